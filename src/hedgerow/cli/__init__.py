@@ -1,0 +1,1 @@
+"""The command line: thin commands with no logic of their own."""

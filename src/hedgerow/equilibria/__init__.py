@@ -1,0 +1,1 @@
+"""Static solution concepts of games in table form."""

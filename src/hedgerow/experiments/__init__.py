@@ -1,0 +1,1 @@
+"""The verbs that users call: run a scenario, solve a game."""

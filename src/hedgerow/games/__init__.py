@@ -1,0 +1,1 @@
+"""Games, one module or package to a family."""

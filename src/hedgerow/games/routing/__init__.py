@@ -1,0 +1,1 @@
+"""Road networks: equilibrium, optimum and learning drivers."""

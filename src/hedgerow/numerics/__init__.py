@@ -1,0 +1,1 @@
+"""Compilation, vector arithmetic, random streams and linear programs."""

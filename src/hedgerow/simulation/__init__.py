@@ -1,0 +1,1 @@
+"""The scenario schema, the round loop, its meters and its result."""
