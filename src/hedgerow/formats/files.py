@@ -1,0 +1,60 @@
+"""Reading text, and writing so that a failure leaves the old file as it was."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from hedgerow.errors import InputError
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Turn a missing, unreadable or undecodable file into an `InputError`."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{path}: cannot read it ({error.strerror or error})") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: this is not UTF-8 text; save it with the encoding UTF-8") from None
+
+
+def read_text(path: Path) -> str:
+    """The text of a UTF-8 file, with or without a byte-order mark."""
+    with reading(path):
+        return path.read_text(encoding="utf-8-sig")
+
+
+@contextmanager
+def _scratch_beside(path: Path) -> Iterator[Path]:
+    """A path with the same name in a temporary folder on the same file system."""
+    try:
+        if path.exists() and not path.is_file():
+            raise InputError(f"{path}: cannot write there, since it is a folder or a device; give a file name")
+        if path.exists() and not os.access(path, os.W_OK):
+            raise InputError(f"{path}: cannot write there, since the file is read-only; give another name")
+        if not path.parent.is_dir():
+            raise InputError(f"{path}: cannot write there, since the folder {path.parent} does not exist")
+        with tempfile.TemporaryDirectory(prefix=".hedgerow-", dir=path.resolve().parent) as folder:
+            yield Path(folder) / path.name
+    except OSError as error:
+        raise InputError(f"{path}: cannot write there ({error.strerror or error})") from None
+
+
+def check_writable(path: Path | str) -> None:
+    """Raise now the error that writing to `path` would raise after long work."""
+    with _scratch_beside(Path(path)) as scratch:
+        scratch.touch()
+
+
+@contextmanager
+def replacing(path: Path | str) -> Iterator[Path]:
+    """Yield a temporary path with the same suffix, which takes the place of `path` if the block succeeds."""
+    path = Path(path)
+    with _scratch_beside(path) as scratch:
+        yield scratch
+        if path.exists():
+            shutil.copymode(path, scratch)
+        scratch.replace(path.resolve())

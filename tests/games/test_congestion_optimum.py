@@ -1,0 +1,70 @@
+import itertools
+
+import numpy as np
+import pytest
+
+from hedgerow.games.congestion_optimum import least_total_cost
+
+
+def brute_force(costs, strategies, counts, weights):
+    loads = {(0.0,) * len(costs)}
+    for menu, count, weight in zip(strategies, counts, weights, strict=True):
+        steps = [weight * np.isin(np.arange(len(costs)), option) for option in menu]
+        for _ in range(count):
+            loads = {tuple(load + step) for load in loads for step in steps}
+    loads = np.array(list(loads))
+    return sum(loads[:, e] * np.polyval(costs[e][::-1], loads[:, e]) for e in range(len(costs))).min()
+
+
+def random_game(seed, longest, weights):
+    rng = np.random.default_rng(seed)
+    costs = rng.integers(0, 4, (5, rng.integers(1, 5))).astype(float)
+    strategies = [
+        [rng.permutation(5)[: rng.integers(1, longest + 1)].tolist() for _ in range(rng.integers(1, 4))]
+        for _ in range(4)
+    ]
+    return costs, strategies, rng.integers(0, 4, 4), rng.choice(weights, 4)
+
+
+@pytest.mark.parametrize("longest", [1, 3])
+@pytest.mark.parametrize("weights", [[1.0], [0.5], [2.0, 4.0, 6.0], [0.3, 1.7]])
+def test_small_games_match_brute_force(longest, weights):
+    for seed in range(40):
+        game = random_game(seed, longest, weights)
+        assert least_total_cost(*game) == (pytest.approx(brute_force(*game), rel=1e-10), True)
+
+
+def test_a_crowd_on_parallel_links_takes_the_cheapest_marginal_costs():
+    costs = np.random.default_rng(0).random((16, 3)) * [0.2, 1e-5, 1e-9]
+    loads = np.arange(100_001.0)
+    marginal = np.diff([loads * np.polyval(row[::-1], loads) for row in costs])
+    value, exact = least_total_cost(costs, [[[link] for link in range(16)]], [100_000], [1.0])
+    assert exact
+    assert value == pytest.approx(np.sort(marginal, axis=None)[:100_000].sum(), rel=1e-11)
+
+
+def test_braess_with_4000_drivers():
+    costs = [[0, 0.01], [45, 0], [45, 0], [0, 0.01], [0, 0]]
+    assert least_total_cost(costs, [[[0, 1], [2, 3], [0, 4, 3]]], [4000], [1]) == (pytest.approx(258_750), True)
+
+
+def test_a_hard_game_gets_a_close_lower_bound():
+    """Splitting odd weights over two equal links is the partition problem, whose optimum subset sums give."""
+    weights = np.random.default_rng(1).integers(1000, 9000, 40) * 2.0
+    weights[0] += 0.5
+    sums = {0.0}
+    for weight in weights:
+        sums |= {total + weight for total in sums}
+    optimum = min(total**2 + (weights.sum() - total) ** 2 for total in sums)
+    value, exact = least_total_cost([[0, 1], [0, 1]], [[[0], [1]]] * 40, [1] * 40, weights)
+    assert not exact
+    assert optimum * (1 - 1e-6) < value <= optimum
+
+
+def test_both_methods_agree_on_pairs_of_links():
+    costs = np.column_stack([np.zeros(7), [1, 2, 3, 4, 5, 6, 0]])
+    pairs = list(itertools.combinations(range(6), 2))
+    counts = np.random.default_rng(2).multinomial(12, np.ones(15) / 15)
+    chains = least_total_cost(costs, [[[a], [b]] for a, b in pairs], counts, np.ones(15))
+    search = least_total_cost(costs, [[[a, 6], [b]] for a, b in pairs], counts, np.ones(15))
+    assert chains == search
