@@ -1,0 +1,99 @@
+"""What every road format is read into: links between labelled nodes, and trips between labelled zones."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from hedgerow.errors import InputError
+from hedgerow.numerics.arrays import Flags, Floats, Ints
+
+USUAL_B, USUAL_POWER = 0.15, 4.0
+LINK_NUMBERS = ("time", "capacity", "b", "power", "length", "toll")
+
+
+@dataclass(frozen=True, eq=False)
+class Roads:
+    """One-way links in file order. At flow x a link takes `time * (1 + b * (x / capacity) ** power)`.
+
+    An infinite `time` marks a closed link. Routes may start or end at a node that is not `through`, but never cross
+    it. `zones` gives the node of each label that a trip table may use. `notes` lists what the reader assumed.
+    """
+
+    source: str
+    nodes: list[str]
+    through: Flags
+    zones: Mapping[str, int]
+    tail: Ints
+    head: Ints
+    time: Floats
+    capacity: Floats
+    b: Floats
+    power: Floats
+    length: Floats
+    toll: Floats
+    link_ids: list[str] | None = None
+    coordinates: Floats | None = None
+    toll_weight: float | None = None
+    distance_weight: float | None = None
+    notes: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if not len(self.tail):
+            raise InputError(f"{self.source}: found no links; a network needs at least one")
+        for name in LINK_NUMBERS:
+            values = getattr(self, name)
+            may_be_infinite = name in ("time", "capacity")
+            wanted = "a number, zero or more" if may_be_infinite else "a finite number, zero or more"
+            self._refuse(~(values >= 0) | (np.isinf(values) & (not may_be_infinite)), name, wanted)
+        congests = (self.b > 0) & (self.power > 0) & (self.time > 0) & np.isfinite(self.time)
+        self._refuse(congests & (self.capacity == 0), "capacity", "positive, or b = 0 for a constant time")
+
+    def _refuse(self, wrong: Flags, name: str, wanted: str) -> None:
+        if wrong.any():
+            link = int(wrong.argmax())
+            others = f" ({wrong.sum()} links have this fault)" if wrong.sum() > 1 else ""
+            value = getattr(self, name)[link]
+            raise InputError(f"{self.source}: {self.name(link)} has {name} {value:g}; it must be {wanted}{others}")
+
+    def link_id(self, link: int) -> str:
+        """The id that the file gives a link, or else its place in the file, counted from 1."""
+        return self.link_ids[link] if self.link_ids else str(link + 1)
+
+    def name(self, link: int) -> str:
+        return f"link {self.link_id(link)} (from {self.nodes[self.tail[link]]} to {self.nodes[self.head[link]]})"
+
+
+@dataclass(frozen=True, eq=False)
+class Trips:
+    """Rows of a trip table. `origin` and `destination` index `zones`."""
+
+    source: str
+    zones: list[str]
+    origin: Ints
+    destination: Ints
+    volume: Floats
+    notes: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        wrong = ~(self.volume >= 0) | np.isinf(self.volume)
+        if wrong.any():
+            row = int(wrong.argmax())
+            raise InputError(
+                f"{self.source}: the demand from {self.zones[self.origin[row]]} to {self.zones[self.destination[row]]} "
+                f"is {self.volume[row]:g}; it must be a finite number, zero or more"
+            )
+
+
+def label(value: object) -> str:
+    """An id as text, so that 7, 7.0 and "7" name the same thing."""
+    text = str(value).strip()
+    whole, point, fraction = text.partition(".")
+    return whole if point and whole.lstrip("-").isdecimal() and not fraction.strip("0") else text
+
+
+def trips_between(source: str, origins: list[str], destinations: list[str], volume: Floats) -> Trips:
+    """A trip table from its three columns."""
+    index = {zone: place for place, zone in enumerate(dict.fromkeys([*origins, *destinations]))}
+    origin, destination = (np.array([index[zone] for zone in end], np.int64) for end in (origins, destinations))
+    return Trips(source, list(index), origin, destination, volume)
