@@ -55,6 +55,8 @@ class Assignment:
 
 
 def _same_pairs(one: Network, other: Network) -> bool:
+    mine: list[Any]
+    theirs: list[Any]
     mine, theirs = ([network.origin, network.destination, *network.graph] for network in (one, other))
     return all(map(np.array_equal, mine, theirs))
 
