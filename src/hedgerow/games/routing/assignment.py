@@ -55,10 +55,10 @@ class Assignment:
 
 
 def _same_pairs(one: Network, other: Network) -> bool:
-    mine: list[Any]
-    theirs: list[Any]
-    mine, theirs = ([network.origin, network.destination, *network.graph] for network in (one, other))
-    return all(map(np.array_equal, mine, theirs))
+    def structure(network: Network) -> list[Any]:
+        return [network.origin, network.destination, *network.graph]
+
+    return all(np.array_equal(mine, theirs) for mine, theirs in zip(structure(one), structure(other), strict=True))
 
 
 def assign(
