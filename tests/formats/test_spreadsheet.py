@@ -22,6 +22,7 @@ def read(tmp_path, text):
     [
         "zone_id,name,volume\n1,007,1234.5\n2,b,-2\n",
         "\ufeffZone ID;NAME;Volume\r\n1;007;1234,5\r\n2;b;-2\r\n",
+        "zone_id,name,volume\r1,007,1234.5\r2,b,-2\r",
         "sep=;\nTAZ;name;volume\n1;007;1.234,5\n2;b;-2",
         'Demand, "2020\n\nvolume\tother\tname\ttaz\n\n1234.5\t\t007\t1\n\t\t\t\n-2\tx\tb\t2\n\n',
         'zone_id, name, volume,,\n1.0, 007 ,"$1,234.50",,\n 2, b, \u22122 ,,\n',

@@ -17,7 +17,7 @@ SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 100
 _MISSING = ["", "na", "n/a", "#n/a", "nan", "null", "none"]
 # One mark before exactly three digits may be a decimal mark or may group thousands.
-_AMBIGUOUS = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
+_AMBIGUOUS = r"^[^0-9]*[1-9][0-9]{0,2}[.,][0-9]{3}[^0-9]*$"
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,7 @@ class _Header:
     separator: str
     cells: list[str]
     places: dict[Column, int]
+    line_end: str
 
 
 def _plain(name: str) -> str:
@@ -59,10 +60,10 @@ def _places(cells: list[str], columns: Sequence[Column]) -> dict[Column, int]:
 
 def _find_header(path: Path, columns: Sequence[Column]) -> _Header:
     """The first of the top lines that names the most wanted columns, under the separator that makes it do so."""
-    with reading(path), path.open(encoding="utf-8-sig") as file:
+    with reading(path), path.open(encoding="utf-8-sig", newline="") as file:
         lines = list(itertools.islice(iter(lambda: file.readline(100_000), ""), _HEADER_WITHIN))
     candidates = [
-        _Header(number, separator, cells, _places(cells, columns))
+        _Header(number, separator, cells, _places(cells, columns), "\r" if line[-1] == "\r" else "\n")
         for number, line in enumerate(lines, 1)
         for separator in SEPARATORS
         if line.strip()
@@ -86,40 +87,47 @@ def refuse_rows(path: Path, frame: pl.DataFrame, wrong: pl.Expr | pl.Series, col
     """Raise an error that names the line and the value in `column` of the first row where `wrong` holds."""
     if frame.select(wrong.any() if isinstance(wrong, pl.Expr) else pl.lit(wrong.any())).item():
         row = frame.filter(wrong).row(0, named=True)
-        found = "an empty cell" if row[column] is None else repr(row[column])[:60]
+        found = "an empty or missing value" if row[column] is None else repr(row[column])[:60]
         raise InputError(f"{path}, line {row['line']}: {column} must be {wanted}; got {found}")
 
 
-def _with_mark(text: pl.Expr, decimal: str) -> pl.Expr:
-    """The number that each cell spells if `decimal` is the decimal mark; null where it spells none."""
+def _with_mark(cells: pl.Series, decimal: str) -> pl.Series:
+    """The number that each cell spells if `decimal` is the decimal mark: NaN for a blank, null for no number."""
+    simple = cells if decimal == "." else cells.str.replace(".", "?", literal=True).str.replace(",", ".", literal=True)
+    numbers = simple.fill_null("nan").cast(pl.Float64, strict=False)
+    # Patterns are slow, so they see only the cells that a cast could not read, and each spelling once.
+    odd = cells.filter(numbers.is_null())
+    if odd.is_empty():
+        return numbers
+    spellings = odd.unique()
     group = "[.' \u00a0\u202f\u2019]" if decimal == "," else "[,' \u00a0\u202f\u2019]"
-    mark = re.escape(decimal)
-    grouped = text.str.contains(rf"^[+-]?[1-9]\d{{0,2}}({group}\d{{3}})+({mark}\d*)?$")
-    digits = pl.when(grouped).then(text.str.replace_all(group, "")).when(~text.str.contains(group)).then(text)
-    return digits.str.replace(decimal, ".", literal=True).cast(pl.Float64, strict=False)
+    text = pl.first().str.replace("\u2212", "-", literal=True).str.replace_all(r"\s*\p{Sc}\s*", "")
+    tidy, text = spellings.to_frame().select(text), pl.first()
+    grouped = text.str.contains(rf"^[+-]?[1-9][0-9]{{0,2}}({group}[0-9]{{3}})+([{decimal}][0-9]*)?$")
+    blank = pl.when(text.str.to_lowercase().is_in(_MISSING)).then(pl.lit("nan"))
+    digits = blank.when(grouped).then(text.str.replace_all(group, "")).when(~text.str.contains(group)).then(text)
+    values = tidy.select(digits.str.replace(decimal, ".", literal=True).cast(pl.Float64, strict=False)).to_series()
+    return numbers.scatter(numbers.is_null().arg_true(), odd.replace_strict(spellings, values, return_dtype=pl.Float64))
 
 
 def parse_numbers(path: Path, frame: pl.DataFrame, names: Sequence[str], separator: str) -> pl.DataFrame:
     """Turn text columns into numbers, under the one decimal mark that the cells show. `frame` has a `line` column."""
-    cells = pl.col(names)
-    tidy = cells.str.replace("\u2212", "-", literal=True).str.replace_all(r"\p{Sc}\s*", "").str.strip_chars()
-    frame = frame.with_columns(pl.when(~cells.str.to_lowercase().is_in(_MISSING)).then(tidy))
-    # Logs repeat few values many times, so each spelling is parsed once.
-    spellings = pl.concat([frame[name].unique() for name in names]).unique().drop_nulls().to_frame("text")
-    text = pl.col("text")
-    spellings = spellings.with_columns(point=_with_mark(text, "."), comma=_with_mark(text, ","))
-    unread = spellings.null_count()
-    if unread["point"].item() == unread["comma"].item():
+
+    def unread(mark: str, rows: pl.DataFrame) -> int:
+        return sum(_with_mark(rows[name], mark).null_count() for name in names)
+
+    # The top rows nearly always settle the mark.
+    lead = unread(",", frame.head(1000)) - unread(".", frame.head(1000)) or unread(",", frame) - unread(".", frame)
+    if lead == 0:
         doubtful = _AMBIGUOUS if separator == ";" else _AMBIGUOUS.replace("[.,]", ",")
         wanted = "unambiguous, but its mark may group thousands or start decimals: save it ungrouped or with 4 decimals"
         for name in names:
             refuse_rows(path, frame, pl.col(name).str.contains(doubtful), name, wanted)
-    mark = "comma" if unread["comma"].item() < unread["point"].item() else "point"
-    numbers = frame.select(cells.replace_strict(spellings["text"], spellings[mark], return_dtype=pl.Float64))
-    for name in names:
-        wanted = f"a number, with a decimal {mark} like the others"
-        refuse_rows(path, frame, numbers[name].is_null() & frame[name].is_not_null(), name, wanted)
-    return frame.with_columns(numbers)
+    numbers = [_with_mark(frame[name], "," if lead < 0 else ".").alias(name) for name in names]
+    for column in numbers:
+        marked = "" if lead == 0 else f", with a decimal {'comma' if lead < 0 else 'point'} like the others"
+        refuse_rows(path, frame, column.is_null(), column.name, f"a number{marked}")
+    return frame.with_columns(column.fill_nan(None) for column in numbers)
 
 
 def _read_body(path: Path, header: _Header, typed: bool) -> pl.DataFrame:
@@ -133,6 +141,7 @@ def _read_body(path: Path, header: _Header, typed: bool) -> pl.DataFrame:
         path,
         has_header=False,
         separator=header.separator,
+        eol_char=header.line_end,
         skip_lines=header.line,
         schema=schema,
         truncate_ragged_lines=True,
