@@ -18,3 +18,8 @@ def choices(word: object, valid: Iterable[str]) -> str:
     nearest = difflib.get_close_matches(str(word).lower(), names, n=1)
     hint = f"did you mean {nearest[0]!r}? " if nearest else ""
     return f"{hint}Choose from: {', '.join(names)}"
+
+
+def printable(text: object) -> str:
+    """Text with its control characters spelt out, so that a label cannot steer the terminal."""
+    return "".join(letter if letter.isprintable() or letter == "\n" else ascii(letter)[1:-1] for letter in str(text))

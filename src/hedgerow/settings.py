@@ -1,13 +1,20 @@
 """The base of every validated, frozen group of settings, and its error messages."""
 
+import functools
+import importlib.util
+import math
+import pkgutil
 import reprlib
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Annotated, Any
+from contextvars import ContextVar
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 import pydantic
-from pydantic import BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from hedgerow.errors import InputError, choices
 
@@ -25,6 +32,82 @@ Number = Annotated[float, BeforeValidator(_number)]
 Positive = Annotated[Number, Field(gt=0)]
 NonNegative = Annotated[Number, Field(ge=0)]
 Probability = Annotated[Number, Field(ge=0, le=1)]
+
+
+def sums_to_one(shares: list[float]) -> list[float]:
+    whole = math.fsum(shares)
+    # Loose enough for thirds typed to three decimals.
+    if abs(whole - 1) > 2e-3:
+        raise InputError(f"must sum to 1; got {reprlib.repr(shares)}, which sums to {whole:g}")
+    return shares if abs(whole - 1) < 1e-15 else [share / whole for share in shares]
+
+
+Distribution = Annotated[list[Probability], AfterValidator(sums_to_one)]
+
+# Squares of payoffs are summed over many rounds, and must stay finite.
+LARGEST = 1e100
+
+
+def _finite_array(value: Any) -> np.ndarray:
+    try:
+        given = np.asarray(value)
+    except ValueError:
+        raise InputError(f"must be a table with rows of equal length; got {reprlib.repr(value)}") from None
+    try:
+        if given.dtype.kind not in "iufO":
+            raise TypeError
+        array = np.array(given, dtype=np.float64, order="C")
+    except (TypeError, ValueError, OverflowError):
+        raise InputError(f"must hold numbers only; got {reprlib.repr(value)}") from None
+    if array.size and not -LARGEST <= array.min() <= array.max() <= LARGEST:
+        place = np.argwhere(~(np.abs(array) <= LARGEST))[0]
+        raise InputError(
+            f"numbers must be finite and at most {LARGEST:g} in size; got {array[tuple(place)]} at {place.tolist()}"
+        )
+    return array
+
+
+FiniteArray = Annotated[np.ndarray, BeforeValidator(_finite_array)]
+"""A private copy, as C-ordered floats."""
+
+_folder: ContextVar[Path] = ContextVar("folder", default=Path())
+
+
+@contextmanager
+def relative_to(folder: Path) -> Iterator[None]:
+    """Read the files that settings name from this folder."""
+    token = _folder.set(folder)
+    try:
+        yield
+    finally:
+        _folder.reset(token)
+
+
+def _locate(path: Path) -> Path:
+    return (_folder.get() / path.expanduser()).absolute()
+
+
+File = Annotated[Path, AfterValidator(_locate)]
+
+
+@functools.cache
+def _run_file(path: Path, modified: int) -> Any:
+    spec: Any = importlib.util.spec_from_file_location(f"_user_{path.stem}", path)
+    sys.modules[spec.name] = module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def users_own(reference: str) -> Any:
+    """The class or function at "file.py:name" or "module:name"."""
+    source, _, name = reference.rpartition(":")
+    try:
+        if not source.endswith(".py"):
+            return pkgutil.resolve_name(reference)
+        path = _locate(Path(source))
+        return getattr(_run_file(path, path.stat().st_mtime_ns), name)
+    except Exception as error:
+        raise InputError(f"cannot load {reference!r}: {type(error).__name__}: {error}") from error
 
 
 class SettingError(InputError):
@@ -57,7 +140,11 @@ class Settings(pydantic.BaseModel):
     """Frozen settings that refuse unknown keys and non-finite numbers with an `InputError`."""
 
     model_config = pydantic.ConfigDict(
-        frozen=True, extra="forbid", allow_inf_nan=False, arbitrary_types_allowed=True, defer_build=True
+        frozen=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        arbitrary_types_allowed=True,
+        defer_build=True,
     )
 
     def __init__(self, /, **values: Any) -> None:
@@ -65,6 +152,10 @@ class Settings(pydantic.BaseModel):
             super().__init__(**values)
         except pydantic.ValidationError as error:
             raise self._explain(error) from None
+
+    def with_settings(self, **changes: Any) -> Self:
+        """A validated copy with some settings changed."""
+        return type(self)(**{key: getattr(self, key) for key in self.model_fields_set} | changes)
 
     @classmethod
     def _explain(cls, error: pydantic.ValidationError) -> SettingError:
@@ -82,3 +173,60 @@ class Settings(pydantic.BaseModel):
         if first["type"] == "missing":
             return SettingError(key, "this key is required")
         return SettingError(key, f"{first['msg'].removeprefix('Input ')}; got {reprlib.repr(first['input'])}")
+
+
+class Registered(Settings):
+    """Settings of a family whose members a scenario picks by name. Defining a subclass with a `name` registers it."""
+
+    name: ClassVar[str]
+    registry: ClassVar[dict[str, Any]]
+    registry_key: ClassVar[str]
+
+    def __init_subclass__(cls, registry: str | None = None, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if registry is not None:
+            cls.registry, cls.registry_key = {}, registry
+        elif "name" in vars(cls):
+            taken = cls.registry.get(cls.name)
+            if taken is not None and taken.is_built_in() and not cls.is_built_in():
+                raise InputError(f"{cls.__name__}.name: {cls.name!r} is a built-in {cls.registry_key}; pick another")
+            cls.registry[cls.name] = cls
+        else:
+            cls.name = cls.__name__
+
+    @classmethod
+    def is_built_in(cls) -> bool:
+        return cls.__module__.startswith("hedgerow.")
+
+    @classmethod
+    def named(cls, name: object) -> type[Self]:
+        """The member called `name`, or a user's own at "file.py:Class"."""
+        if ":" in str(name):
+            with under(cls.registry_key):
+                name = users_own(str(name))
+        if isinstance(name, type) and issubclass(name, cls):
+            return name
+        member = cls.registry.get(str(name).strip().lower().replace("_", "-")) or cls.registry.get(str(name))
+        if member is None:
+            raise SettingError(cls.registry_key, f"unknown name {name!r}; {choices(name, sorted(cls.registry))}")
+        return member
+
+    @classmethod
+    def read(cls, given: Any) -> Self:
+        """A member from its name, or from a mapping with its name and settings side by side."""
+        if isinstance(given, cls):
+            return given
+        if not isinstance(given, Mapping):
+            return cls.named(given)()
+        settings = {str(key): value for key, value in given.items()}
+        if cls.registry_key not in settings:
+            raise SettingError(
+                cls.registry_key, f"this key is required. Choose from: {', '.join(sorted(cls.registry))}"
+            )
+        name = settings.pop(cls.registry_key)
+        return name.with_settings(**settings) if isinstance(name, cls) else cls.named(name)(**settings)
+
+    def require_methods(self, *methods: str) -> None:
+        for method in methods:
+            if not hasattr(type(self), method):
+                raise InputError(f"{type(self).__name__} needs a method called {method}")

@@ -3,7 +3,7 @@ import itertools
 import numpy as np
 import pytest
 
-from hedgerow.games.congestion_optimum import least_total_cost
+from hedgerow.games.congestion.optimum import least_total_cost
 
 
 def brute_force(costs, strategies, counts, weights):

@@ -1,1 +1,43 @@
-"""The command line: thin commands with no logic of their own."""
+"""The command line: thin commands that import what they need only when they run."""
+
+import sys
+
+import cyclopts
+
+import hedgerow
+from hedgerow.cli import listing, report, run, solve
+from hedgerow.errors import InputError, SolverError, printable
+
+app = cyclopts.App(
+    name="hedgerow",
+    help=hedgerow.__doc__,
+    version=hedgerow.__version__,
+    default_parameter=cyclopts.Parameter(negative=()),
+    help_format="markdown",
+)
+app.command(run.run)
+app.command(solve.solve)
+app.command(report.report)
+app.command(listing.listing, name="list")
+
+
+def _fail(message: object, code: int) -> None:
+    print(f"hedgerow: {printable(message)}", file=sys.stderr)
+    sys.exit(code)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        command, bound, _ = app.parse_args(arguments, print_error=False, exit_on_error=False)
+        command(*bound.args, **bound.kwargs)
+    except cyclopts.CycloptsError as error:
+        error.verbose = False
+        _fail(error, 2)
+    except InputError as error:
+        _fail(error, 2)
+    except MemoryError:
+        _fail("out of memory; use fewer players, actions or runs", 2)
+    except SolverError as error:
+        _fail(error, 1)
+    except KeyboardInterrupt:
+        _fail("interrupted", 130)

@@ -1,1 +1,11 @@
 """Games, one module or package to a family."""
+
+from hedgerow.games.base import Game
+from hedgerow.games.congestion.game import Congestion
+from hedgerow.games.matrix import Matrix
+
+__all__ = [
+    "Congestion",
+    "Game",
+    "Matrix",
+]

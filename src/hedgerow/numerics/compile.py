@@ -84,5 +84,28 @@ def compiled(function: Function) -> Function:
 
 
 def inline(function: Function) -> Function:
-    """Let compiled code call a function that allocates nothing. From Python it stays plain Python."""
-    return cast(Function, register_jitable(error_model="numpy", forceinline=True, _nrt=False)(function))
+    """Let compiled code call a function that allocates nothing. From Python it stays plain Python.
+
+    It counts no references, so it must not return an array that Numba owns; `view` is for that.
+    """
+    return _mark(function, _nrt=False)
+
+
+def view(function: Function) -> Function:
+    """Like `inline`, for a short function that returns an array. Its text is pasted into each caller."""
+    return cast(Function, dispatcher(function, inline="always"))
+
+
+def kernel(function: Function) -> Function:
+    """Have hedgerow compile this method of your learner or game with Numba."""
+    return _mark(function, _nrt=True)
+
+
+def _mark(function: Function, **options: bool) -> Function:
+    vars(function)["is_compiled"] = True
+    return cast(Function, register_jitable(error_model="numpy", forceinline=True, **options)(function))
+
+
+def is_compiled(function: Callable[..., Any]) -> bool:
+    """Whether compiled code can call this function."""
+    return getattr(function, "is_compiled", False) or numba.extending.is_jitted(function)

@@ -1,0 +1,8 @@
+from hedgerow.cli.options import Json, present
+
+
+def listing(*, as_json: Json = False) -> None:
+    """List the learners, games, measures and bundled examples."""
+    from hedgerow.experiments.catalog import Catalog
+
+    present(Catalog(), as_json)

@@ -1,0 +1,43 @@
+"""Options that several commands share."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+from hedgerow.errors import InputError
+from hedgerow.formats.files import check_writable
+
+Json = Annotated[bool, Parameter(name="--json", help="Print one JSON object in place of tables.")]
+Changes = Annotated[
+    list[str] | None,
+    Parameter(name="--set", json_list=False, help="KEY=VALUE, such as `population.turnover=0.01`. May be repeated."),
+]
+Threads = Annotated[int | None, Parameter(help="All cores by default. The numbers do not depend on it.")]
+
+
+def assignments(changes: list[str] | None) -> list[tuple[str, Any]]:
+    from hedgerow.experiments.loading import parse_assignment
+
+    return [parse_assignment(change) for change in changes or ()]
+
+
+def check_outputs(source: str | Path, *outputs: Path | None) -> None:
+    """Refuse, before long work, a file that cannot be written or that would overwrite another of the command's."""
+    taken = [Path(source).resolve()]
+    for path in filter(None, outputs):
+        if path.resolve() in taken:
+            raise InputError(f"{path}: the command already reads or writes this file; give another name")
+        check_writable(path)
+        taken.append(path.resolve())
+
+
+def present(answer: Any, as_json: bool) -> None:
+    """Print anything that has a `summary()`."""
+    if as_json:
+        print(json.dumps(answer.summary(), allow_nan=False))
+    else:
+        from hedgerow.report.terminal import show
+
+        show(answer)

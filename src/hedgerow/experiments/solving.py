@@ -1,0 +1,18 @@
+"""Equilibrium and optimum of any game, by the solver that suits its family."""
+
+import pkgutil
+from collections.abc import Sequence
+from typing import Any
+
+from hedgerow.experiments.loading import Source, load_game
+
+# By kind of game. Any other game is solved as a table of payoffs.
+_SOLVERS = {"routing": "hedgerow.experiments.solve_roads:solve_roads"}
+_TABLE_SOLVER = "hedgerow.experiments.solve_table:solve_table"
+
+
+def solve(game: Source, concepts: Sequence[str] | str | None = None, **options: Any) -> Any:
+    """Find the named `concepts`, or all that are affordable. The answer's `summary()` is plain data."""
+    loaded = load_game(game)
+    solver = pkgutil.resolve_name(_SOLVERS.get(loaded.name, _TABLE_SOLVER))
+    return solver(loaded, [concepts] if isinstance(concepts, str) else concepts, **options)

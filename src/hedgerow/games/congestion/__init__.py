@@ -1,0 +1,1 @@
+"""Atomic congestion games with polynomial costs."""

@@ -1,0 +1,121 @@
+"""Loads and counterfactual costs. An *option* is one strategy of one type."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hedgerow.games.base import Play, Seat
+from hedgerow.numerics.arrays import Flags, Floats, Ints, SmallInts
+from hedgerow.numerics.compile import inline, view
+from hedgerow.numerics.rows import copy
+from hedgerow.numerics.streams import pick, uniform
+
+VALUE, OPTIMUM = range(2)
+
+
+class Crowd(NamedTuple):
+    costs: Floats
+    first_option: Ints
+    """By type, and one more."""
+    first_use: Ints
+    """By option, and one more: where its resources start in `uses`."""
+    uses: Ints
+    weights: Floats
+    shares: Floats
+    """Cumulative."""
+    types: SmallInts
+    chosen: Ints
+    """Players by run, slice of the seats and option."""
+    loads: Floats
+    """By run and resource."""
+    mine: Flags
+    payoffs: Floats
+    """By run, then by option played (or by seat, under expected feedback), then by action."""
+    moments: Floats
+    """Working space for expected feedback, by run."""
+    optima: Floats
+    """By code of the type counts; NaN until solved."""
+
+
+@inline
+def arrive(crowd: Crowd, seat: Seat) -> None:
+    crowd.types[seat.number, seat.run] = pick(crowd.shares, uniform(seat.key, 0))
+
+
+@inline
+def menu(crowd: Crowd, seat: Seat) -> int:
+    kind = crowd.types[seat.number, seat.run]
+    return crowd.first_option[kind + 1] - crowd.first_option[kind]
+
+
+@inline
+def _cost(coefficients: Floats, load: float) -> float:
+    cost = 0.0
+    for power in range(len(coefficients) - 1, -1, -1):
+        cost = cost * load + coefficients[power]
+    return cost
+
+
+@view
+def resources(crowd: Crowd, option: int) -> Ints:
+    return crowd.uses[crowd.first_use[option] : crowd.first_use[option + 1]]
+
+
+@inline
+def count_choices(crowd: Crowd, play: Play, task: int) -> None:
+    """Counts are whole numbers, so the slices add up to the same loads on any number of threads."""
+    slices, size = crowd.chosen.shape[1], len(crowd.types)
+    run, part = divmod(task, slices)
+    chosen = crowd.chosen[run, part]
+    for option in range(len(chosen)):
+        chosen[option] = 0
+    for seat in range(size * part // slices, size * (part + 1) // slices):
+        chosen[crowd.first_option[crowd.types[seat, run]] + play.actions[seat, run]] += 1
+
+
+@inline
+def price_choices(crowd: Crowd, play: Play, run: int) -> None:
+    chosen, loads, mine = crowd.chosen[run], crowd.loads[run], crowd.mine[run]
+    for resource in range(len(loads)):
+        loads[resource] = 0.0
+    for kind in range(len(crowd.weights)):
+        for option in range(crowd.first_option[kind], crowd.first_option[kind + 1]):
+            for part in range(1, len(chosen)):
+                chosen[0, option] += chosen[part, option]
+            for resource in resources(crowd, option):
+                loads[resource] += crowd.weights[kind] * chosen[0, option]
+    value = 0.0
+    for resource in range(len(loads)):
+        value += loads[resource] * _cost(crowd.costs[resource], loads[resource])
+    play.series[VALUE, run] = value
+    for kind in range(len(crowd.weights)):
+        weight, first, end = crowd.weights[kind], crowd.first_option[kind], crowd.first_option[kind + 1]
+        for played in range(first, end):
+            if chosen[0, played] == 0:
+                continue
+            for resource in resources(crowd, played):
+                mine[resource] = True
+            for option in range(first, end):
+                cost = 0.0
+                for resource in resources(crowd, option):
+                    cost += _cost(crowd.costs[resource], loads[resource] + (0.0 if mine[resource] else weight))
+                crowd.payoffs[run, played, option - first] = -weight * cost
+            for resource in resources(crowd, played):
+                mine[resource] = False
+
+
+@inline
+def sampled_payoffs(crowd: Crowd, seat: Seat) -> None:
+    played = crowd.first_option[np.uint64(crowd.types[seat.number, seat.run])] + seat.action
+    copy(crowd.payoffs[seat.run, np.uint64(played)], seat.payoffs)
+
+
+@inline
+def look_up_optimum(crowd: Crowd, play: Play, run: int) -> bool:
+    """Write the optimum for the types present. True if it has yet to be solved."""
+    code = 0
+    for seat in range(len(crowd.types)):
+        if crowd.types[seat, run] > 0:
+            code += (len(crowd.types) + 1) ** (crowd.types[seat, run] - 1)
+    play.series[OPTIMUM, run] = crowd.optima[code]
+    return np.isnan(crowd.optima[code])

@@ -1,0 +1,104 @@
+"""Exponential weights that forget by mixing in a little uniform play: the default learner and Fixed Share."""
+
+import math
+from typing import Annotated, NamedTuple
+
+import numpy as np
+from pydantic import Field
+
+from hedgerow.learners.base import Learner, Memory, Player, Situation, or_tuned
+from hedgerow.learners.regrets import mean_payoff, regrets
+from hedgerow.numerics.arrays import Floats
+from hedgerow.numerics.compile import inline, view
+from hedgerow.numerics.packs import exp, largest, maximum, packs, spread, total, where
+from hedgerow.numerics.rows import copy, highest, normalise
+from hedgerow.settings import Number, Positive
+
+_SQUARES, _WHOLE = range(2)
+
+
+class Sharing(NamedTuple):
+    learning_rate: float
+    mixing: float
+
+
+@view
+def _weights(me: Player) -> Floats:
+    """Weights need a row of their own only to outlast a spell in which their action is unavailable."""
+    return me.rows[0] if len(me.rows) else me.strategy
+
+
+class Default(Learner):
+    """Fixed Share that tunes itself: it needs no horizon or payoff bounds, and follows a best action that moves.
+
+    Each round multiplies the weights by exp(regret / sqrt(S)), where S sums the squares of each round's largest
+    regret so far, and then mixes in 1 / (age + 1)^2 of uniform play. With d actions and payoffs that span at most
+    b, regret on any N of the first T rounds in a row is at most (ln(d (T + 1)^2) + 1) sqrt(S) +
+    0.72 b sqrt(N (1 + ln(S / S_1))), where S_1 is the first positive S.
+    """
+
+    name = "default"
+    numbers = 2
+
+    def memory(self, situation: Situation) -> Memory:
+        return Memory(int(situation.actions_vanish), self.numbers)
+
+    def prepare(self, situation: Situation) -> Sharing:
+        return Sharing(math.nan, math.nan)
+
+    @staticmethod
+    @inline
+    def begin(tuning: Sharing, me: Player) -> None:
+        copy(me.strategy, _weights(me))
+
+    @staticmethod
+    @inline
+    def offer(tuning: Sharing, me: Player) -> None:
+        weights = _weights(me)
+        mixing = 1.0 / (me.age + 1.0) ** 2 if math.isnan(tuning.mixing) else tuning.mixing
+        kept, floor = (1.0 - mixing) / me.numbers[_WHOLE], mixing / me.choices
+        for k in packs(weights):
+            weights[k] = kept * weights[k] + where(me.available[k], floor, 0.0)
+        if len(me.rows):
+            normalise(weights, me.available, me.strategy)
+
+    @staticmethod
+    @inline
+    def learn(tuning: Sharing, me: Player) -> None:
+        weights, mean, rate, shift = _weights(me), mean_payoff(me), tuning.learning_rate, 0.0
+        if math.isnan(rate):
+            most = highest(me.payoffs, me.available) - mean
+            if most > me.noise:
+                me.numbers[_SQUARES] += most * most
+            rate = 1.0 / math.sqrt(me.numbers[_SQUARES]) if me.numbers[_SQUARES] > 0.0 else 0.0
+        else:
+            # A given rate can be large enough to overflow, so measure from the best action that has any weight.
+            tops = spread(-np.inf)
+            for k in packs(weights):
+                tops = maximum(tops, where(weights[k] > 0.0, regrets(me, k, mean), -np.inf))
+            shift = largest(tops)
+        sums = spread(0.0)
+        for k in packs(weights):
+            grown = weights[k] * exp(rate * (regrets(me, k, mean) - shift))
+            weights[k] = grown
+            sums = sums + grown
+        me.numbers[_WHOLE] = total(sums)
+
+
+class FixedShare(Default):
+    """Exponential weights that mix in a fixed share of uniform play each round. Also called Noisy Hedge.
+
+    With rate r, mixing m, d actions and payoffs in [0, 1], regret over T rounds against any sequence of actions
+    with k switches is at most A / r + r T / 8, where A = (k + 1) ln(d) - k ln(m) - (T - 1 - k) ln(1 - m).
+    """
+
+    name = "fixed-share"
+
+    learning_rate: Positive | None = None
+    """Multiplies payoffs in the game's own units. Without it the rate is that of the default learner."""
+    mixing: Annotated[Number, Field(gt=0, le=1)] | None = None
+    """Best set near the rate at which the best action moves. By default one over the horizon."""
+
+    def prepare(self, situation: Situation) -> Sharing:
+        mixing = self.mixing or (situation.horizon and 1 / situation.horizon)
+        return Sharing(or_tuned(self.learning_rate), or_tuned(mixing))

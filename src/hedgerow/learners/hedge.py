@@ -1,0 +1,88 @@
+"""Exponential weights on cumulative payoffs."""
+
+import math
+from typing import Any, NamedTuple
+
+from hedgerow.learners.base import Learner, Memory, Player, Situation, or_tuned
+from hedgerow.learners.regrets import add_gains, payoff_span
+from hedgerow.numerics.arrays import Floats
+from hedgerow.numerics.compile import inline
+from hedgerow.numerics.packs import packs
+from hedgerow.numerics.rows import softmax
+from hedgerow.settings import Positive
+
+# Finite, so that a player whose only available actions all started at zero still has a distribution.
+_NEVER = -1e300
+
+
+class Rate(NamedTuple):
+    learning_rate: float
+
+
+class ExponentialWeights(Learner):
+    """Rules that play start * exp(rate * score). The scores are row 0; an uneven start adds a last row."""
+
+    learning_rate: Positive | None = None
+    """Multiplies payoffs in the game's own units. Without it the rule tunes itself."""
+
+    rows = 1
+
+    def memory(self, situation: Situation) -> Memory:
+        return Memory(self.rows + (not situation.uniform_start), self.numbers)
+
+    def prepare(self, situation: Situation) -> Any:
+        return Rate(or_tuned(self.learning_rate))
+
+
+@inline
+def keep_start(me: Player, own_rows: int) -> None:
+    """Store the logarithm of the start, relative to uniform, so that actions that appear later start level."""
+    if len(me.rows) > own_rows:
+        for action in range(len(me.strategy)):
+            if me.available[action]:
+                share = me.strategy[action] * me.choices
+                me.rows[own_rows, action] = math.log(share) if share > 0.0 else _NEVER
+
+
+@inline
+def play_scores(me: Player, scores: Floats, rate: float, own_rows: int) -> None:
+    if len(me.rows) > own_rows:
+        for k in packs(scores):
+            me.strategy[k] = rate * scores[k] + me.rows[own_rows][k]
+        scores, rate = me.strategy, 1.0
+    softmax(scores, rate, me.available, me.strategy)
+
+
+class Hedge(ExponentialWeights):
+    """Exponential weights: play each action in proportion to start * exp(rate * its total payoff).
+
+    With a rate r, d actions and payoffs that span b_t in round t, regret is at most ln(d) / r + r V / 8, where V
+    sums the squares of b_t. Without one, r = 2 sqrt(ln(d) / V) on the rounds so far, and regret is at most
+    1.11 sqrt(V ln d) + 5 max b_t. Hedge never forgets, so it is slow to follow a best action that moves.
+    """
+
+    name = "hedge"
+    numbers = 1
+
+    @staticmethod
+    @inline
+    def begin(tuning: Rate, me: Player) -> None:
+        keep_start(me, 1)
+
+    @staticmethod
+    @inline
+    def offer(tuning: Rate, me: Player) -> None:
+        rate = tuning.learning_rate
+        if math.isnan(rate):
+            rate = 2.0 * math.sqrt(math.log(me.choices) / me.numbers[0]) if me.numbers[0] > 0.0 else 0.0
+        play_scores(me, me.rows[0], rate, 1)
+
+    @staticmethod
+    @inline
+    def learn(tuning: Rate, me: Player) -> None:
+        if math.isnan(tuning.learning_rate):
+            span = payoff_span(me)
+            if span == 0.0:
+                return
+            me.numbers[0] += span * span
+        add_gains(me, me.rows[0])

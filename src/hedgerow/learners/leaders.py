@@ -1,0 +1,36 @@
+"""Rules that play whichever action leads."""
+
+from hedgerow.learners.base import Learner, Player
+from hedgerow.learners.regrets import add_gains
+from hedgerow.numerics.arrays import Floats
+from hedgerow.numerics.compile import inline
+from hedgerow.numerics.rows import fill, highest
+
+
+@inline
+def play_leader(me: Player, scores: Floats, slack: float) -> None:
+    """Play the first available action whose score is within `slack` of the best."""
+    level = highest(scores, me.available) - slack
+    for action in range(len(scores)):
+        if me.available[action] and scores[action] >= level:
+            fill(me.strategy, 0.0)
+            me.strategy[action] = 1.0
+            return
+
+
+class FollowTheLeader(Learner):
+    """Play the action with the highest total payoff so far; the first one wins a tie.
+
+    It has no regret bound: payoffs that alternate make it lose every round.
+    """
+
+    name = "follow-the-leader"
+    rows = 1
+
+    @inline
+    def offer(self, me: Player) -> None:
+        play_leader(me, me.rows[0], me.noise * me.age)
+
+    @inline
+    def learn(self, me: Player) -> None:
+        add_gains(me, me.rows[0])

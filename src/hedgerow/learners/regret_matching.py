@@ -1,0 +1,45 @@
+"""Rules that play each action in proportion to its positive regret."""
+
+from hedgerow.learners.base import Learner, Player
+from hedgerow.learners.regrets import mean_payoff, regrets
+from hedgerow.numerics.compile import inline
+from hedgerow.numerics.packs import maximum, packs, where
+from hedgerow.numerics.rows import normalise
+
+
+class RegretMatching(Learner):
+    """Play in proportion to the positive part of cumulative regret, or uniformly if there is none.
+
+    With d actions and payoffs in [0, 1], regret over T rounds is at most sqrt(d T).
+    """
+
+    name = "regret-matching"
+    rows = 1
+
+    @inline
+    def offer(self, me: Player) -> None:
+        sums = me.rows[0]
+        for k in packs(sums):
+            me.strategy[k] = where(sums[k] > me.noise * me.age, sums[k], 0.0)
+        normalise(me.strategy, me.available, me.strategy)
+
+    @inline
+    def learn(self, me: Player) -> None:
+        sums, mean = me.rows[0], mean_payoff(me)
+        for k in packs(sums):
+            sums[k] += regrets(me, k, mean)
+
+
+class RegretMatchingPlus(RegretMatching):
+    """Regret matching whose sums never fall below zero, so that it turns at once to an action that has become good.
+
+    With d actions and payoffs in [0, 1], regret on every interval of the first T rounds is at most sqrt(d T).
+    """
+
+    name = "regret-matching-plus"
+
+    @inline
+    def learn(self, me: Player) -> None:
+        sums, mean = me.rows[0], mean_payoff(me)
+        for k in packs(sums):
+            sums[k] = maximum(sums[k] + regrets(me, k, mean), 0.0)

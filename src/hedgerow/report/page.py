@@ -1,0 +1,58 @@
+"""Answers as one self-contained HTML page."""
+
+import base64
+import io
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import matplotlib
+from matplotlib.figure import Figure
+
+import hedgerow
+from hedgerow.formats.files import replacing
+from hedgerow.report.blocks import Plot
+from hedgerow.report.views import view_of
+
+# Okabe and Ito's colours, which stay apart under colour blindness.
+_COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555", "#f0e442"]
+_STYLE: Any = {
+    "text.parse_math": False,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "hedgerow",
+    "font.size": 9.5,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.formatter.useoffset": False,
+    "axes.prop_cycle": f"cycler(color={_COLOURS})",
+    "legend.frameon": False,
+}
+_WIDTH = 8.6
+
+
+def _image(plot: Plot) -> str:
+    """A data address. Inside an <img>, nothing in the picture can run or reach the page."""
+    with matplotlib.rc_context(_STYLE):
+        figure, picture = Figure(figsize=(_WIDTH, plot.height), layout="constrained"), io.BytesIO()
+        plot.draw(figure)
+        figure.savefig(picture, format="svg", dpi=160, metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
+    return "data:image/svg+xml;base64," + base64.b64encode(picture.getvalue()).decode()
+
+
+def _render(answer: Any, template: str) -> str:
+    templates = jinja2.Environment(loader=jinja2.PackageLoader("hedgerow.report"), autoescape=True, trim_blocks=True)
+    view = view_of(answer)
+    blocks = [(block, _image(block) if isinstance(block, Plot) else None) for block in view.blocks(answer)]
+    footer = view.appendix(answer) if hasattr(view, "appendix") else ""
+    return templates.get_template(template).render(
+        title=view.title(answer), blocks=blocks, appendix=footer, version=hedgerow.__version__
+    )
+
+
+def write_report(answer: Any, path: Path) -> None:
+    with replacing(path) as scratch:
+        scratch.write_text(_render(answer, "page.html"), encoding="utf-8")
+
+
+def notebook_view(answer: Any) -> str:
+    return _render(answer, "body.html")

@@ -1,0 +1,48 @@
+"""A progress bar on standard error, which also says when time is going on compilation."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+from numba.core import event
+
+
+class Bar(event.Listener):
+    """Draws nothing unless it is given a Rich display."""
+
+    def __init__(self, display: Any = None) -> None:
+        self._display, self._told = display, False
+        self._task = display.add_task("Reading", total=None) if display else None
+
+    def expect(self, total: int, activity: str = "Playing") -> None:
+        if self._display:
+            self._display.update(self._task, total=total, description=activity)
+
+    def advance(self, done: int) -> None:
+        if self._display:
+            self._display.advance(self._task, done)
+
+    def on_start(self, compilation: Any) -> None:
+        if not self._told:
+            self._told = True
+            self._display.console.print("Compiling. This happens once: later runs start at once.")
+
+    def on_end(self, compilation: Any) -> None:
+        pass
+
+
+@contextmanager
+def progress_bar(wanted: bool | None) -> Iterator[Bar]:
+    if not (sys.stderr.isatty() if wanted is None else wanted):
+        yield Bar()
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console = Console(stderr=True)
+    with ExitStack() as stack:
+        display = Progress(console=console, transient=True, redirect_stdout=False, disable=not console.is_interactive)
+        bar = Bar(stack.enter_context(display))
+        stack.enter_context(event.install_listener("numba:compile", bar))
+        yield bar

@@ -1,0 +1,30 @@
+"""Answers as tables in the terminal."""
+
+from typing import Any
+
+import rich.table
+from rich.console import Console
+from rich.text import Text
+
+from hedgerow.errors import printable
+from hedgerow.report.blocks import Table
+from hedgerow.report.views import view_of
+
+
+def _text(text: str, style: str = "") -> Text:
+    return Text(printable(text), style=style)
+
+
+def show(answer: Any) -> None:
+    console, view = Console(), view_of(answer)
+    console.print(_text(view.title(answer), "bold"))
+    for block in view.blocks(answer):
+        if isinstance(block, Table):
+            table = rich.table.Table(box=None, show_header=bool(block.header), header_style="dim", pad_edge=False)
+            for column, heading in enumerate(block.header or [""] * max(map(len, block.rows), default=0)):
+                table.add_column(_text(heading), overflow="fold", no_wrap=column == 0)
+            for row in block.rows:
+                table.add_row(*map(_text, row))
+            console.print("", _text(block.title, "bold"), table, sep="\n")
+            if block.note:
+                console.print(_text(block.note, "dim"))

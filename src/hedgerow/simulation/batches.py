@@ -1,0 +1,142 @@
+"""Playing a scenario's runs to the end, batch by batch, on all cores."""
+
+import itertools
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+
+import numba
+import numpy as np
+
+from hedgerow.games.base import Session, Variable
+from hedgerow.numerics.arrays import Floats
+from hedgerow.simulation import stage as layout
+from hedgerow.simulation.blueprint import Blueprint, usable_memory
+from hedgerow.simulation.world import World
+
+Progress = Callable[[int], None]
+"""Told of each further number of rounds played, summed over runs. It may be called from any thread."""
+
+_SECONDS_BETWEEN_RETURNS = 0.2
+_FIRST_WORK = 1_000_000
+
+
+@dataclass
+class Outcome:
+    """What is kept of one batch."""
+
+    series: dict[str, Floats] = field(default_factory=dict)
+    """Means by run and bin."""
+    inexact: set[str] = field(default_factory=set)
+    sampled_rounds: int = 0
+    """On how many measured rounds of each run the benchmarks were taken; 0 if they hold for every round."""
+    joined: dict[str, Variable] = field(default_factory=dict)
+    """Arrays by run, and the game's fixed ones."""
+    summed: dict[str, Variable] = field(default_factory=dict)
+
+
+class _Stopped(Exception):
+    pass
+
+
+def _benchmark_rounds(blueprint: Blueprint, moving: bool) -> Iterator[tuple[int, slice]]:
+    """After how many rounds to take the benchmarks, and the bins for which each sample stands."""
+    scenario, edges = blueprint.scenario, blueprint.edges
+    for start, end in itertools.pairwise(blueprint.breaks):
+        first, last = np.searchsorted(edges, [start, end])
+        if not moving:
+            yield end, slice(first, last)
+            continue
+        share = (end - start) / (scenario.rounds - scenario.warmup) if start >= scenario.warmup else 0
+        samples = max(1, min(last - first, round(share * blueprint.plan.benchmark_samples / scenario.runs)))
+        for low, high in itertools.pairwise(first + np.arange(samples + 1) * (last - first) // samples):
+            yield int(edges[low] + edges[high]) // 2 + (edges[high] - edges[low]) % 2, slice(low, high)
+
+
+def _play(world: World, progress: Progress, stop: threading.Event) -> Outcome:
+    blueprint, scenario, session, outcome = world.blueprint, world.blueprint.scenario, world.session, Outcome()
+    moving = blueprint.turnover and session.types_vary and type(session).benchmarks is not Session.benchmarks
+    samples = dict(_benchmark_rounds(blueprint, moving))
+    plan = blueprint.plan
+    chunk = 1 + _FIRST_WORK // (world.runs * (plan.size * blueprint.usual_width + plan.work + plan.expected_work))
+    chunk = min(chunk, 1000)
+    for pause in sorted({*blueprint.breaks[1:], *samples}):
+        while world.round < pause:
+            if stop.is_set():
+                raise _Stopped
+            before, began = world.round, time.perf_counter()
+            world.advance(chunk, int(pause))
+            played, seconds = world.round - before, time.perf_counter() - began
+            chunk = max(1, min(10 * chunk, int(played * _SECONDS_BETWEEN_RETURNS / max(seconds, 1e-6))))
+            progress(played * world.runs)
+        if pause in samples:
+            for name, benchmark in session.benchmarks().items():
+                values = outcome.series.setdefault(name, np.empty((world.runs, len(blueprint.edges) - 1)))
+                values[:, samples[pause]] = np.reshape(benchmark.values, (-1, 1))
+                if not benchmark.exact and pause > scenario.warmup:
+                    outcome.inexact.add(name)
+        if pause == scenario.warmup:
+            world.start_measuring()
+        for event, game in scenario.changes:
+            if event.round == pause:
+                world.apply(event.turnover, game)
+    measured = sum(pause > scenario.warmup for pause in samples)
+    if moving and outcome.series and measured < scenario.rounds - scenario.warmup:
+        outcome.sampled_rounds = measured
+    world.close_lifetimes()
+    _collect(world, outcome)
+    return outcome
+
+
+def _collect(world: World, outcome: Outcome) -> None:
+    blueprint, stage, runs = world.blueprint, world.stage, world.runs
+    means = world.recorder.binned / np.diff(blueprint.edges)[:, None, None]
+    outcome.series |= {name: means[:, row].T for row, name in enumerate(blueprint.series)}
+    if not world.session.optimum_exact:
+        outcome.inexact.add("optimum")
+    tallies, weights = stage.tallies.reshape(blueprint.plan.size, runs, -1), world.session.weights
+    meters = [layout.TALLIES + meter for meter, observer in enumerate(world.observers) if observer.close]
+    columns = [layout.EXTERNAL, layout.ADAPTIVE, *meters]
+    names = ["external", "adaptive", *(blueprint.scenario.measure[at - layout.TALLIES].name for at in meters)]
+    sums = tallies.sum(axis=0) if weights is None else (tallies * weights[:, None, None]).sum(axis=0)
+    outcome.joined = {
+        **world.session.finish(),
+        "measure": (("measure",), np.array(names)),
+        "replacements": (("run",), tallies[..., layout.REPLACEMENTS].sum(axis=0)),
+        "player_rounds": (("run",), sums[:, layout.LIVED]),
+        "regret": (("run", "measure"), sums[:, columns] / np.maximum(sums[:, [layout.LIVED]], 1e-300)),
+    }
+    if blueprint.tracked:
+        by_run = tallies.swapaxes(0, 1)
+        lived = np.maximum(by_run[..., layout.LIVED], 1.0)
+        outcome.joined["player_regret"] = ("run", "player", "measure"), by_run[..., columns] / lived[..., None]
+        outcome.joined["player_payoff"] = ("run", "player"), world.recorder.paid.reshape(-1, runs).T / lived
+        outcome.summed["strategy"] = ("time", "player", "action"), stage.tracked[:-1]
+    for observer in world.observers:
+        for name, variable in observer.finish().items():
+            (outcome.joined if variable[0][:1] == ("run",) else outcome.summed)[name] = variable
+
+
+def play_batches(blueprint: Blueprint, threads: int | None, progress: Progress) -> Iterator[Outcome]:
+    """Each batch's outcome, in order."""
+    threads, runs, stop = threads or numba.config.NUMBA_NUM_THREADS, blueprint.scenario.runs, threading.Event()
+    firsts = range(0, runs, blueprint.batch_runs)
+    workers = max(1, min(threads, len(firsts), usable_memory() // (2 * blueprint.batch_bytes)))
+
+    def play(first: int) -> Outcome:
+        with World(blueprint, first, min(blueprint.batch_runs, runs - first), threads // workers) as world:
+            return _play(world, progress, stop)
+
+    if workers == 1:
+        yield from map(play, firsts)
+        return
+    with ThreadPoolExecutor(workers) as pool:
+        try:
+            # A few at a time, so that outcomes are folded in as they come.
+            for start in range(0, len(firsts), 16 * workers):
+                yield from pool.map(play, firsts[start : start + 16 * workers])
+        finally:
+            stop.set()
+            pool.shutdown(cancel_futures=True)

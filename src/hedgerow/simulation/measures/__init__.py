@@ -1,0 +1,5 @@
+"""The optional meters that `measure = [...]` names."""
+
+from hedgerow.simulation.observers import Measure
+
+__all__ = ["Measure"]

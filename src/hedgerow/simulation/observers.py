@@ -1,0 +1,70 @@
+"""The interface of optional meters and other observers: what `measure = [...]` names."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from hedgerow.games.base import Game, Plan, Session, Setup, Step, Variable
+from hedgerow.learners.base import Memory, Player
+from hedgerow.numerics.arrays import Flags, Floats
+from hedgerow.settings import Registered
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+
+class Watched(NamedTuple):
+    """What a meter's kernels see of one player."""
+
+    player: Player
+    """With every payoff, whatever the feedback, and with the meter's own `rows` and `numbers`."""
+    counted: Flags
+    """The actions that were available in some metered round of this lifetime."""
+    totals: Floats
+    """Each action's regret so far in this lifetime, this round included."""
+    length: int
+    """Metered rounds of this lifetime: for `watch` before this round, for `close` in all."""
+    block: int
+    """No two threads share a block at once, so tallies kept by block need no lock."""
+
+
+@dataclass(kw_only=True)
+class Observer:
+    """One measure's state through one batch of runs. Kernels are called as `kernel(data, watched)`."""
+
+    data: Any
+    watch: Callable[..., None] | None = None
+    """Called for each player in each round, before it learns."""
+    close: Callable[..., float] | None = None
+    """Called for each context as a lifetime ends; returns its regret. The meter's memory is then zeroed."""
+    steps: Sequence[Step] = ()
+    """Run after the game's own, with this observer's `data`."""
+
+    def start_measuring(self) -> None:
+        """Forget the warm-up."""
+
+    def finish(self) -> Mapping[str, Variable]:
+        """Arrays for the result. Across batches they are joined along a first dimension "run", or else summed."""
+        return {}
+
+
+class Measure(Registered, registry="measure"):
+    """Something to measure in a run. A subclass with a `name` is registered for `measure`."""
+
+    def check(self, game: Game, plan: Plan, feedback: str) -> None:
+        """Refuse, before any work, a run that cannot be measured."""
+
+    def memory(self, plan: Plan) -> Memory:
+        return Memory()
+
+    def series(self) -> tuple[str, ...]:
+        """Figures that the observer's steps write each round."""
+        return ()
+
+    def observe(self, game: Game, session: Session, setup: Setup, blocks: int, first_series: int) -> Observer:
+        """`first_series` is the row of `Play.series` at which this measure's own begin."""
+        raise NotImplementedError
+
+    def conclude(self, game: Game, dataset: "xr.Dataset") -> Mapping[str, Any]:
+        """Plain data for the summary, worked out once all runs are done."""
+        return {}

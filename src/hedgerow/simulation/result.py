@@ -1,0 +1,69 @@
+"""A run's labelled arrays, and their file."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import xarray as xr
+
+from hedgerow.errors import InputError
+from hedgerow.formats.files import reading, replacing
+
+FORMAT = 1
+
+
+class Result:
+    """What a run measured. `data` is an xarray dataset; its time series are means over bins of rounds."""
+
+    view = "runs"
+
+    def __init__(self, data: xr.Dataset) -> None:
+        self.data = data
+
+    def summary(self) -> dict[str, Any]:
+        """Plain data: what `--json` prints."""
+        return json.loads(self.data.attrs["summary"])
+
+    @property
+    def scenario(self) -> dict[str, Any]:
+        """The scenario that was run, with its defaults filled in."""
+
+        def restore(entry: dict[str, Any]) -> Any:
+            return self.data[entry["variable"]].values if entry.keys() == {"variable"} else entry
+
+        return json.loads(self.data.attrs["scenario"], object_hook=restore)
+
+    def save(self, path: str | Path) -> None:
+        """Write a netCDF file. An existing file is replaced only once the new one is whole."""
+        with replacing(path) as scratch:
+            scratch.write_bytes(self.data.to_netcdf(engine="h5netcdf"))
+
+    def report(self, path: str | Path) -> None:
+        """Write one self-contained HTML page."""
+        from hedgerow.report.page import write_report
+
+        write_report(self, Path(path))
+
+    def _repr_html_(self) -> str:
+        from hedgerow.report.page import notebook_view
+
+        return notebook_view(self)
+
+    def __repr__(self) -> str:
+        summary = self.summary()
+        return f"<Result: {summary['objective']} {summary['value']:.6g} a round over {summary['rounds']:,} rounds>"
+
+
+def load_result(path: str | Path) -> Result:
+    """Open a file written by `Result.save` or `--out`."""
+    path, advice = Path(path), "give a file written by `hedgerow run --out`"
+    with reading(path), path.open("rb") as file:
+        try:
+            data = xr.load_dataset(file, engine="h5netcdf")
+        except (OSError, ValueError, KeyError, RuntimeError):
+            raise InputError(f"{path}: this is not a whole netCDF file; {advice}") from None
+    if "hedgerow_format" not in data.attrs:
+        raise InputError(f"{path}: this is not a hedgerow result; {advice}")
+    if data.attrs["hedgerow_format"] > FORMAT:
+        raise InputError(f"{path}: a newer hedgerow wrote this file (format {data.attrs['hedgerow_format']}); upgrade")
+    return Result(data)

@@ -1,0 +1,209 @@
+"""The engine's memory, and the views of it that games, learners and meters get.
+
+A *lane* is one seat in one run. Lanes with the same learner form a *cohort*, cut into *blocks* that fit the
+fastest cache. Each block owns a region with one *record* per lane and context, just wide enough for that
+player's menu:
+
+    numbers of each part | counted, available (a byte per action) | worst interval, age | <- lane.base
+    strategy | total regret | running regret | rows of each part
+
+The *parts* are the learner, then each optional meter.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hedgerow.games.base import Play, Seat
+from hedgerow.learners.base import ROUNDING, Memory, Player
+from hedgerow.numerics.arrays import Flags, Floats, Ints, SmallInts
+from hedgerow.numerics.calls import Call
+from hedgerow.numerics.compile import inline, view
+from hedgerow.numerics.memory import flags_at, floats_at, rows_at
+from hedgerow.numerics.packs import padded
+from hedgerow.numerics.streams import Key, branch
+
+Records = NDArray[Any]
+
+LANE = np.dtype(
+    [
+        ("base", "i8"),  # Address of the strategy in this round's record.
+        ("home", "i8"),  # Address of the first context's record.
+        ("key", "u8"),
+        ("seat", "u4"),
+        ("run", "u4"),
+        ("width", "u4"),  # Padded number of actions; 0 in an empty seat.
+        ("room", "u4"),  # The width that the lane's place in its region can hold.
+        ("header", "u4"),  # Words of the record before the strategy.
+        ("scratch", "u4"),  # Word at which its payoffs start in the thread's scratch space.
+        ("menu", "u4"),
+        ("next_menu", "u4"),
+        ("choices", "u4"),
+        ("context", "u2"),
+        ("status", "u2"),
+    ],
+    align=True,
+)
+STAYS, DRIFTS, ARRIVES, PLACED = range(4)
+"""A lane's status as a round opens. A placed player is a newcomer whose type is already set."""
+
+BLOCK = np.dtype([("first", "i8"), ("end", "i8"), ("cohort", "i8"), ("region", "i8")], align=True)
+COHORT = np.dtype(
+    [(name, "i8") for name in ("offer", "offer_data", "learn", "learn_data", "start", "checked", *Memory._fields)],
+    align=True,
+)
+CLOCK = np.dtype(
+    [
+        ("pause", "i8"),  # The next round that must not be opened yet.
+        ("refresh", "i8"),  # A round in which every menu is read again.
+        ("bin", "i8"),
+        ("wanted", "i8"),  # Whether the step just run asked for its Python sequel.
+        ("culprit", "i8"),  # The lane and round of a fault.
+        ("fault_round", "i8"),
+        ("turnover", "f8"),
+        ("drift", "f8"),
+    ],
+    align=True,
+)
+# Columns of `Stage.tallies`. Optional meters follow.
+BORN, LIVED, REPLACEMENTS, EXTERNAL, ADAPTIVE, TALLIES = range(6)
+# Rows of a record, before those of its parts.
+STRATEGY, TOTALS, RUNNING, OWN_ROWS = range(4)
+WORST, AGE = range(2)
+# Labels of the random streams.
+LEAVING, ARRIVING, CONTEXT, OFFERING, SAMPLING, PAYING, LEARNING, CHOOSING = range(8)
+
+
+class Stage(NamedTuple):
+    """Everything that the engine's kernels share. Flat arrays go by lane: seat * runs + run."""
+
+    lanes: Records
+    blocks: Records
+    cohorts: Records
+    parts: Ints
+    """By cohort and part, the fields of `Memory`."""
+    meters: Ints
+    """By cohort and meter: the `Call`s to `watch` and to `close`, as four integers."""
+    clock: Records
+    actions: SmallInts
+    earnings: Floats
+    strategies: Floats
+    tallies: Floats
+    tracked: Floats
+    """Summed strategies by bin, seat and action. Empty in a large game."""
+    series: Floats
+    keys: NDArray[np.uint64]
+    bounds: Floats
+    """Lowest payoff, highest payoff and rounding noise: a row for each seat, or one for all."""
+    payoffs: Call
+    enter: Call
+    allow: Call
+    start: Call
+    contexts: int
+    menus_change: int
+    expected: int
+    sees_all: int
+    check_payoffs: int
+
+
+class Part(NamedTuple):
+    """Where a learner's or meter's memory lies in a record."""
+
+    before: Memory
+    own: Memory
+
+
+wide: Any = np.int64
+"""Widens a lane's small unsigned field. Left as they are, two of them would multiply to a type that turns float."""
+
+
+@inline
+def span(first: int, end: int) -> range:
+    """A range that the compiler knows is not negative, which spares each index a wrap-around check."""
+    return range(max(first, 0), end)
+
+
+@inline
+def round_key(round: int, stream: int) -> Key:
+    return branch(branch(np.uint64(stream), round), 0)
+
+
+@inline
+def header_words(cohort: Any, width: int) -> int:
+    return padded(cohort.numbers + cohort.numbers_per_action * width + (width >> 2) + 2)
+
+
+@inline
+def record_words(cohort: Any, width: int) -> int:
+    if width == 0:
+        return 0
+    return header_words(cohort, width) + (OWN_ROWS + cohort.rows + cohort.rows_per_action * width) * width
+
+
+@view
+def own_row(base: int, width: int, row: int) -> Floats:
+    return floats_at(base + 8 * row * width, width)
+
+
+@view
+def vitals(base: int) -> Floats:
+    return floats_at(base - 16, 2)
+
+
+@view
+def available(base: int, width: int) -> Flags:
+    return flags_at(base - 16 - width, width)
+
+
+@view
+def counted(base: int, width: int) -> Flags:
+    """The actions that were available in some metered round."""
+    return flags_at(base - 16 - 2 * width, width)
+
+
+@inline
+def play_view(stage: Stage, round: int) -> Play:
+    return Play(round, stage.actions, stage.strategies, stage.series, stage.keys)
+
+
+@inline
+def seat_view(lane: Any, play: Play, key: Key, scratch: int) -> Seat:
+    width, seat, run = wide(lane.width), wide(lane.seat), wide(lane.run)
+    return Seat(
+        seat,
+        run,
+        wide(play.actions[seat, run]),
+        floats_at(scratch + 8 * wide(lane.scratch), width),
+        available(lane.base, width),
+        own_row(lane.base, width, STRATEGY),
+        lane.key ^ key,
+        play,
+    )
+
+
+@inline
+def player_view(stage: Stage, part: Part, index: int, round: int, key: Key, scratch: int, sees: int) -> Player:
+    lane, (before, own) = stage.lanes[index], part
+    base, width, earned = lane.base, wide(lane.width), stage.earnings[index]
+    rows = base + 8 * width * (OWN_ROWS + before.rows + before.rows_per_action * width)
+    numbers = base + 8 * (before.numbers + before.numbers_per_action * width - wide(lane.header))
+    bounds = stage.bounds[wide(lane.seat) if len(stage.bounds) > 1 else 0]
+    return Player(
+        own_row(base, width, STRATEGY),
+        available(base, width),
+        wide(lane.choices),
+        rows_at(rows, own.rows + own.rows_per_action * width, width),
+        floats_at(numbers, own.numbers + own.numbers_per_action * width),
+        floats_at(scratch + 8 * wide(lane.scratch), width * sees),
+        wide(stage.actions[lane.seat, lane.run]),
+        earned,
+        bounds[0],
+        bounds[1],
+        bounds[2] + ROUNDING * abs(earned),
+        int(vitals(base)[AGE]),
+        round,
+        lane.key ^ key,
+        wide(lane.seat),
+        wide(lane.run),
+    )

@@ -1,0 +1,75 @@
+"""A run's dataset as plain data: what `--json` prints."""
+
+import json
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from hedgerow.numerics.arrays import Floats
+
+
+def measured_mean(dataset: xr.Dataset, name: str) -> Floats:
+    """A series' mean over the rounds after warm-up, by run."""
+    measured = dataset["time"].values > dataset.attrs["warmup"]
+    rounds = dataset["bin_rounds"].values[measured]
+    return (dataset[name].values[:, measured] * (rounds / rounds.sum())).sum(axis=1)
+
+
+def _plain(number: Any) -> float | None:
+    return float(number) if np.isfinite(number) else None
+
+
+def _nested(figures: dict[str, Any]) -> dict[str, Any]:
+    regrets = {name.removeprefix("regret_"): figures.pop(name) for name in list(figures) if name.startswith("regret_")}
+    return figures | {"regret": regrets}
+
+
+def summarise(dataset: xr.Dataset) -> dict[str, Any]:
+    attrs, scenario, runs = dataset.attrs, json.loads(dataset.attrs["scenario"]), dataset.sizes["run"]
+    measures = dataset["measure"].values.tolist()
+    by_run = {f"regret_{name}": column for name, column in zip(measures, dataset["regret"].values.T, strict=True)}
+    for name, variable in dataset.variables.items():
+        if variable.dims == ("run", "time") and not str(name).startswith("_"):
+            by_run[str(name)] = measured_mean(dataset, str(name))
+        elif variable.dims == ("run",) and name != "player_rounds":
+            by_run[str(name)] = variable.values
+    means = _nested({name: _plain(values.mean()) for name, values in by_run.items()})
+    value, optimum = means["value"], means.get("optimum")
+    comparable = optimum is not None and value > 0 and optimum > 0
+    summary = {
+        "objective": attrs["objective"],
+        "value": value,
+        "optimum": optimum,
+        "optimum_is": None if optimum is None else attrs["optimum_is"],
+        "ratio": (value / optimum if attrs["objective"] == "cost" else optimum / value) if comparable else None,
+        "size": attrs["size"],
+        **means,
+        **{key: scenario[key] for key in ("rounds", "warmup", "runs", "seed", "feedback")},
+    }
+    if summary["replacements"].is_integer():
+        summary["replacements"] = int(summary["replacements"])
+    if attrs["benchmarks_sampled_on"]:
+        summary["optimum_sampled_rounds"] = attrs["benchmarks_sampled_on"]
+    if runs > 1:
+        errors = {name: _plain(values.std(ddof=1) / np.sqrt(runs)) for name, values in by_run.items()}
+        summary["standard_error"] = _nested(errors)
+    if "strategy" in dataset:
+        summary["players"] = _players(dataset, measures)
+    return summary
+
+
+def _players(dataset: xr.Dataset, measures: list[str]) -> list[dict[str, Any]]:
+    payoffs, regrets = (dataset[name].values.mean(axis=0).tolist() for name in ("player_payoff", "player_regret"))
+    average, final = dataset["average_strategy"].values, dataset["strategy"].values[-1]
+    learners = dataset["learner"].values.tolist()
+    return [
+        {
+            "learner": learners[seat],
+            "payoff": payoffs[seat],
+            "average_strategy": average[seat, :actions].tolist(),
+            "final_strategy": final[seat, :actions].tolist(),
+            "regret": dict(zip(measures, regrets[seat], strict=True)),
+        }
+        for seat, actions in enumerate(dataset["actions"].values)
+    ]
