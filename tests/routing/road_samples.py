@@ -47,6 +47,7 @@ def build(links, demand, closed_nodes=()):
         {name: node for node, name in enumerate(labels)},
         *table[:, :2].T.astype(np.int64),
         *table[:, 2:].T,
+        delay=np.zeros(len(table)),
         length=np.ones(len(table)),
         toll=np.zeros(len(table)),
     )

@@ -2,15 +2,13 @@ import numpy as np
 import pytest
 from routing.road_samples import COST, FLOWS, NET, TRIPS, write
 
+import hedgerow as hr
 from hedgerow.errors import InputError
 from hedgerow.formats import tntp
-from hedgerow.games.routing.assignment import assign
-from hedgerow.games.routing.network import make_network
 
 
-def solved(path, **weights):
-    trips = tntp.read_trips(tntp.beside(path, "trips"))
-    return assign(make_network(tntp.read_network(path), trips, **weights).checked())
+def solved(path, **settings):
+    return hr.solve({"kind": "routing", "network": path, **settings}, "equilibrium").equilibrium
 
 
 def with_links(*rows, net=NET):

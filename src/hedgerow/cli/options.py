@@ -8,6 +8,7 @@ from cyclopts import Parameter
 
 from hedgerow.errors import InputError
 from hedgerow.formats.files import check_writable
+from hedgerow.formats.flows import check_flow_path
 
 Json = Annotated[bool, Parameter(name="--json", help="Print one JSON object in place of tables.")]
 Changes = Annotated[
@@ -31,6 +32,13 @@ def check_outputs(source: str | Path, *outputs: Path | None) -> None:
             raise InputError(f"{path}: the command already reads or writes this file; give another name")
         check_writable(path)
         taken.append(path.resolve())
+
+
+def check_flows(path: Path | None, game: Any) -> None:
+    if path and game.name != "routing":
+        raise InputError(f"--flows: a {game.name} game has no links; leave it out, or give a road network")
+    if path:
+        check_flow_path(path)
 
 
 def present(answer: Any, as_json: bool) -> None:

@@ -4,7 +4,7 @@ import hedgerow
 from hedgerow.cli.options import Json, check_outputs, present
 
 
-def report(result: Path, /, *, out: Path | None = None, as_json: Json = False) -> None:
+def report(result: Path, /, *, out: Path | None = None, baseline: Path | None = None, as_json: Json = False) -> None:
     """Print a saved result's summary and write its HTML report.
 
     Parameters
@@ -13,8 +13,11 @@ def report(result: Path, /, *, out: Path | None = None, as_json: Json = False) -
         A file written by `hedgerow run --out`.
     out
         The page to write; by default the result's name with .html.
+    baseline
+        Another saved run on the same roads, against which to map the change in flows.
     """
     loaded, page = hedgerow.load_result(result), out or result.with_suffix(".html")
-    check_outputs(result, page)
-    loaded.report(page)
+    for source in filter(None, (result, baseline)):
+        check_outputs(source, page)
+    loaded.report(page, hedgerow.load_result(baseline) if baseline else None)
     present(loaded, as_json)

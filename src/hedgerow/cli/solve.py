@@ -1,9 +1,10 @@
+from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
 
 import hedgerow
-from hedgerow.cli.options import Changes, Json, assignments, present
+from hedgerow.cli.options import Changes, Json, assignments, check_flows, check_outputs, present
 
 
 def solve(
@@ -12,6 +13,11 @@ def solve(
     *,
     concepts: Annotated[list[str] | None, Parameter(name="--concept")] = None,
     changes: Changes = None,
+    gap: float | None = None,
+    iterations: int | None = None,
+    candidates: int | None = None,
+    flows: Path | None = None,
+    report: Path | None = None,
     as_json: Json = False,
 ) -> None:
     """Find a game's equilibria and optimum.
@@ -22,5 +28,26 @@ def solve(
         A game file, a network's folder, a scenario file or a bundled example.
     concepts
         What to find; all that are affordable by default. May be repeated.
+    gap
+        On roads, the relative gap to reach; 1e-10 by default.
+    iterations
+        On roads, the most iterations; 200 by default.
+    candidates
+        On roads, the most links that `--concept braess` tries; all by default.
+    flows
+        On roads, write link flows and costs to this .csv or .tntp file.
+    report
+        Write a self-contained HTML report to this file.
     """
-    present(hedgerow.solve(hedgerow.load_game(game, assignments(changes)), concepts), as_json)
+    check_outputs(game, flows, report)
+    loaded = hedgerow.load_game(game, assignments(changes))
+    check_flows(flows, loaded)
+    options = {"gap": gap, "iterations": iterations, "candidates": candidates}
+    answer = hedgerow.solve(loaded, concepts, **{key: value for key, value in options.items() if value is not None})
+    if flows:
+        answer.write_flows(flows)
+    if report:
+        from hedgerow.report.page import write_report
+
+        write_report(answer, report)
+    present(answer, as_json)

@@ -1,20 +1,24 @@
 """What every road format is read into: links between labelled nodes, and trips between labelled zones."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
 from hedgerow.errors import InputError
 from hedgerow.numerics.arrays import Flags, Floats, Ints
 
+Item = TypeVar("Item")
+
 USUAL_B, USUAL_POWER = 0.15, 4.0
-LINK_NUMBERS = ("time", "capacity", "b", "power", "length", "toll")
+LINK_NUMBERS = ("time", "capacity", "b", "delay", "power", "length", "toll")
 
 
 @dataclass(frozen=True, eq=False)
 class Roads:
-    """One-way links in file order. At flow x a link takes `time * (1 + b * (x / capacity) ** power)`.
+    """One-way links in file order. At flow x a link takes `time + (time * b + delay) * (x / capacity) ** power`.
 
     An infinite `time` marks a closed link. Routes may start or end at a node that is not `through`, but never cross
     it. `zones` gives the node of each label that a trip table may use. `notes` lists what the reader assumed.
@@ -30,6 +34,7 @@ class Roads:
     capacity: Floats
     b: Floats
     power: Floats
+    delay: Floats
     length: Floats
     toll: Floats
     link_ids: list[str] | None = None
@@ -46,7 +51,7 @@ class Roads:
             may_be_infinite = name in ("time", "capacity")
             wanted = "a number, zero or more" if may_be_infinite else "a finite number, zero or more"
             self._refuse(~(values >= 0) | (np.isinf(values) & (not may_be_infinite)), name, wanted)
-        congests = (self.b > 0) & (self.power > 0) & (self.time > 0) & np.isfinite(self.time)
+        congests = ((self.b > 0) & (self.time > 0) | (self.delay > 0)) & (self.power > 0) & np.isfinite(self.time)
         self._refuse(congests & (self.capacity == 0), "capacity", "positive, or b = 0 for a constant time")
 
     def _refuse(self, wrong: Flags, name: str, wanted: str) -> None:
@@ -92,8 +97,24 @@ def label(value: object) -> str:
     return whole if point and whole.lstrip("-").isdecimal() and not fraction.strip("0") else text
 
 
+def file_named(folder: Path, name: str) -> Path | None:
+    """The file in a folder that has this name in any letter case."""
+    return next((file for file in sorted(folder.iterdir()) if file.name.lower() == name), None)
+
+
 def trips_between(source: str, origins: list[str], destinations: list[str], volume: Floats) -> Trips:
     """A trip table from its three columns."""
-    index = {zone: place for place, zone in enumerate(dict.fromkeys([*origins, *destinations]))}
+    zones: dict[str, int] = {}
+    index = {text: zones.setdefault(label(text), len(zones)) for text in dict.fromkeys([*origins, *destinations])}
     origin, destination = (np.array([index[zone] for zone in end], np.int64) for end in (origins, destinations))
-    return Trips(source, list(index), origin, destination, volume)
+    return Trips(source, list(zones), origin, destination, volume)
+
+
+def repeats_numbered(links: Iterable[Item]) -> list[tuple[Item, int]]:
+    """Each link with the number of equal ones before it, which tells parallel roads apart."""
+    seen: dict[Item, int] = {}
+    numbered = []
+    for link in links:
+        seen[link] = seen.get(link, -1) + 1
+        numbered.append((link, seen[link]))
+    return numbered

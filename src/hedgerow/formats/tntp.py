@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from hedgerow.errors import InputError
+from hedgerow.formats.files import reading
 from hedgerow.formats.roads import Roads, Trips
 from hedgerow.formats.tntp_scan import scan_trips
 from hedgerow.numerics.arrays import Floats, Ints
@@ -34,10 +35,8 @@ class _File:
     """A file split into its metadata tags, the comments among them, and the rest."""
 
     def __init__(self, path: Path) -> None:
-        try:
-            text = path.read_text(encoding="utf-8-sig", errors="replace")
-        except OSError as error:
-            raise InputError(f"{path}: cannot be read: {error.strerror}") from None
+        with reading(path):
+            text = path.read_text(encoding="utf-8-sig", errors="replace")  # Only comments hold anything but ASCII.
         if "\0" in text:
             raise InputError(f"{path}: this is not UTF-8 text; save it as UTF-8")
         self.path, self.first_line = path, 1
@@ -165,7 +164,7 @@ def _indexed(starts: Floats, ends: Floats) -> tuple[Ints, Ints, Ints]:
 
 
 def read_network(path: Path, nodes: Path | None = None) -> Roads:
-    """Read a network file, with coordinates from `nodes` or from the node file beside it."""
+    """Read a network file, with coordinates from `nodes` if that is given."""
     file = _File(path)
     if file.holds_trips():
         raise InputError(f"{path}: this is a trips file, not a network; give the file of links, usually *_net.tntp")
@@ -180,8 +179,7 @@ def read_network(path: Path, nodes: Path | None = None) -> Roads:
     ids, tail, head = _indexed(columns.pop("tail"), columns.pop("head"))
     labels = [str(node) for node in ids.tolist()]
     notes = [] if "toll" in columns else [f"{path.name} has no toll column: tolls are 0"]
-    columns.setdefault("toll", np.zeros(count))
-    nodes = nodes or beside(path, "node")
+    columns = {"toll": np.zeros(count), "delay": np.zeros(count)} | columns
     first_through = file.number("FIRST THRU NODE") or 0
     return Roads(
         source=str(path),
@@ -191,7 +189,7 @@ def read_network(path: Path, nodes: Path | None = None) -> Roads:
         tail=tail,
         head=head,
         link_ids=None,
-        coordinates=_read_coordinates(nodes, ids) if nodes else None,
+        coordinates=read_coordinates(nodes, labels) if nodes else None,
         toll_weight=file.number("TOLL FACTOR"),
         distance_weight=file.number("DISTANCE FACTOR"),
         notes=tuple(notes),
@@ -199,7 +197,7 @@ def read_network(path: Path, nodes: Path | None = None) -> Roads:
     )
 
 
-def _read_coordinates(path: Path, ids: Ints) -> Floats:
+def read_coordinates(path: Path, nodes: list[str]) -> Floats:
     """Each node's x and y; NaN where the file has none."""
     known: dict[float, tuple[float, float]] = {}
     for number, line in _File(path).rows():
@@ -210,7 +208,7 @@ def _read_coordinates(path: Path, ids: Ints) -> Floats:
             except (ValueError, IndexError):
                 got = line.strip()[:60]
                 raise InputError(f"{path}, line {number}: expected a node number, x and y; got {got!r}") from None
-    return np.array([known.get(node, (np.nan, np.nan)) for node in ids.tolist()]).reshape(-1, 2)
+    return np.array([known.get(float(node), (np.nan, np.nan)) for node in nodes]).reshape(-1, 2)
 
 
 def read_trips(path: Path) -> Trips:

@@ -3,9 +3,11 @@
 from hedgerow.games.base import Game
 from hedgerow.games.congestion.game import Congestion
 from hedgerow.games.matrix import Matrix
+from hedgerow.games.routing.game import Routing
 
 __all__ = [
     "Congestion",
     "Game",
     "Matrix",
+    "Routing",
 ]

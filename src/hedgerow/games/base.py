@@ -115,6 +115,10 @@ class Setup:
     """Whether players are ever replaced or change their types."""
     later: Sequence["Game"] = ()
     """The game as it stands after each event."""
+    event_rounds: Sequence[int] = ()
+    """When each of those events takes place."""
+    needs: Mapping[str, Flags] = field(default_factory=dict)
+    """For each name of side information that a learner requires, the seats that need it."""
 
 
 class Benchmark(NamedTuple):
@@ -216,6 +220,10 @@ class Game(Registered, registry="kind"):
     def read_type(self, value: Any) -> Any:
         """Check a type that a user gives a newcomer, and return it as an entry of `Session.types`."""
         raise InputError(f"the players of a {self.name} game have no types to choose from")
+
+    def conclude(self, dataset: Any) -> dict[str, Any]:
+        """Further entries for a run's summary, from its finished dataset."""
+        return {}
 
     def table(self) -> PayoffTable:
         """Every player's payoff at every profile, with costs negated."""

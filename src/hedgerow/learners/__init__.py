@@ -5,6 +5,7 @@ from hedgerow.learners.base import Learner, Memory, Player, Situation
 from hedgerow.learners.fixed_share import Default, FixedShare
 from hedgerow.learners.hedge import Hedge
 from hedgerow.learners.leaders import FollowTheLeader
+from hedgerow.learners.perturbed_paths import PerturbedPaths
 from hedgerow.learners.regret_matching import RegretMatching, RegretMatchingPlus
 from hedgerow.learners.schedule import Schedule
 
@@ -16,6 +17,7 @@ __all__ = [
     "Hedge",
     "Learner",
     "Memory",
+    "PerturbedPaths",
     "Player",
     "RegretMatching",
     "RegretMatchingPlus",

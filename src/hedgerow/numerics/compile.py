@@ -80,7 +80,8 @@ def dispatcher(function: Callable[..., Any], *parts: Callable[..., Any], **optio
 
 def compiled(function: Function) -> Function:
     """Compile a function that Python calls. It releases the GIL and does not check its indices."""
-    return cast(Function, dispatcher(function))
+    # Stated, since Numba would take both options from whichever caller happens to compile it first.
+    return cast(Function, dispatcher(function, _nrt=True, forceinline=False))
 
 
 def inline(function: Function) -> Function:

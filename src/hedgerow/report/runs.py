@@ -14,7 +14,7 @@ from hedgerow.report.blocks import Block, Plot, Table, counted, number
 from hedgerow.simulation.result import Result
 
 # Modules here whose `run_blocks(result)` adds to the view of the runs that it knows, and yields nothing for others.
-_ADDITIONS: tuple[str, ...] = ()
+_ADDITIONS: tuple[str, ...] = ("roads",)
 
 _REGRETS = {
     "external": "against the best fixed action of each lifetime",

@@ -82,7 +82,7 @@ def _play(world: World, progress: Progress, stop: threading.Event) -> Outcome:
         for event, game in scenario.changes:
             if event.round == pause:
                 world.apply(event.turnover, game)
-    measured = sum(pause > scenario.warmup for pause in samples)
+    measured = int(sum(pause > scenario.warmup for pause in samples))
     if moving and outcome.series and measured < scenario.rounds - scenario.warmup:
         outcome.sampled_rounds = measured
     world.close_lifetimes()

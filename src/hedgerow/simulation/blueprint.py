@@ -10,7 +10,7 @@ import psutil
 from hedgerow.errors import InputError
 from hedgerow.games.base import Plan
 from hedgerow.learners.base import Learner, Memory, Situation
-from hedgerow.numerics.arrays import Ints
+from hedgerow.numerics.arrays import Flags, Ints
 from hedgerow.numerics.packs import padded
 from hedgerow.settings import SettingError, under
 from hedgerow.simulation.scenario import Scenario
@@ -36,11 +36,14 @@ class Cohort:
 
 class Blueprint:
     def __init__(self, scenario: Scenario) -> None:
-        self.scenario = scenario
         self.later = [game for _, game in scenario.changes if game is not None]
         with under("game"):
             self.plan: Plan = scenario.game.plan(self.later)
         plan, population = self.plan, scenario.population
+        if scenario.feedback == "full" and plan.feedback == ("expected",):
+            # A continuum samples nothing, so seeing all payoffs is seeing the expected ones.
+            scenario = scenario.with_settings(feedback="expected")
+        self.scenario = scenario
         if scenario.feedback not in plan.feedback:
             modes = " or ".join(map(repr, plan.feedback))
             raise SettingError(
@@ -76,6 +79,14 @@ class Blueprint:
         bins = min(scenario.bins or max(_FEWEST_BINS, min(_USUAL_BINS, affordable)), scenario.rounds)
         even = np.arange(bins + 1) * scenario.rounds // bins
         return np.unique(np.concatenate([even, self.breaks, [scenario.rounds - 1]]))
+
+    def needs(self) -> dict[str, Flags]:
+        """The seats that require each kind of side information."""
+        needs: dict[str, Flags] = {}
+        for cohort in self.cohorts:
+            for name in cohort.learner.requires:
+                needs.setdefault(name, np.zeros(self.plan.size, bool))[cohort.first : cohort.end] = True
+        return needs
 
     def situation(self, cohort: Cohort) -> Situation:
         """What is known before a session opens."""

@@ -8,6 +8,7 @@ import xarray as xr
 
 from hedgerow.errors import InputError
 from hedgerow.formats.files import reading, replacing
+from hedgerow.games.routing.results import with_baseline, write_run_flows
 
 FORMAT = 1
 
@@ -38,11 +39,15 @@ class Result:
         with replacing(path) as scratch:
             scratch.write_bytes(self.data.to_netcdf(engine="h5netcdf"))
 
-    def report(self, path: str | Path) -> None:
-        """Write one self-contained HTML page."""
+    def report(self, path: str | Path, baseline: "Result | None" = None) -> None:
+        """Write one self-contained HTML page. On roads, it maps the change in flows against a `baseline` run."""
         from hedgerow.report.page import write_report
 
-        write_report(self, Path(path))
+        write_report(self if baseline is None else Result(with_baseline(self.data, baseline.data)), Path(path))
+
+    def write_flows(self, path: str | Path) -> None:
+        """Write a routing run's mean link flows and costs to a .csv or .tntp file."""
+        write_run_flows(self.data, path)
 
     def _repr_html_(self) -> str:
         from hedgerow.report.page import notebook_view

@@ -36,7 +36,7 @@ def run_scenario(scenario: Scenario, threads: int | None = None, progress: Progr
                 outcome.joined = {name: entry for name, entry in outcome.joined.items() if entry[0][:1] == ("run",)}
             outcomes.append(outcome)
     dataset = _assemble(blueprint, outcomes, summed)
-    summary = summarise(dataset)
+    summary = summarise(dataset) | scenario.game.conclude(dataset)
     for measure in scenario.measure:
         summary |= measure.conclude(scenario.game, dataset)
     dataset.attrs["summary"] = json.dumps(summary, allow_nan=False)

@@ -45,6 +45,8 @@ class World:
             scenario.feedback,
             blueprint.turnover,
             blueprint.later,
+            [event.round for event, game in scenario.changes if game is not None],
+            blueprint.needs(),
         )
         with under("game"):
             self.session = scenario.game.open(setup)

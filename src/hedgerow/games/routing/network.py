@@ -43,7 +43,7 @@ class Network:
         roads = self.roads
         shut = self.closed | np.isinf(roads.time)
         time = np.where(shut, 0, roads.time)
-        rise = time * roads.b
+        rise = np.where(shut, 0, time * roads.b + roads.delay)
         grows = (rise > 0) & (roads.power > 0) & np.isfinite(roads.capacity)
         base = np.where(shut, np.inf, time + np.where(roads.power == 0, rise, 0))
         per_capacity = 1 / np.where(grows, roads.capacity, 1)

@@ -11,6 +11,7 @@ from hedgerow.numerics.compile import compiled, inline
 # Unsigned indices spare Numba's test for negative ones.
 unsigned: Callable[[int], Any] = np.uint32
 offset: Callable[[int], Any] = np.uint64
+int64: Callable[[int], Any] = np.int64
 
 
 class Graph(NamedTuple):
@@ -93,50 +94,79 @@ def _label(
             vertex = unsigned(work[vertices + depth])
 
 
-@compiled
-def update_trees(graph: Graph, cost: Floats, forest: Forest) -> None:
-    """Make every tree shortest under `cost`, and fill `forest.shortest`. Costs may be zero or infinite.
+class Space(NamedTuple):
+    """Room to work on one tree at a time."""
 
-    Each old tree is priced afresh, one flat pass finds the links that beat it, and their gains spread through a
-    queue that takes small labels first.
-    """
-    tail, head, first_out, outgoing = graph.tail, graph.head, graph.first_out, graph.outgoing
-    vertices = len(first_out) - 1
+    distance: Floats
+    queue: SmallInts
+    queued: Flags
+
+
+@compiled
+def make_space(vertices: int) -> Space:
     ring = 2
     while ring <= 2 * vertices:
         ring *= 2
-    mask = offset(ring - 1)
-    distance, queue, queued = np.empty(vertices), np.empty(ring, np.int32), np.zeros(vertices, np.bool_)
-    for tree in range(len(forest.root)):
-        parent = forest.parent[tree]
-        _label(tail, cost, forest.root[tree], parent, forest.order[tree], distance, queue)
-        front = back = 0
-        for link in range(len(cost)):
-            vertex = unsigned(tail[link])
-            if distance[vertex] + cost[link] < distance[unsigned(head[link])] and not queued[vertex]:
-                queued[vertex] = True
-                queue[back] = vertex
-                back += 1
-        while front != back:
-            vertex = unsigned(queue[offset(front) & mask])
-            front += 1
-            queued[vertex] = False
-            here = distance[vertex]
-            for place in range(first_out[vertex], first_out[unsigned(vertex + 1)]):
-                out = unsigned(outgoing[unsigned(place)])
-                below, reached = unsigned(head[out]), here + cost[out]
-                if reached < distance[below]:
-                    distance[below], parent[below] = reached, out
-                    if not queued[below]:
-                        queued[below] = True
-                        if front != back and reached < distance[unsigned(queue[offset(front) & mask])]:
-                            front -= 1
-                            queue[offset(front) & mask] = below
-                        else:
-                            queue[offset(back) & mask] = below
-                            back += 1
+    return Space(np.empty(vertices), np.empty(ring, np.int32), np.zeros(vertices, np.bool_))
+
+
+@compiled
+def repair_tree(graph: Graph, cost: Floats, root: int, parent: SmallInts, order: SmallInts, space: Space) -> None:
+    """Make a tree shortest under `cost`, and fill `space.distance`. Costs may be zero or infinite.
+
+    The old tree is priced afresh, one flat pass finds the links that beat it, and their gains spread through a
+    queue that takes small labels first.
+    """
+    tail, head, first_out, outgoing = graph.tail, graph.head, graph.first_out, graph.outgoing
+    distance, queue, queued = space
+    mask = offset(len(queue) - 1)
+    _label(tail, cost, root, parent, order, distance, queue)
+    front = back = 0
+    for link in range(len(cost)):
+        vertex = unsigned(tail[link])
+        if distance[vertex] + cost[link] < distance[unsigned(head[link])] and not queued[vertex]:
+            queued[vertex] = True
+            queue[offset(back)] = vertex
+            back += 1
+    while front != back:
+        vertex = unsigned(queue[offset(front) & mask])
+        front += 1
+        queued[vertex] = False
+        here = distance[vertex]
+        for place in range(first_out[vertex], first_out[unsigned(vertex + 1)]):
+            out = unsigned(outgoing[unsigned(place)])
+            below, reached = unsigned(head[out]), here + cost[out]
+            if reached < distance[below]:
+                distance[below], parent[below] = reached, out
+                if not queued[below]:
+                    queued[below] = True
+                    if front != back and reached < distance[unsigned(queue[offset(front) & mask])]:
+                        front -= 1
+                        queue[offset(front) & mask] = below
+                    else:
+                        queue[offset(back) & mask] = below
+                        back += 1
+
+
+@compiled
+def repair_trees(graph: Graph, cost: Floats, forest: Forest, first: int, end: int) -> None:
+    space = make_space(len(graph.first_out) - 1)
+    for tree in range(first, end):
+        repair_tree(graph, cost, int64(forest.root[tree]), forest.parent[tree], forest.order[tree], space)
         for pair in range(forest.first_pair[tree], forest.first_pair[tree + 1]):
-            forest.shortest[pair] = distance[unsigned(forest.destination[pair])]
+            forest.shortest[pair] = space.distance[unsigned(forest.destination[pair])]
+
+
+def update_trees(graph: Graph, cost: Floats, forest: Forest) -> None:
+    """Make every tree shortest under `cost`, and fill `forest.shortest`."""
+    repair_trees(graph, cost, forest, 0, len(forest.root))
+
+
+@inline
+def fresh_tree(graph: Graph, cost: Floats, root: int, parent: SmallInts, order: SmallInts, space: Space) -> None:
+    for vertex in range(len(parent)):
+        parent[vertex], order[vertex] = -1, vertex
+    repair_tree(graph, cost, int64(root), parent, order, space)
 
 
 @inline

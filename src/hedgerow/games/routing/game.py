@@ -1,0 +1,142 @@
+"""The routing game: drivers who learn their routes on a road network."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+import pydantic
+from pydantic import Field
+
+from hedgerow.errors import InputError
+from hedgerow.games.base import Game, Plan, Session, Setup
+from hedgerow.games.routing.interventions import Interventions, intervene, pair_nodes
+from hedgerow.games.routing.network import Network
+from hedgerow.games.routing.population import trip_codes, whole_drivers
+from hedgerow.games.routing.results import conclude
+from hedgerow.games.routing.session import PERTURBATION, RoadSession
+from hedgerow.games.routing.sources import Sources, holds_roads
+from hedgerow.games.routing.traffic import SERIES
+from hedgerow.settings import Count, Integer, Positive, SettingError
+
+_MOST_DRIVERS = 2**31 - 1
+_PAIRS_SOLVED = 500_000
+"""How many pairs a run may solve for, over all samples of its equilibrium and optimum."""
+
+
+class Routing(Game, Sources, Interventions):
+    """Drivers on a road network. Each pair's menu of routes gains the last round's shortest path."""
+
+    name = "routing"
+    objective = "cost"
+    changeable = tuple(Interventions.model_fields)
+
+    unreachable: Literal["refuse", "drop"] = "refuse"
+    """What to do with trips that have no route."""
+    atomic: bool = True
+    """With false, each pair's demand is a continuum that splits as its learner's strategy says."""
+    trips_per_driver: Positive = 1
+    groups: Count = 1
+    """Into how many equal parts, each with its own learner, a pair's continuum is cut."""
+    start: Literal["free-flow", "equilibrium", "optimum"] = "free-flow"
+    """The routes that the first drivers know and take."""
+    routes: Annotated[Integer, Field(ge=1, le=1000)] = 64
+    """The most open routes on one menu."""
+    audit: Count = 1000
+    """The most seats whose regret is measured against all routes."""
+    settle_within: Positive = 0.01
+    """How near its final level cost must stay for an event to count as settled."""
+
+    _base: Network = pydantic.PrivateAttr()
+    _network: Network = pydantic.PrivateAttr()
+
+    @pydantic.model_validator(mode="after")
+    def _read(self) -> Self:
+        if not self.atomic and self.trips_per_driver != 1:
+            raise SettingError("trips_per_driver", "a continuum has no drivers; leave it out, or set atomic = true")
+        if self.atomic and self.groups != 1:
+            raise SettingError("groups", "only a continuum is cut into groups; leave it out, or set atomic = false")
+        self._base = self.read_network()
+        (self._network,) = self.stages()
+        return self
+
+    @classmethod
+    def settings_for(cls, path: Path) -> Mapping[str, Any] | None:
+        return {"network": path} if holds_roads(path) else None
+
+    @property
+    def road_network(self) -> Network:
+        """The roads and demand as arrays, with this game's interventions made."""
+        return self._network
+
+    def stages(self, later: Sequence[Self] = ()) -> list[Network]:
+        """The network at first and after each event, all with the same links and pairs."""
+        networks = intervene(self._base, [self, *later])
+        return [network.checked(drop_unreachable=self.unreachable == "drop") for network in networks]
+
+    def changes_roads(self) -> bool:
+        return any(getattr(self, key) for key in self.changeable if not key.startswith("demand"))
+
+    def baseline(self) -> Network | None:
+        """The network with this game's demand and none of its other changes, unless trips then have no route."""
+        plain = Interventions(demand=self.demand, demand_scale=self.demand_scale)
+        network = replace(intervene(self._base, [plain, self])[0], demand=self._network.demand)
+        return None if network.stranded().any() else network
+
+    def after(self, changes: Mapping[str, Any]) -> Self:
+        if set(changes) - set(self.changeable):
+            return super().after(changes)
+        checked = Interventions(**changes)
+        game = self.model_copy(update={key: getattr(checked, key) for key in changes})
+        (game._network,) = game.stages()
+        return game
+
+    def seats(self) -> int:
+        demand = self._network.demand
+        if not self.atomic:
+            return len(demand) * self.groups
+        drivers = demand.sum() / self.trips_per_driver
+        if not 0.5 <= drivers < _MOST_DRIVERS:
+            raise SettingError(
+                "trips_per_driver",
+                f"{demand.sum():g} trips at {self.trips_per_driver:g} each make {drivers:g} drivers; "
+                f"choose it to give from 1 to {_MOST_DRIVERS:,}, or set atomic = false",
+            )
+        return int(whole_drivers(demand / self.trips_per_driver).sum())
+
+    def plan(self, later: Sequence[Self] = ()) -> Plan:
+        networks = intervene(self._base, [self, *later])
+        pairs, links, origins = len(networks[0].demand), len(networks[0].tolls), len(np.unique(networks[0].origin))
+        closures = len({network.closed.tobytes() for network in networks})
+        return Plan(
+            size=max(game.seats() for game in (self, *later)) if self.atomic else pairs * self.groups,
+            # Closed routes keep their places, and a follower of the perturbed leader has one more action.
+            most_actions=self.routes * closures + 1,
+            usual_actions=min(self.routes, 6),
+            feedback=("full", "bandit") if self.atomic else ("expected",),
+            series=SERIES,
+            side=(PERTURBATION,) if self.atomic else (),
+            menus_change=True,
+            actions_vanish=closures > 1,
+            self_contained=True,
+            most_runs=1,
+            work=(origins * links + 20 * pairs) // 4,
+            benchmark_samples=int(np.clip(_PAIRS_SOLVED // pairs, 8, 64)),
+        )
+
+    def open(self, setup: Setup) -> Session:
+        later: Any = setup.later
+        return RoadSession(self, self.stages(later) if later else [self._network], setup)
+
+    def read_type(self, value: Any) -> int:
+        """A trip, given by its zones as "1->2" or [1, 2], or as an entry of the types that a run shows."""
+        network = self._network
+        if not isinstance(value, int | np.integer):
+            value = trip_codes(*pair_nodes(network.roads, value))
+        if value not in trip_codes(network.origin, network.destination)[network.demand > 0]:
+            raise InputError(f"a newcomer's trip must be a pair with demand, such as the one {network.pair_name(0)}")
+        return int(value)
+
+    def conclude(self, dataset: Any) -> dict[str, Any]:
+        return conclude(self._network, dataset)

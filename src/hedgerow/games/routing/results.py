@@ -1,0 +1,129 @@
+"""What a routing run keeps beyond its time series: flows by link, and how each event played out."""
+
+import itertools
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hedgerow.errors import InputError
+from hedgerow.formats.flows import write_flows
+from hedgerow.formats.roads import repeats_numbered
+from hedgerow.games.base import Setup, Variable
+from hedgerow.games.routing.assignment import Assignment
+from hedgerow.games.routing.network import Network
+from hedgerow.games.routing.solution import link_labels
+from hedgerow.games.routing.traffic import TOTALS, Log
+from hedgerow.numerics.arrays import Floats
+
+WATCHED_ROUNDS = 20_000
+
+
+def _last_quarter(rounds: int) -> int:
+    return -(-rounds // 4)
+
+
+def rounds_to_settle(costs: Floats, within: float) -> float:
+    """After how many rounds cost stays near its mean over the last quarter. NaN if it strays even there."""
+    tail = _last_quarter(len(costs))
+    if len(costs) < 8:
+        return np.nan
+    level = costs[-tail:].mean()
+    strays = np.flatnonzero(np.abs(costs - level) > within * level)
+    rounds = strays[-1] + 1 if len(strays) else 0
+    return float(rounds) if rounds <= len(costs) - tail else np.nan
+
+
+class Stages:
+    """The stretches between events, each described by its last quarter."""
+
+    def __init__(self, setup: Setup, within: float) -> None:
+        self._spans = list(itertools.pairwise([0, *setup.event_rounds, setup.rounds]))
+        self._within, self._at = within, 0
+        self._rows: list[dict[str, Any]] = []
+        self._benchmark_gap = 0.0
+
+    def begin(self, log: Log) -> Log:
+        first, end = self._spans[self._at]
+        late, costs = end - _last_quarter(end - first), np.zeros(min(end - first, WATCHED_ROUNDS))
+        return log._replace(
+            late_flow=0 * log.flow, late_totals=np.zeros(len(TOTALS)), late=late, costs=costs, first=first
+        )
+
+    def end(self, log: Log) -> None:
+        first, end = self._spans[self._at]
+        self._at += 1
+        if end > first:  # Events of the same round make one stage.
+            rounds = end - log.late
+            totals = dict(zip(TOTALS, log.late_totals / rounds, strict=True))
+            settled = rounds_to_settle(log.costs, self._within)
+            self._rows.append({"round": first, "flow": log.late_flow / rounds, "rounds_to_settle": settled, **totals})
+
+    def note_benchmarks(self, *solved: Assignment) -> None:
+        self._benchmark_gap = max(self._benchmark_gap, *(each.gap for each in solved))
+
+    def variables(self) -> dict[str, Variable]:
+        columns = {name: np.array([[row[name] for row in self._rows]]) for name in self._rows[0]}
+        found = {f"stage_{name}": (("run", "stage", "link")[: each.ndim], each) for name, each in columns.items()}
+        return found | {"benchmark_gap": (("run",), np.array([self._benchmark_gap]))}
+
+
+def link_variables(network: Network) -> dict[str, Variable]:
+    """The links as they stand at the end of a run."""
+    roads = network.roads
+    columns = dict(zip(("id", "from", "to"), map(np.array, link_labels(roads)), strict=True))
+    columns |= {"capacity": roads.capacity, "closed": network.closed | np.isinf(roads.time)}
+    variables: dict[str, Variable] = {f"link_{name}": (("link",), values) for name, values in columns.items()}
+    if roads.coordinates is not None:
+        ends = np.stack([roads.coordinates[roads.tail], roads.coordinates[roads.head]], axis=1)
+        variables["link_ends"] = ("link", "link_end", "axis"), ends
+    return variables
+
+
+def conclude(network: Network, dataset: Any) -> dict[str, Any]:
+    """The routing part of a run's summary. An event's figures are means over the last quarter of its stage."""
+    summary: dict[str, Any] = {"notes": list(network.notes)}
+    summary |= {name: int(dataset[name].values.max()) for name in ("audited_seats", "full_menus")}
+    if full := summary["full_menus"]:
+        summary["notes"].append(f"{full:,} of the menus were full and stopped growing: a larger `routes` lets them")
+
+    def totals(stage: int) -> dict[str, float]:
+        return {name: float(dataset[f"stage_{name}"].values[:, stage].mean()) for name in TOTALS}
+
+    def event(stage: int) -> dict[str, Any]:
+        rounds = dataset["stage_rounds_to_settle"].values[:, stage].mean()
+        return {
+            "round": int(dataset["stage_round"].values[0, stage]),
+            "rounds_to_settle": None if np.isnan(rounds) else float(rounds),
+            "before": totals(stage - 1),
+            "after": totals(stage),
+        }
+
+    events = [event(stage) for stage in range(1, dataset.sizes["stage"])]
+    return summary | ({"events": events} if events else {})
+
+
+def write_run_flows(dataset: Any, path: Path | str) -> None:
+    """Write each link's mean flow after warm-up, and its mean cost, which is infinite if it was ever closed."""
+    if "link_cost" not in dataset:
+        raise InputError(f"{path}: only a run on a road network has link flows to write")
+    labels = (dataset[f"link_{name}"].values.tolist() for name in ("id", "from", "to"))
+    columns = {"flow": "flow", "cost": "link_cost", "equilibrium_flow": "equilibrium_flow"}
+    ids, tails, heads = labels
+    write_flows(
+        path, ids, tails, heads, {name: dataset[key].values.mean(axis=0).tolist() for name, key in columns.items()}
+    )
+
+
+def with_baseline(dataset: Any, baseline: Any) -> Any:
+    """A run's dataset with another run's flows beside its own. Links are matched by their nodes."""
+    if "link_id" not in dataset or "link_id" not in baseline:
+        raise InputError("baseline: only runs on road networks can be compared on a map; give two of those")
+    own, theirs = (
+        repeats_numbered(zip(each["link_from"].values, each["link_to"].values, strict=True))
+        for each in (dataset, baseline)
+    )
+    flows = dict(zip(theirs, baseline["flow"].values.mean(axis=0).tolist(), strict=True))
+    if 2 * len(flows.keys() & set(own)) < max(len(own), len(theirs)):
+        raise InputError("baseline: most of its links are not in this run; give a run on the same network")
+    return dataset.assign(baseline_flow=("link", np.array([flows.get(key, 0.0) for key in own])))
