@@ -10,12 +10,27 @@ if TYPE_CHECKING:
     from hedgerow.experiments.loading import load_game
     from hedgerow.experiments.running import run, simulate
     from hedgerow.experiments.solving import solve
+    from hedgerow.games.base import Game
+    from hedgerow.games.custom import SimpleGame
+    from hedgerow.learners.alone import Agent
+    from hedgerow.learners.base import Learner
+    from hedgerow.numerics.compile import kernel
+    from hedgerow.numerics.rows import normalise, softmax
+    from hedgerow.numerics.streams import uniform
     from hedgerow.simulation.result import Result, load_result
 
 __version__ = "0.1.0"
 
 # Loaded on first use, so that `hedgerow --help` waits for neither Numba nor xarray.
 _HOMES = {
+    "Agent": "learners.alone",
+    "Game": "games.base",
+    "Learner": "learners.base",
+    "SimpleGame": "games.custom",
+    "kernel": "numerics.compile",
+    "normalise": "numerics.rows",
+    "softmax": "numerics.rows",
+    "uniform": "numerics.streams",
     "Result": "simulation.result",
     "load_game": "experiments.loading",
     "load_result": "simulation.result",
@@ -26,16 +41,24 @@ _HOMES = {
 _PACKAGES = ("games", "learners")
 
 __all__ = [
+    "Agent",
+    "Game",
     "InputError",
+    "Learner",
     "Result",
+    "SimpleGame",
     "SolverError",
     "games",
+    "kernel",
     "learners",
     "load_game",
     "load_result",
+    "normalise",
     "run",
     "simulate",
+    "softmax",
     "solve",
+    "uniform",
 ]
 
 

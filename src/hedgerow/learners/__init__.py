@@ -1,26 +1,54 @@
 """Learners, one module to a family."""
 
-from hedgerow.learners.bandits import Exp3IX
+from hedgerow.learners.adaptive_rates import AdaHedge, OptimisticHedge
+from hedgerow.learners.alone import Agent
+from hedgerow.learners.bandits import Exp3, Exp3IX, Exp3S, LogBarrier
 from hedgerow.learners.base import Learner, Memory, Player, Situation
 from hedgerow.learners.fixed_share import Default, FixedShare
+from hedgerow.learners.forgetting import Discounted, Restarting
+from hedgerow.learners.gradient import GradientAscent
 from hedgerow.learners.hedge import Hedge
+from hedgerow.learners.intervals import AdaNormalHedge, FollowTheLeadingHistory
 from hedgerow.learners.leaders import FollowTheLeader
+from hedgerow.learners.perturbed import FollowThePerturbedLeader
 from hedgerow.learners.perturbed_paths import PerturbedPaths
 from hedgerow.learners.regret_matching import RegretMatching, RegretMatchingPlus
+from hedgerow.learners.responses import BestResponse, FictitiousPlay, LogitResponse
 from hedgerow.learners.schedule import Schedule
+from hedgerow.learners.swap import BlumMansour, InternalRegretMatching, TreeSwap
+from hedgerow.learners.time_selection import TimeSelection
 
 __all__ = [
+    "AdaHedge",
+    "AdaNormalHedge",
+    "Agent",
+    "BestResponse",
+    "BlumMansour",
     "Default",
+    "Discounted",
+    "Exp3",
     "Exp3IX",
+    "Exp3S",
+    "FictitiousPlay",
     "FixedShare",
     "FollowTheLeader",
+    "FollowTheLeadingHistory",
+    "FollowThePerturbedLeader",
+    "GradientAscent",
     "Hedge",
+    "InternalRegretMatching",
     "Learner",
+    "LogBarrier",
+    "LogitResponse",
     "Memory",
+    "OptimisticHedge",
     "PerturbedPaths",
     "Player",
     "RegretMatching",
     "RegretMatchingPlus",
+    "Restarting",
     "Schedule",
     "Situation",
+    "TimeSelection",
+    "TreeSwap",
 ]

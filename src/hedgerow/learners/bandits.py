@@ -1,91 +1,210 @@
-"""Rules that see only the payoff they earned."""
+"""Rules that see only the payoff they earned. Their bounds are for d actions, T rounds and payoffs in [0, 1]."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Annotated, NamedTuple
 
-import pydantic
+from pydantic import Field
 
 from hedgerow.learners.base import Player, Situation, or_tuned
 from hedgerow.learners.hedge import ExponentialWeights, keep_start, play_scores
+from hedgerow.learners.ranges import HIGH, LOW, RANGE_NUMBERS, Ranged, per_range, widen_range
 from hedgerow.numerics.compile import inline
-from hedgerow.numerics.packs import packs, where
-from hedgerow.settings import Number, SettingError
+from hedgerow.numerics.packs import packs, spread, total, where
+from hedgerow.numerics.rows import copy, highest, normalise
+from hedgerow.settings import Number
 
-_LOW, _HIGH = range(2)
+Share = Annotated[Number, Field(gt=0, le=1)]
 
 
-class Ranged(NamedTuple):
+class Tuning(NamedTuple):
     learning_rate: float
     low: float
     high: float
+    mixing: float = math.nan
+    horizon: int = 0
+
+
+class Bandit(Ranged, ExponentialWeights):
+    feedback = ("bandit", "full")
+    rows = 1
+    numbers = RANGE_NUMBERS
+
+    def prepare(self, situation: Situation) -> Tuning:
+        return Tuning(or_tuned(self.learning_rate), *self.stated_range)
+
+    @staticmethod
+    @inline
+    def begin(tuning: Tuning, me: Player) -> None:
+        keep_start(me, 1)
 
 
 @inline
-def widen_range(tuning: Any, me: Player) -> None:
-    """Keep in the first two numbers the stated payoff range, stretched to cover all that was earned."""
-    if me.age == 0:
-        low, high = (me.low, me.high) if math.isnan(tuning.low) else (tuning.low, tuning.high)
-        me.numbers[_LOW], me.numbers[_HIGH] = (me.earned, me.earned) if math.isnan(low) else (low, high)
-    me.numbers[_LOW], me.numbers[_HIGH] = min(me.numbers[_LOW], me.earned), max(me.numbers[_HIGH], me.earned)
+def _rate(tuning: Tuning, me: Player, tuned: float) -> float:
+    """The rate in the game's units, where `tuned` is the default for a range of width 1."""
+    return tuned * per_range(me) if math.isnan(tuning.learning_rate) else tuning.learning_rate
 
 
 @inline
-def range_width(me: Player) -> float:
-    width = me.numbers[_HIGH] - me.numbers[_LOW]
-    return width if width > me.noise else 0.0
+def _credit(me: Player, estimate: float) -> None:
+    """Add to the played action's score. Scores are regrets, so an unavailable action neither gains nor loses."""
+    scores, mean = me.rows[0], me.strategy[me.action] * estimate
+    for k in packs(scores):
+        scores[k] -= where(me.available[k], mean, 0.0)
+    scores[me.action] += estimate
 
 
 @inline
-def _rate(tuning: Ranged, me: Player, rounds: int) -> float:
-    """The rate in the game's units."""
-    if not math.isnan(tuning.learning_rate):
-        return tuning.learning_rate
-    width = range_width(me)
-    return math.sqrt(math.log(me.choices) / (me.choices * rounds)) / width if width > 0.0 else 0.0
+def _mix_in_uniform(me: Player, share: float) -> None:
+    for k in packs(me.strategy):
+        me.strategy[k] = (1.0 - share) * me.strategy[k] + where(me.available[k], share / me.choices, 0.0)
 
 
-class Exp3IX(ExponentialWeights):
+@inline
+def _ix_rate(tuning: Tuning, me: Player) -> float:
+    return _rate(tuning, me, math.sqrt(math.log(me.choices) / (me.choices * (me.age + 1))))
+
+
+class Exp3IX(Bandit):
     """Hedge on importance-weighted losses with implicit exploration: loss / (probability + rate / 2).
 
-    With d actions, payoffs in a known range of width 1 and the default rate sqrt(ln(d) / (d t)), regret over T
-    rounds is at most 4 sqrt(d T ln d) + (2 sqrt(d T / ln d) + 1) ln(2 / delta) with probability 1 - delta.
+    With the default rate sqrt(ln(d) / (d t)), regret is at most 4 sqrt(d T ln d) + (2 sqrt(d T / ln d) + 1)
+    ln(2 / delta) with probability 1 - delta.
     """
 
     name = "exp3-ix"
-    feedback = ("bandit", "full")
-    numbers = 2
-
-    payoff_range: tuple[Number, Number] | None = None
-    """By default the game's, or where it states none, the range of the player's own payoffs so far."""
-
-    @pydantic.model_validator(mode="after")
-    def _range_rises(self) -> "Exp3IX":
-        if self.payoff_range and self.payoff_range[0] >= self.payoff_range[1]:
-            raise SettingError("payoff_range", f"must be [low, high] with low < high; got {list(self.payoff_range)}")
-        return self
-
-    def prepare(self, situation: Situation) -> Ranged:
-        low, high = self.payoff_range or (math.nan, math.nan)
-        return Ranged(or_tuned(self.learning_rate), float(low), float(high))
 
     @staticmethod
     @inline
-    def begin(tuning: Ranged, me: Player) -> None:
-        keep_start(me, 1)
+    def offer(tuning: Tuning, me: Player) -> None:
+        play_scores(me, me.rows[0], _ix_rate(tuning, me), 1)
 
     @staticmethod
     @inline
-    def offer(tuning: Ranged, me: Player) -> None:
-        play_scores(me, me.rows[0], _rate(tuning, me, me.age + 1), 1)
+    def learn(tuning: Tuning, me: Player) -> None:
+        widen_range(tuning, me, me.earned, me.earned)
+        exploration = 0.5 * _ix_rate(tuning, me) * (me.numbers[HIGH] - me.numbers[LOW])
+        _credit(me, (me.earned - me.numbers[HIGH]) / (me.strategy[me.action] + exploration))
+
+
+class Exp3(Bandit):
+    """Hedge on importance-weighted gains, mixed with a share of uniform play.
+
+    By default that share is g = sqrt(d ln(d) / ((e - 1) T)) and the rate is g / d, and expected regret is at most
+    2.63 sqrt(d T ln d). Without a horizon, the rounds so far stand for T.
+    """
+
+    name = "exp3"
+
+    exploration: Share | None = None
+    """The share of uniform play. Given a `learning_rate`, it defaults to that times d times the range's width."""
+
+    def prepare(self, situation: Situation) -> Tuning:
+        return super().prepare(situation)._replace(mixing=or_tuned(self.exploration), horizon=situation.horizon or 0)
 
     @staticmethod
     @inline
-    def learn(tuning: Ranged, me: Player) -> None:
-        widen_range(tuning, me)
-        scores, chance = me.rows[0], me.strategy[me.action]
-        exploration = 0.5 * _rate(tuning, me, me.age + 1) * range_width(me)
-        estimate = (me.numbers[_HIGH] - me.earned) / (chance + exploration)
-        # Scores are regrets rather than losses, so that an action that was unavailable gains nothing by it.
+    def offer(tuning: Tuning, me: Player) -> None:
+        share = tuning.mixing
+        if math.isnan(share):
+            share = tuning.learning_rate * me.choices * (me.numbers[HIGH] - me.numbers[LOW])
+        if math.isnan(share):
+            share = math.sqrt(me.choices * math.log(me.choices) / ((math.e - 1.0) * max(tuning.horizon, me.age + 1)))
+        share = min(share, 1.0)
+        play_scores(me, me.rows[0], _rate(tuning, me, share / me.choices), 1)
+        _mix_in_uniform(me, share)
+
+    @staticmethod
+    @inline
+    def learn(tuning: Tuning, me: Player) -> None:
+        widen_range(tuning, me, me.earned, me.earned)
+        _credit(me, (me.earned - me.numbers[LOW]) / me.strategy[me.action])
+
+
+class Exp3S(Bandit):
+    """Exp3.S: Fixed Share on importance-weighted losses, so that it follows a best action that moves.
+
+    By default round t has the rate sqrt(ln(d (t + 1)) / (d t)) and mixes in 1 / (t + 1) of uniform play. Expected
+    regret against any sequence of actions with k switches is then at most (k + 4) sqrt(d T ln(d (T + 1))). With a
+    rate r and mixing m it is at most A / r + r d T / 2, where A is as for `fixed-share`.
+    """
+
+    name = "exp3-s"
+
+    mixing: Share | None = None
+    """Best set near the rate at which the best action moves."""
+
+    def prepare(self, situation: Situation) -> Tuning:
+        return super().prepare(situation)._replace(mixing=or_tuned(self.mixing))
+
+    @staticmethod
+    @inline
+    def begin(tuning: Tuning, me: Player) -> None:
+        copy(me.strategy, me.rows[0])
+
+    @staticmethod
+    @inline
+    def offer(tuning: Tuning, me: Player) -> None:
+        normalise(me.rows[0], me.available, me.strategy)
+        _mix_in_uniform(me, 1.0 / (me.age + 1.0) if math.isnan(tuning.mixing) else tuning.mixing)
+
+    @staticmethod
+    @inline
+    def learn(tuning: Tuning, me: Player) -> None:
+        widen_range(tuning, me, me.earned, me.earned)
+        rate = _rate(tuning, me, math.sqrt(math.log(me.choices * (me.age + 2.0)) / (me.choices * (me.age + 1.0))))
+        me.strategy[me.action] *= math.exp(rate * (me.earned - me.numbers[HIGH]) / me.strategy[me.action])
+        normalise(me.strategy, me.available, me.strategy)
+        # The available actions share out the weight that they held together; the others keep theirs.
+        weights, held = me.rows[0], spread(0.0)
+        for k in packs(weights):
+            held = held + where(me.available[k], weights[k], 0.0)
+        whole = total(held) if total(held) > 1e-100 else 1.0
+        for k in packs(weights):
+            weights[k] = where(me.available[k], whole * me.strategy[k], weights[k])
+
+
+class LogBarrier(Bandit):
+    """Play each action with probability 1 / (z + rate * its importance-weighted loss), where z makes them sum to 1.
+
+    With a rate r, (1 - r) times the expected loss is at most that of any action plus d ln(T) / r + 1, so regret is
+    small where losses are. With the default rate sqrt(d ln(t + 1) / t), expected regret is at most
+    3 sqrt(d T ln(T + 1)) + 1.
+    """
+
+    name = "log-barrier"
+
+    @staticmethod
+    @inline
+    def begin(tuning: Tuning, me: Player) -> None:
+        if len(me.rows) > 1:
+            for action in range(len(me.strategy)):
+                if me.available[action]:
+                    me.rows[1, action] = me.choices - 1.0 / max(me.strategy[action], 1e-100)
+
+    @staticmethod
+    @inline
+    def offer(tuning: Tuning, me: Player) -> None:
+        rate = _rate(tuning, me, math.sqrt(me.choices * math.log(me.age + 2.0) / (me.age + 1.0)))
+        scores, uneven = me.strategy, 1.0 if len(me.rows) > 1 else 0.0
         for k in packs(scores):
-            scores[k] += where(me.available[k], chance * estimate, 0.0)
-        scores[me.action] -= estimate
+            scores[k] = rate * me.rows[0][k] + uneven * me.rows[-1][k]
+        top, level = highest(scores, me.available), 1.0
+        # Newton's method on one over the sum, which is concave, rises to the root in a few steps.
+        for _ in range(60):
+            sums = squares = spread(0.0)
+            for k in packs(scores):
+                chances = 1.0 / where(me.available[k], level + (top - scores[k]), math.inf)
+                sums, squares = sums + chances, squares + chances * chances
+            whole = total(sums)
+            level += whole * (whole - 1.0) / total(squares)
+            if whole - 1.0 < 1e-8:
+                break
+        for k in packs(scores):
+            scores[k] = 1.0 / where(me.available[k], level + (top - scores[k]), math.inf)
+        normalise(scores, me.available, me.strategy)
+
+    @staticmethod
+    @inline
+    def learn(tuning: Tuning, me: Player) -> None:
+        widen_range(tuning, me, me.earned, me.earned)
+        _credit(me, (me.earned - me.numbers[HIGH]) / me.strategy[me.action])

@@ -85,13 +85,18 @@ class Situation:
             raise SettingError(key, f"needs one probability for each of {self.actions} actions; got {len(strategy)}")
 
 
+@inline
+def _keep_start(tuning: Any, me: Player) -> None:
+    pass
+
+
 class Learner(Registered, registry="learner"):
     """A learning rule. A subclass with a `name` is registered for scenarios and `hedgerow list`.
 
     Its kernels are called as `kernel(tuning, me)`, where `tuning` is what `prepare` returned and `me` is a `Player`:
 
     - `begin`, in a player's first round. `me.strategy` already holds `start`, and is played unless changed.
-    - `offer`, in each later round, writes `me.strategy`.
+    - `offer`, in each later round, writes `me.strategy`. A user's kernel may return it instead.
     - `learn`, after each round, updates `me.rows` and `me.numbers`.
     """
 
@@ -104,13 +109,12 @@ class Learner(Registered, registry="learner"):
     rows: ClassVar[int] = 0
     numbers: ClassVar[int] = 0
 
+    tunes_itself: ClassVar[bool] = False
+    """For a user's learner: whether shifting or scaling all payoffs leaves its play unchanged."""
+
+    begin: ClassVar[Callable[..., None]] = staticmethod(_keep_start)
     offer: ClassVar[Callable[..., None]]
     learn: ClassVar[Callable[..., None]]
-
-    @staticmethod
-    @inline
-    def begin(tuning: Any, me: Player) -> None:
-        pass
 
     def memory(self, situation: Situation) -> Memory:
         return Memory(self.rows, self.numbers)

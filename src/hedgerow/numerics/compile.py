@@ -98,8 +98,8 @@ def view(function: Function) -> Function:
 
 
 def kernel(function: Function) -> Function:
-    """Have hedgerow compile this method of your learner or game with Numba."""
-    return _mark(function, _nrt=True)
+    """Have hedgerow compile this method of your learner or game with Numba. Its indices are checked."""
+    return _mark(function, _nrt=True, boundscheck=True)
 
 
 def _mark(function: Function, **options: bool) -> Function:

@@ -4,19 +4,17 @@ Every adapter has the signature `(data, stage, round, first, end, scratch)`. Aro
 with them inlined. Around plain Python ones the same loop runs uncompiled, behind a callback.
 """
 
-import functools
-from collections import namedtuple
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numba import types
 
+from hedgerow.errors import InputError
 from hedgerow.games.base import Seat
-from hedgerow.learners.base import or_tuned
 from hedgerow.numerics.calls import Call, Callback, CallbackFailed, Pinned, address_of, call_c, invoke
 from hedgerow.numerics.compile import inline, is_compiled
-from hedgerow.settings import Settings
+from hedgerow.numerics.data import as_data
 from hedgerow.simulation import stage as layout
 from hedgerow.simulation.faults import PythonKernelError, blame
 from hedgerow.simulation.observers import Watched
@@ -158,23 +156,6 @@ def run_call(call: Call, at: Any, round: int, first: int, end: int, scratch: int
     invoke(call.code, call.data, at, round, first, end, scratch)
 
 
-@functools.cache
-def _settings_tuple(kind: type, names: tuple[str, ...]) -> Any:
-    return namedtuple(f"{kind.__name__}Settings", names)
-
-
-def as_data(value: Any) -> Any:
-    """Settings as compiled code can read them: a named tuple of the numbers and arrays, with NaN for None."""
-    if isinstance(value, Settings):
-        fields = {
-            name: or_tuned(entry) if entry is None else entry
-            for name, entry in value
-            if name != "start" and (entry is None or isinstance(entry, int | float | np.ndarray))
-        }
-        return _settings_tuple(type(value), tuple(fields))(**fields)
-    return tuple(map(as_data, value)) if type(value) is tuple else value
-
-
 class Binder:
     """Makes `Call`s for one stage, and keeps alive all that they point to."""
 
@@ -204,6 +185,8 @@ class Binder:
         def reporting(data: Any, view: Any, *task: int) -> Any:
             try:
                 return kernel(data, view, *task)
+            except InputError:
+                raise
             except Exception as error:
                 stage, me = self._stage(), getattr(view, "player", view)
                 seat = getattr(me, "seat", getattr(me, "number", 0))

@@ -6,7 +6,7 @@ import numpy as np
 
 from hedgerow.numerics.arrays import Flags, Floats
 from hedgerow.numerics.compile import inline
-from hedgerow.numerics.packs import count, packs, spread, total, where
+from hedgerow.numerics.packs import count, packs, where
 from hedgerow.simulation.stage import STRATEGY, Records, available, own_row
 
 
@@ -37,15 +37,6 @@ class PythonKernelError(Fault):
 @inline
 def blame(clock: Records, lane: int, round: int) -> None:
     clock[0].culprit, clock[0].fault_round = lane, round
-
-
-@inline
-def is_distribution(strategy: Floats, available: Flags) -> bool:
-    sums, proper = spread(0.0), 0
-    for k in packs(strategy):
-        sums = sums + strategy[k]
-        proper += count((strategy[k] == 0.0) | (available[k] & (strategy[k] > 0.0)))
-    return proper == len(strategy) and abs(total(sums) - 1.0) < 1e-9
 
 
 @inline

@@ -9,9 +9,10 @@ from hedgerow.numerics.memory import floats_at
 from hedgerow.numerics.packs import largest, maximum, packs, spread, total, where
 from hedgerow.numerics.rows import add, sample
 from hedgerow.numerics.streams import uniform
+from hedgerow.numerics.validity import is_distribution
 from hedgerow.simulation import stage as layout
 from hedgerow.simulation.adapters import Kernel, run_call
-from hedgerow.simulation.faults import BadPayoffs, BadStrategy, blame, is_distribution, is_finite
+from hedgerow.simulation.faults import BadPayoffs, BadStrategy, blame, is_finite
 from hedgerow.simulation.lifetimes import depart
 from hedgerow.simulation.stage import Stage, available, own_row, round_key, span, vitals, wide
 

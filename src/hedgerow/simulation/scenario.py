@@ -14,6 +14,7 @@ from hedgerow.errors import InputError
 from hedgerow.games import Game
 from hedgerow.learners import Learner
 from hedgerow.learners.base import Feedback
+from hedgerow.learners.guards import check_feedback
 from hedgerow.numerics.arrays import Floats
 from hedgerow.settings import (
     Count,
@@ -131,7 +132,7 @@ class Scenario(Settings):
         for number, entry in enumerate(_listed(entries) or [{}]):
             with under(number):
                 groups.append(Group.read(entry, DEFAULT_LEARNERS[feedback]))
-                _check_feedback(groups[-1].learner, feedback)
+                check_feedback(groups[-1].learner, feedback)
         return groups
 
     @pydantic.model_validator(mode="after")
@@ -175,14 +176,6 @@ class Scenario(Settings):
             raise SettingError("players", f"counts and shares must add up to the game's {size} seats; got {given:g}")
         totals = list(itertools.accumulate(max(size - given, 0) / unsized if n is None else n for n in wanted))
         return [int(total * size / totals[-1] + 0.5) for total in totals]
-
-
-def _check_feedback(learner: Learner, feedback: Feedback) -> None:
-    if not learner.supports(feedback):
-        able = sorted(name for name, kind in Learner.registry.items() if feedback in kind.feedback)
-        raise SettingError(
-            "learner", f"{learner.name} cannot learn from {feedback} feedback; these can: {', '.join(able)}"
-        )
 
 
 def describe(value: Any, keep: Callable[[Floats], Any] = np.ndarray.tolist) -> Any:

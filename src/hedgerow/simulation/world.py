@@ -9,6 +9,7 @@ import numpy as np
 from hedgerow.errors import InputError
 from hedgerow.games.base import Game, Setup, Step
 from hedgerow.learners.base import ROUNDING, Memory
+from hedgerow.learners.guards import kernels_of
 from hedgerow.numerics.arrays import Floats, aligned_zeros
 from hedgerow.numerics.calls import Call, CallbackFailed, Pinned
 from hedgerow.numerics.packs import padded
@@ -148,7 +149,7 @@ class World:
         self._starts: list[Floats] = []
         meters = [measure.memory(blueprint.plan) for measure in blueprint.scenario.measure]
         for number, cohort in enumerate(blueprint.cohorts):
-            learner, kind = cohort.learner, type(cohort.learner)
+            learner, kernels = cohort.learner, kernels_of(cohort.learner)
             situation = dataclasses.replace(
                 blueprint.situation(cohort),
                 side=self.session.side,
@@ -164,8 +165,8 @@ class World:
             if learner.start is not None:
                 self._starts.append(np.pad(learner.start, (0, padded(len(learner.start)) - len(learner.start))))
                 start = self._starts[-1].ctypes.data
-            offer = self._bind(adapters.offering, (parts[0], tuning), kind.begin, kind.offer)
-            learn = self._bind(adapters.learning, (parts[0], tuning), kind.learn)
+            offer = self._bind(adapters.offering, (parts[0], tuning), *kernels[:2])
+            learn = self._bind(adapters.learning, (parts[0], tuning), kernels[2])
             stage.cohorts[number] = (*offer, *learn, start, not learner.is_trusted(), *before[-1])
             for meter, (part, observer) in enumerate(zip(parts[1:], self.observers, strict=True)):
 

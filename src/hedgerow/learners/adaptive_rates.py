@@ -1,0 +1,95 @@
+"""Relatives of Hedge whose regret is small on easy sequences: AdaHedge and Optimistic Hedge."""
+
+import math
+
+from hedgerow.learners.base import Learner, Memory, Player, Situation
+from hedgerow.learners.hedge import ExponentialWeights, Rate, keep_start, play_scores
+from hedgerow.learners.regrets import add_gains, mean_payoff
+from hedgerow.numerics.compile import inline
+from hedgerow.numerics.packs import exp, packs, spread, total, where
+from hedgerow.numerics.rows import highest, lowest
+
+
+@inline
+def _log_weight(me: Player, rate: float) -> float:
+    """The logarithm of the available actions' summed weights. It overwrites the strategy."""
+    logs, uneven = me.strategy, 1.0 if len(me.rows) > 1 else 0.0
+    for k in packs(logs):
+        logs[k] = rate * me.rows[0][k] + uneven * me.rows[-1][k]
+    top, sums = highest(logs, me.available), spread(0.0)
+    for k in packs(logs):
+        sums = sums + where(me.available[k], exp(logs[k] - top), 0.0)
+    return top + math.log(total(sums))
+
+
+class AdaHedge(Learner):
+    """Hedge at the rate ln(d) / G, where G sums each round's soft maximum of payoffs less their mean.
+
+    With d actions and payoffs in [0, 1], regret is at most 2 sqrt(V ln d) + (4/3) ln(d) + 2, where V sums the
+    variance of each round's payoffs under the strategy. It stops growing once one action is clearly best.
+    """
+
+    name = "adahedge"
+
+    def memory(self, situation: Situation) -> Memory:
+        return Memory(2 - situation.uniform_start, 1)
+
+    @inline
+    def begin(self, me: Player) -> None:
+        keep_start(me, 1)
+
+    @inline
+    def offer(self, me: Player) -> None:
+        # While G is zero all scores are level, so any rate plays the same.
+        play_scores(me, me.rows[0], math.log(me.choices) / me.numbers[0] if me.numbers[0] > 0.0 else 0.0, 1)
+
+    @inline
+    def learn(self, me: Player) -> None:
+        mean = mean_payoff(me)
+        most = highest(me.payoffs, me.available) - mean
+        if me.numbers[0] > 0.0 and me.choices > 1:
+            rate = math.log(me.choices) / me.numbers[0]
+            before = _log_weight(me, rate)
+            add_gains(me, me.rows[0])
+            me.numbers[0] += max(0.0, (_log_weight(me, rate) - before) / rate + (me.earned - mean))
+        elif most > me.noise:
+            add_gains(me, me.rows[0])
+            me.numbers[0] += most
+
+
+class OptimisticHedge(ExponentialWeights):
+    """Hedge that counts the last round twice, as a forecast of the next.
+
+    Hedge's bounds hold with b_t the span of the change in payoffs since the round before, so regret is small where
+    payoffs move slowly, as they do when everyone learns this way from expected payoffs.
+    """
+
+    name = "optimistic-hedge"
+    rows = 2
+    numbers = 1
+
+    @staticmethod
+    @inline
+    def begin(tuning: Rate, me: Player) -> None:
+        keep_start(me, 2)
+
+    @staticmethod
+    @inline
+    def offer(tuning: Rate, me: Player) -> None:
+        rate = tuning.learning_rate
+        if math.isnan(rate):
+            rate = 2.0 * math.sqrt(math.log(me.choices) / me.numbers[0]) if me.numbers[0] > 0.0 else 0.0
+        play_scores(me, me.rows[0], rate, 2)
+
+    @staticmethod
+    @inline
+    def learn(tuning: Rate, me: Player) -> None:
+        scores, last, change = me.rows[0], me.rows[1], me.strategy
+        for k in packs(scores):
+            gain = me.payoffs[k] - me.earned
+            change[k] = gain - last[k]
+            scores[k] += gain + change[k]
+            last[k] = gain
+        span = highest(change, me.available) - lowest(change, me.available)
+        if span > 2.0 * me.noise:
+            me.numbers[0] += span * span

@@ -1,0 +1,77 @@
+"""Calling a learner's kernels on a `Player` from outside the round loop: for wrappers, and for a learner alone."""
+
+from typing import Any, NamedTuple
+
+import numba
+import numpy as np
+from numba.extending import overload
+
+from hedgerow.learners.base import Learner, Memory, Player, Situation
+from hedgerow.learners.guards import Kernel, kernels_of
+from hedgerow.numerics.calls import Pinned, address_of, invoke
+from hedgerow.numerics.compile import compiled, is_compiled
+from hedgerow.numerics.data import as_data
+
+
+class Rule(NamedTuple):
+    """A prepared learner. Compiled, the first three are addresses, so that every learner has the same type."""
+
+    offer: Any
+    learn: Any
+    data: Any
+    memory: Memory
+
+
+class _Address(int):
+    """An address that keeps alive what it points to."""
+
+    target: Pinned
+
+
+def _offering(begin: Kernel, offer: Kernel) -> Kernel:
+    def adapter(data: Any, me: Player) -> None:
+        if me.age == 0:
+            begin(data[0], me)
+        else:
+            offer(data[0], me)
+
+    return adapter
+
+
+def _learning(learn: Kernel) -> Kernel:
+    def adapter(data: Any, me: Player) -> None:
+        learn(data[0], me)
+
+    return adapter
+
+
+def prepare_rule(learner: Learner, situation: Situation, plain: bool = False) -> Rule:
+    """With `plain`, or if any kernel is plain Python, the rule can be called from Python only."""
+    kernels = begin, offer, learn = kernels_of(learner, checked=True, plain=plain)
+    tuning, memory = learner.prepare(situation), learner.memory(situation)
+    if not all(map(is_compiled, kernels)):
+        return Rule(_offering(begin, offer), _learning(learn), (tuning,), memory)
+    pinned, row = Pinned(as_data(tuning)), np.zeros(0)
+    data = _Address(pinned.address)
+    data.target = pinned
+    anyone = Player(row, row > 0, 0, row[None], row, row, 0, 0.0, 0.0, 0.0, 0.0, 0, 0, np.uint64(0), 0, 0)
+    types = pinned.pointer_type, numba.typeof(anyone)
+    return Rule(address_of(_offering, (begin, offer), *types), address_of(_learning, (learn,), *types), data, memory)
+
+
+def call(kernel: Any, data: Any, me: Player) -> None:
+    """Call `Rule.offer` or `Rule.learn`."""
+    if callable(kernel):
+        kernel(data, me)
+    else:
+        _call_address(kernel, int(data), me)
+
+
+@compiled
+def _call_address(kernel: int, data: int, me: Player) -> None:
+    invoke(kernel, data, me)
+
+
+@overload(call, jit_options={"_nrt": False, "forceinline": True})
+def _call_compiled(kernel, data, me):  # type: ignore[no-untyped-def]
+    return lambda kernel, data, me: invoke(kernel, data, me)

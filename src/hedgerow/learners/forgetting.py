@@ -1,0 +1,158 @@
+"""Two ways to make any learner forget: restarts and discounting."""
+
+import dataclasses
+import math
+from typing import Annotated, Any, NamedTuple
+
+from pydantic import Field
+
+from hedgerow.learners.base import Learner, Memory, Player, Situation
+from hedgerow.learners.calling import Rule, call
+from hedgerow.learners.wrapping import Wrapper, ask_copy, copy_size, forget_copy, play_uniformly, teach_copy
+from hedgerow.numerics.compile import inline
+from hedgerow.numerics.packs import packs
+from hedgerow.numerics.rows import copy
+from hedgerow.settings import Count, Number, SettingError
+
+_NEGLIGIBLE = 1e-12
+
+
+class Cycle(NamedTuple):
+    rule: Rule
+    period: int
+    discount: float = 1.0
+
+
+@inline
+def _this_life(cycle: Cycle, me: Player) -> Player:
+    return Player(
+        me.strategy,
+        me.available,
+        me.choices,
+        me.rows[1:],
+        me.numbers[1:],
+        me.payoffs,
+        me.action,
+        me.earned,
+        me.low,
+        me.high,
+        me.noise,
+        me.age % cycle.period,
+        me.round,
+        me.key,
+        me.seat,
+        me.run,
+    )
+
+
+class Restarting(Wrapper):
+    """Run the base, and start it afresh from uniform play after each period. A bandit base keeps its feedback.
+
+    Regret against any sequence of actions that switches only between periods is at most the number of periods times
+    the base's regret over one. Each other switch adds at most one period's payoffs.
+    """
+
+    name = "restarting"
+
+    period: Annotated[Count, Field(le=10**15)] | None = None
+    """By default the horizon to the power 2/3."""
+
+    def _period(self, situation: Situation) -> int:
+        if self.period is None and situation.horizon is None:
+            raise SettingError("period", "restarting needs either a period or a horizon")
+        return self.period or round((situation.horizon or 1) ** (2 / 3))
+
+    def supports(self, feedback: Any) -> bool:
+        return self.base.supports(feedback)
+
+    def inner_situation(self, situation: Situation) -> Situation:
+        return dataclasses.replace(situation, horizon=self._period(situation))
+
+    def memory(self, situation: Situation) -> Memory:
+        self._period(situation)
+        return self.copies(situation, 1, 0, 0)
+
+    def prepare(self, situation: Situation) -> Cycle:
+        return Cycle(self.rule(situation), self._period(situation))
+
+    @staticmethod
+    @inline
+    def offer(cycle: Cycle, me: Player) -> None:
+        if me.age > 0 and me.age % cycle.period == 0:
+            forget_copy(cycle.rule, me, 0, 0)
+            play_uniformly(me, me.strategy)
+        call(cycle.rule.offer, cycle.rule.data, _this_life(cycle, me))
+
+    begin = offer
+
+    @staticmethod
+    @inline
+    def learn(cycle: Cycle, me: Player) -> None:
+        call(cycle.rule.learn, cycle.rule.data, _this_life(cycle, me))
+
+
+def _tunes_itself(learner: Learner) -> bool:
+    """Whether scaling all payoffs leaves its play unchanged."""
+    if any(getattr(learner, rate, None) is not None for rate in ("learning_rate", "weighing_rate")):
+        return False
+    if isinstance(learner, Wrapper):
+        return _tunes_itself(learner.base)
+    if not (learner.tunes_itself or learner.is_built_in()):
+        wanted = "a learning_rate, or `tunes_itself = True` if scaling all payoffs leaves its play unchanged"
+        raise SettingError("base", f"to be discounted, {learner.name} needs {wanted}")
+    return True
+
+
+class Discounted(Wrapper):
+    """Run the base on a past in which each round counts `discount` times as much as the next.
+
+    A base with a learning rate is shown the change in the discounted totals, so that `hedge` plays in proportion to
+    exp(rate * discounted total). A base that tunes itself is shown payoffs that grow by 1 / discount a round, and its
+    bound then holds for discounted regret: for `hedge`, d actions and payoffs in [0, 1], that is at most
+    1.11 sqrt(ln(d) / (1 - discount^2)) + 5.
+    """
+
+    name = "discounted"
+
+    discount: Annotated[Number, Field(ge=1e-6, lt=1)] = 0.99
+
+    def memory(self, situation: Situation) -> Memory:
+        """A spare row, the discounted totals, and the copies.
+
+        Growing payoffs would overflow, so two copies take turns. Each learns for a period before it plays for one,
+        by when all that it missed has become negligible.
+        """
+        return self.copies(situation, 1 + _tunes_itself(self.inner()), 2, 0)
+
+    def prepare(self, situation: Situation) -> Cycle:
+        period = math.ceil(math.log(_NEGLIGIBLE) / math.log(self.discount))
+        return Cycle(self.rule(situation), period * _tunes_itself(self.inner()), self.discount)
+
+    @staticmethod
+    @inline
+    def offer(cycle: Cycle, me: Player) -> None:
+        (rows, numbers), turn = copy_size(cycle.rule, me), me.age // cycle.period if cycle.period else 0
+        if turn > 0 and me.age == turn * cycle.period:
+            forget_copy(cycle.rule, me, 2 + (turn & 1) * rows, (turn & 1) * numbers)
+        for one in range(1 + (turn > 0)):
+            ask_copy(cycle.rule, me, 2 + one * rows, one * numbers, _growth(cycle, me.numbers[one * numbers]))
+        copy(me.rows[2 + (max(turn - 1, 0) & 1) * rows], me.strategy)
+
+    begin = offer
+
+    @staticmethod
+    @inline
+    def learn(cycle: Cycle, me: Player) -> None:
+        (rows, numbers), totals, shown = copy_size(cycle.rule, me), me.rows[1], me.strategy
+        for k in packs(totals):
+            shown[k] = me.payoffs[k] - me.earned
+            if cycle.period == 0:
+                shown[k] -= (1.0 - cycle.discount) * totals[k]
+                totals[k] += shown[k]
+        for one in range(1 + (0 < cycle.period <= me.age)):
+            teach_copy(cycle.rule, me, 2 + one * rows, one * numbers, shown, _growth(cycle, me.numbers[one * numbers]))
+
+
+@inline
+def _growth(cycle: Cycle, age: float) -> float:
+    return cycle.discount**-age if cycle.period else 1.0

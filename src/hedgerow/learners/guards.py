@@ -1,0 +1,122 @@
+"""Guards around users' kernels: `offer` may return its strategy, and a fault names the learner and the round."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numba import types
+from numba.extending import overload
+
+from hedgerow.errors import InputError
+from hedgerow.learners.base import Feedback, Learner, Player
+from hedgerow.numerics.compile import inline, is_compiled, kernel
+from hedgerow.numerics.validity import is_distribution
+from hedgerow.settings import SettingError
+
+Kernel = Callable[..., Any]
+
+_WRONG_SHAPE = "returned a strategy of the wrong shape; it needs one probability for each action"
+_NO_DISTRIBUTION = (
+    "offered a strategy that is no distribution; it must be finite, not negative, sum to 1 and be zero wherever "
+    "me.available is false"
+)
+
+
+class LearnerError(InputError):
+    """Its arguments are the learner's name, the problem, the round and the seat: compiled code cannot join them."""
+
+    def __str__(self) -> str:
+        return "in round {2} (counted from 0), seat {3}, the learner {0} {1}".format(*self.args)
+
+
+@inline
+def _copy_strategy(returned: Any, me: Player) -> bool:
+    for action in range(len(me.strategy)):
+        if action >= len(returned) and me.available[action]:
+            return False
+        me.strategy[action] = returned[action] if action < len(returned) else 0.0
+    return len(returned) <= len(me.strategy)
+
+
+def _adopt(returned: Any, me: Player) -> bool:
+    """Play what a kernel returned, if anything. False if it has the wrong shape."""
+    return returned is None or (np.ndim(returned) == 1 and _copy_strategy(returned, me))
+
+
+@overload(_adopt, jit_options={"forceinline": True})
+def _adopt_compiled(returned, me):  # type: ignore[no-untyped-def]
+    if returned == types.none:
+        return lambda returned, me: True
+    if isinstance(returned, types.List | types.UniTuple) or getattr(returned, "ndim", 0) == 1:
+        return lambda returned, me: _copy_strategy(returned, me)
+    return lambda returned, me: False
+
+
+def _catching(function: Kernel, name: str, method: str) -> Kernel:
+    """Compiled code can catch an exception but cannot read it."""
+    problem = f"raised an exception in {method}, perhaps for an index or a shape; remove @kernel to see which"
+    offers = method != "learn"
+
+    def catching(tuning: Any, me: Player) -> bool:
+        try:
+            return _adopt(function(tuning, me), me) or not offers
+        except Exception:
+            raise LearnerError(name, problem, me.round, me.seat)  # noqa: B904
+
+    return kernel(catching)
+
+
+def _reporting(function: Kernel, name: str, method: str) -> Kernel:
+    def reporting(tuning: Any, me: Player) -> bool:
+        try:
+            returned = function(tuning, me)
+            return method == "learn" or _adopt(returned, me)
+        except LearnerError:
+            raise
+        except Exception as error:
+            problem = f"failed in {method}: {type(error).__name__}: {error}"
+            raise LearnerError(name, problem, me.round, me.seat) from error
+
+    return reporting
+
+
+@functools.cache
+def _guard(function: Kernel, name: str, method: str, checked: bool, plain: bool) -> Kernel:
+    plain = plain or not is_compiled(function)
+    fits = (_reporting if plain else _catching)(function, name, method)
+
+    def guarded(tuning: Any, me: Player) -> None:
+        if not fits(tuning, me):
+            raise LearnerError(name, _WRONG_SHAPE, me.round, me.seat)
+        if checked and not is_distribution(me.strategy, me.available):
+            raise LearnerError(name, _NO_DISTRIBUTION, me.round, me.seat)
+
+    # As the user's own, it stays out of the cache on disk.
+    guarded.__module__, guarded.__qualname__ = function.__module__, function.__qualname__
+    return guarded if plain else kernel(guarded)
+
+
+def kernels_of(learner: Learner, checked: bool = False, plain: bool = False) -> tuple[Kernel, Kernel, Kernel]:
+    """`begin`, `offer` and `learn`. They all run as plain Python if `plain` is set or if a wrapped learner does.
+
+    `checked` also guards against a strategy that is no distribution, which the round loop does for itself.
+    """
+    base = getattr(learner, "base", None)
+    plain = plain or (isinstance(base, Learner) and not all(map(is_compiled, kernels_of(base))))
+
+    def one(method: str) -> Kernel:
+        function = getattr(type(learner), method)
+        if function.__module__.startswith("hedgerow.") and not plain:
+            return function
+        return _guard(function, learner.name, method, checked and method != "learn", plain)
+
+    return one("begin"), one("offer"), one("learn")
+
+
+def check_feedback(learner: Learner, feedback: Feedback) -> None:
+    if not learner.supports(feedback):
+        able = sorted(name for name, kind in Learner.registry.items() if feedback in kind.feedback)
+        raise SettingError(
+            "learner", f"{learner.name} cannot learn from {feedback} feedback; these can: {', '.join(able)}"
+        )

@@ -1,0 +1,135 @@
+"""Rules that respond to the play they have seen. None has a regret bound."""
+
+import math
+from typing import Annotated, NamedTuple
+
+from pydantic import Field
+
+from hedgerow.learners.base import Learner, Player, Situation, or_tuned
+from hedgerow.learners.hedge import Rate
+from hedgerow.learners.regrets import add_gains, payoff_span
+from hedgerow.numerics.compile import inline
+from hedgerow.numerics.packs import count, packs, spread, total, where
+from hedgerow.numerics.rows import copy, fill, highest, normalise, softmax
+from hedgerow.settings import Number, Positive
+
+Inertia = Annotated[Number, Field(ge=0, lt=1)]
+_GAINS, _PLAYED = range(2)
+_SHARPNESS = 10.0
+
+
+class Response(NamedTuple):
+    inertia: float
+    learning_rate: float = math.nan
+
+
+class FictitiousPlay(Learner):
+    """Play a best reply to the others' past joint play, and split ties evenly.
+
+    With a `learning_rate` it is smooth fictitious play: it plays in proportion to exp(rate * average payoff).
+    """
+
+    name = "fictitious-play"
+    rows = 1
+
+    learning_rate: Positive | None = None
+
+    def prepare(self, situation: Situation) -> Rate:
+        return Rate(or_tuned(self.learning_rate))
+
+    @staticmethod
+    @inline
+    def offer(tuning: Rate, me: Player) -> None:
+        scores = me.rows[0]
+        if math.isnan(tuning.learning_rate):
+            level = highest(scores, me.available) - me.noise * me.age
+            for k in packs(scores):
+                me.strategy[k] = where(scores[k] >= level, 1.0, 0.0)
+            normalise(me.strategy, me.available, me.strategy)
+        else:
+            softmax(scores, tuning.learning_rate / me.age, me.available, me.strategy)
+
+    @staticmethod
+    @inline
+    def learn(tuning: Rate, me: Player) -> None:
+        add_gains(me, me.rows[0])
+
+
+@inline
+def _remember_round(me: Player) -> None:
+    fill(me.rows[_GAINS], 0.0)
+    add_gains(me, me.rows[_GAINS])
+    if me.action < 0:
+        copy(me.strategy, me.rows[_PLAYED])
+    else:
+        fill(me.rows[_PLAYED], 0.0)
+        me.rows[_PLAYED, me.action] = 1.0
+
+
+class BestResponse(Learner):
+    """Keep an action that was a best reply last round; otherwise, unless inertia holds it, move to one.
+
+    With some inertia, sampled play ends in a pure Nash equilibrium of any potential game.
+    """
+
+    name = "best-response"
+    rows = 2
+
+    inertia: Inertia = 0.5
+    """The chance of repeating the last action anyway."""
+
+    def prepare(self, situation: Situation) -> Response:
+        return Response(self.inertia)
+
+    @staticmethod
+    @inline
+    def offer(tuning: Response, me: Player) -> None:
+        gains, played = me.rows[_GAINS], me.rows[_PLAYED]
+        level, staying, replies = highest(gains, me.available) - me.noise, spread(0.0), 0
+        for k in packs(gains):
+            me.strategy[k] = where(me.available[k], where(gains[k] >= level, 1.0, tuning.inertia) * played[k], 0.0)
+            staying, replies = staying + me.strategy[k], replies + count(me.available[k] & (gains[k] >= level))
+        moving = max(1.0 - total(staying), 0.0) / replies
+        for k in packs(gains):
+            me.strategy[k] += where(me.available[k] & (gains[k] >= level), moving, 0.0)
+
+    @staticmethod
+    @inline
+    def learn(tuning: Response, me: Player) -> None:
+        _remember_round(me)
+
+
+class LogitResponse(Learner):
+    """Unless inertia holds the last action, play each in proportion to exp(rate * its payoff last round).
+
+    Its resting points under expected feedback are the logit quantal response equilibria.
+    """
+
+    name = "logit-response"
+    rows = 2
+    numbers = 1
+
+    learning_rate: Positive | None = None
+    """Multiplies payoffs in the game's own units. By default 10 over the widest span of one round's payoffs so far."""
+    inertia: Inertia = 0.5
+    """The chance of repeating the last action."""
+
+    def prepare(self, situation: Situation) -> Response:
+        return Response(self.inertia, or_tuned(self.learning_rate))
+
+    @staticmethod
+    @inline
+    def offer(tuning: Response, me: Player) -> None:
+        rate = tuning.learning_rate
+        if math.isnan(rate):
+            rate = _SHARPNESS / me.numbers[0] if me.numbers[0] > 0.0 else 0.0
+        softmax(me.rows[_GAINS], rate, me.available, me.strategy)
+        for k in packs(me.strategy):
+            me.strategy[k] += tuning.inertia * (me.rows[_PLAYED][k] - me.strategy[k])
+        normalise(me.strategy, me.available, me.strategy)
+
+    @staticmethod
+    @inline
+    def learn(tuning: Response, me: Player) -> None:
+        me.numbers[0] = max(me.numbers[0], payoff_span(me))
+        _remember_round(me)
