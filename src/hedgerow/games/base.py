@@ -161,6 +161,8 @@ class Session:
     with a further axis if need be, are the more alike the nearer they are."""
     types_vary: bool = False
     """Whether a newcomer can change the benchmarks."""
+    self_contained: bool = False
+    """As in `Plan`, where it depends on the feedback."""
     optimum_exact: bool = True
     """For a game that writes "optimum" as a series: whether it is exact."""
     weights: Floats | None = None

@@ -8,14 +8,15 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pydantic
+from numpy.typing import NDArray
 
 from hedgerow.formats.nfg import read_nfg
 from hedgerow.formats.table import PayoffTable, numbered
-from hedgerow.games.base import Benchmark, Game, Plan, Seat, Session, Setup
+from hedgerow.games.base import Benchmark, Game, Plan, Play, Seat, Session, Setup, Step
 from hedgerow.numerics.arrays import Floats, Ints, aligned_zeros
 from hedgerow.numerics.compile import inline
-from hedgerow.numerics.packs import packs, padded
-from hedgerow.numerics.rows import add, copy, fill
+from hedgerow.numerics.packs import packs, padded, span
+from hedgerow.numerics.rows import add, copy_from, fill
 from hedgerow.settings import File, FiniteArray, SettingError
 
 
@@ -27,6 +28,8 @@ class Tables(NamedTuple):
     strides: Ints
     """By player and other player: the step in `cells` for one action. Zero for the player itself."""
     actions: Ints
+    faced: NDArray[np.uint64]
+    """By player and run: where the row for the others' actions starts."""
 
 
 @inline
@@ -35,11 +38,19 @@ def _menu(tables: Tables, seat: Seat) -> int:
 
 
 @inline
+def _find_rows(tables: Tables, play: Play, task: int) -> None:
+    players, runs = tables.faced.shape
+    for player in span(0, players):
+        for run in span(0, runs):
+            row = tables.first[player]
+            for other in span(0, players):
+                row += tables.strides[player, other] * play.actions[other, run]
+            tables.faced[player, run] = row
+
+
+@inline
 def _sampled_payoffs(tables: Tables, seat: Seat) -> None:
-    row = tables.first[seat.number]
-    for other in range(len(tables.actions)):
-        row += tables.strides[seat.number, other] * seat.play.actions[other, seat.run]
-    copy(tables.cells[np.uint64(row) :], seat.payoffs)
+    copy_from(tables.cells, tables.faced[seat.number, seat.run], seat.payoffs)
 
 
 @inline
@@ -83,7 +94,7 @@ def _lay_out(payoffs: Floats) -> Tables:
         rows = cells[first[player] : first[player + 1]].reshape(*own.shape[:-1], padded(count))
         rows[..., :count] = own
         strides[player, np.arange(players) != player] = np.array(rows.strides[:-1]) // 8
-    return Tables(cells, first, strides, actions)
+    return Tables(cells, first, strides, actions, np.zeros((players, 0), dtype=np.uint64))
 
 
 @dataclass(kw_only=True)
@@ -94,7 +105,7 @@ class _Session(Session):
         return {"optimum": Benchmark(self.game.best_welfare)}
 
     def change(self, game: Any, round: int) -> None:
-        self.game, self.data = game, game.tables
+        self.game, self.data = game, game.tables._replace(faced=self.data.faced)
 
 
 class Matrix(Game):
@@ -165,7 +176,8 @@ class Matrix(Game):
         )
 
     def open(self, setup: Setup) -> Session:
-        mixes = setup.feedback == "expected" and setup.plan.size > 1
-        return _Session(
-            game=self, data=self.tables, menu=_menu, payoffs=_expected_payoffs if mixes else _sampled_payoffs
-        )
+        tables = self.tables._replace(faced=np.zeros((setup.plan.size, setup.runs), dtype=np.uint64))
+        if setup.feedback == "expected" and setup.plan.size > 1:
+            return _Session(game=self, data=tables, menu=_menu, payoffs=_expected_payoffs)
+        steps = [Step(_find_rows)]
+        return _Session(game=self, data=tables, menu=_menu, payoffs=_sampled_payoffs, steps=steps, self_contained=True)

@@ -108,6 +108,9 @@ class Learner(Registered, registry="learner"):
     """Names of side information that the game must offer."""
     rows: ClassVar[int] = 0
     numbers: ClassVar[int] = 0
+    in_fours: ClassVar[bool] = False
+    """Whether `offer` and `learn` can take four players at once, which is faster: they work by packs, never branch
+    on a player's numbers, and use none of `action`, `key`, `seat` and `run`. A subclass must say so again."""
 
     tunes_itself: ClassVar[bool] = False
     """For a user's learner: whether shifting or scaling all payoffs leaves its play unchanged."""

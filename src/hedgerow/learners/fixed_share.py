@@ -7,14 +7,16 @@ import numpy as np
 from pydantic import Field
 
 from hedgerow.learners.base import Learner, Memory, Player, Situation, or_tuned
-from hedgerow.learners.regrets import mean_payoff, regrets
+from hedgerow.learners.regrets import inverse_root
 from hedgerow.numerics.arrays import Floats
 from hedgerow.numerics.compile import inline, view
 from hedgerow.numerics.packs import exp, largest, maximum, packs, spread, total, where
-from hedgerow.numerics.rows import copy, highest, normalise
+from hedgerow.numerics.rows import normalise
 from hedgerow.settings import Number, Positive
 
 _SQUARES, _WHOLE = range(2)
+# Keeps the weights' sum positive when a huge rate wipes out every action of an uneven start.
+_LEAST_WEIGHT = 1e-200
 
 
 class Sharing(NamedTuple):
@@ -38,6 +40,7 @@ class Default(Learner):
     """
 
     name = "default"
+    in_fours = True
     numbers = 2
 
     def memory(self, situation: Situation) -> Memory:
@@ -49,13 +52,15 @@ class Default(Learner):
     @staticmethod
     @inline
     def begin(tuning: Sharing, me: Player) -> None:
-        copy(me.strategy, _weights(me))
+        weights = _weights(me)
+        for k in packs(weights):
+            weights[k] = where(me.available[k], maximum(me.strategy[k], _LEAST_WEIGHT), 0.0)
 
     @staticmethod
     @inline
     def offer(tuning: Sharing, me: Player) -> None:
         weights = _weights(me)
-        mixing = 1.0 / (me.age + 1.0) ** 2 if math.isnan(tuning.mixing) else tuning.mixing
+        mixing = 1.0 / ((me.age + 1.0) * (me.age + 1.0)) if math.isnan(tuning.mixing) else tuning.mixing
         kept, floor = (1.0 - mixing) / me.numbers[_WHOLE], mixing / me.choices
         for k in packs(weights):
             weights[k] = kept * weights[k] + where(me.available[k], floor, 0.0)
@@ -65,21 +70,19 @@ class Default(Learner):
     @staticmethod
     @inline
     def learn(tuning: Sharing, me: Player) -> None:
-        weights, mean, rate, shift = _weights(me), mean_payoff(me), tuning.learning_rate, 0.0
+        weights, sums, tops = _weights(me), spread(0.0), spread(-np.inf)
+        for k in packs(weights):
+            sums, tops = sums + me.strategy[k] * me.payoffs[k], maximum(tops, me.payoffs[k])
+        mean, best, rate = total(sums), largest(tops), tuning.learning_rate
         if math.isnan(rate):
-            most = highest(me.payoffs, me.available) - mean
-            if most > me.noise:
-                me.numbers[_SQUARES] += most * most
-            rate = 1.0 / math.sqrt(me.numbers[_SQUARES]) if me.numbers[_SQUARES] > 0.0 else 0.0
-        else:
-            # A given rate can be large enough to overflow, so measure from the best action that has any weight.
-            tops = spread(-np.inf)
-            for k in packs(weights):
-                tops = maximum(tops, where(weights[k] > 0.0, regrets(me, k, mean), -np.inf))
-            shift = largest(tops)
+            most = best - mean
+            squares = me.numbers[_SQUARES] + where(most > me.noise, most * most, 0.0)
+            me.numbers[_SQUARES], rate = squares, inverse_root(squares)
         sums = spread(0.0)
         for k in packs(weights):
-            grown = weights[k] * exp(rate * (regrets(me, k, mean) - shift))
+            # An unavailable action keeps its share of the weight.
+            payoffs = where(me.available[k], me.payoffs[k], mean) if len(me.rows) else me.payoffs[k]
+            grown = weights[k] * exp(rate * (payoffs - best))
             weights[k] = grown
             sums = sums + grown
         me.numbers[_WHOLE] = total(sums)
@@ -93,6 +96,7 @@ class FixedShare(Default):
     """
 
     name = "fixed-share"
+    in_fours = True
 
     learning_rate: Positive | None = None
     """Multiplies payoffs in the game's own units. Without it the rate is that of the default learner."""

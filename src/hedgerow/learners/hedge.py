@@ -4,7 +4,7 @@ import math
 from typing import Any, NamedTuple
 
 from hedgerow.learners.base import Learner, Memory, Player, Situation, or_tuned
-from hedgerow.learners.regrets import add_gains, payoff_span
+from hedgerow.learners.regrets import add_gains, inverse_root, payoff_span
 from hedgerow.numerics.arrays import Floats
 from hedgerow.numerics.compile import inline
 from hedgerow.numerics.packs import packs
@@ -62,6 +62,7 @@ class Hedge(ExponentialWeights):
     """
 
     name = "hedge"
+    in_fours = True
     numbers = 1
 
     @staticmethod
@@ -74,7 +75,7 @@ class Hedge(ExponentialWeights):
     def offer(tuning: Rate, me: Player) -> None:
         rate = tuning.learning_rate
         if math.isnan(rate):
-            rate = 2.0 * math.sqrt(math.log(me.choices) / me.numbers[0]) if me.numbers[0] > 0.0 else 0.0
+            rate = 2.0 * math.sqrt(math.log(me.choices)) * inverse_root(me.numbers[0])
         play_scores(me, me.rows[0], rate, 1)
 
     @staticmethod
@@ -82,7 +83,5 @@ class Hedge(ExponentialWeights):
     def learn(tuning: Rate, me: Player) -> None:
         if math.isnan(tuning.learning_rate):
             span = payoff_span(me)
-            if span == 0.0:
-                return
             me.numbers[0] += span * span
         add_gains(me, me.rows[0])

@@ -14,6 +14,7 @@ class RegretMatching(Learner):
     """
 
     name = "regret-matching"
+    in_fours = True
     rows = 1
 
     @inline
@@ -37,6 +38,7 @@ class RegretMatchingPlus(RegretMatching):
     """
 
     name = "regret-matching-plus"
+    in_fours = True
 
     @inline
     def learn(self, me: Player) -> None:

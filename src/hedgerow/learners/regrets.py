@@ -1,5 +1,6 @@
 """One round's regrets, as most full-information rules use them."""
 
+import math
 from typing import Any
 
 from hedgerow.learners.base import Player
@@ -32,4 +33,10 @@ def add_gains(me: Player, scores: Floats) -> None:
 def payoff_span(me: Player) -> float:
     """The best payoff less the worst, or zero where that is only rounding."""
     span = highest(me.payoffs, me.available) - lowest(me.payoffs, me.available)
-    return span if span > me.noise else 0.0
+    return where(span > me.noise, span, 0.0)
+
+
+@inline
+def inverse_root(squares: float) -> float:
+    """1 / sqrt(squares), or zero while there are none."""
+    return where(squares > 0.0, 1.0 / math.sqrt(where(squares > 0.0, squares, 1.0)), 0.0)

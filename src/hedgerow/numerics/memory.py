@@ -10,6 +10,7 @@ from numba.extending import intrinsic, lower_builtin, type_callable
 from numba.np.arrayobj import populate_array
 
 from hedgerow.numerics.arrays import Flags, Floats
+from hedgerow.numerics.vectors import FourAddresses, FourRows
 
 _WORD, _SMALL = ir.IntType(64), ir.IntType(32)
 
@@ -27,14 +28,24 @@ def rows_at(address: int, rows: int, length: int) -> Floats:
 
 
 def _define_view(function: Any, element: Any, dimensions: int) -> None:
-    kind = types.Array(element, dimensions, "C")
-    type_callable(function)(lambda context: (lambda a, b: kind) if dimensions == 1 else (lambda a, b, c: kind))
+    sizes = [types.int64] * dimensions
 
-    @lower_builtin(function, *[types.Integer] * (dimensions + 1))
+    def typer(address: Any) -> Any:
+        if isinstance(address, FourAddresses):
+            return FourRows(element, dimensions)(address, *sizes)
+        return types.Array(element, dimensions, "C")(types.int64, *sizes)
+
+    by_dimensions = {1: lambda address, length: typer(address), 2: lambda address, rows, length: typer(address)}
+    type_callable(function)(lambda context: by_dimensions[dimensions])
+
+    @lower_builtin(function, types.Any, *sizes)
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        pairs = zip(values, signature.args, strict=True)
-        address, *shape = (context.cast(builder, value, given, types.int64) for value, given in pairs)
-        array = context.make_array(kind)(context, builder)
+        address, *shape = values
+        array = context.make_helper(builder, signature.return_type)
+        if isinstance(signature.return_type, FourRows):
+            places = context.make_helper(builder, signature.args[0], address)
+            array.bases, array.offset, array.shape = places.bases, places.offset, cgutils.pack_array(builder, shape)
+            return array._getvalue()
         step = _WORD(context.get_abi_sizeof(context.get_data_type(element)))
         strides = [builder.mul(length, step) for length in shape[1:]] + [step]
         populate_array(array, builder.inttoptr(address, array.data.type), shape, strides, step, meminfo=None)

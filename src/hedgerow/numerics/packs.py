@@ -6,11 +6,14 @@
 Compiled, `row[k]` is one vector register. In plain Python `k` is the whole row, so the same code runs there too.
 Every row's length must be a multiple of `PACK`. LLVM's own vectoriser needs long loops to pay off and leaves `exp`
 scalar, while most players have a handful of actions.
+
+One short row gives a core too little to overlap. So code that never branches on a player's numbers can also be
+handed four players' rows at once (see `fours.py`); each of its plain numbers then holds one value per player.
 """
 
 import math
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -18,15 +21,18 @@ from llvmlite import ir
 from numba.core import cgutils, imputils, types
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-from hedgerow.numerics.arrays import Flags, Floats
+from hedgerow.numerics import vectors
 from hedgerow.numerics.compile import inline
+from hedgerow.numerics.vectors import PACK, WORD, Flags, Numbers, constant, define, instruction, shuffle
 
-PACK = 4
 # Below this, `exp` gives zero: products of smaller numbers turn subnormal, which is slow.
 _LEAST_EXPONENT = -600.0
 _GREATEST_EXPONENT = 700.0
+# 1 + x p(x), where p is the Chebyshev fit of degree 8 to (exp(x) - 1) / x on |x| <= ln(2) / 2.
+_EXP_TERMS = (1.0, 1.0, 0.49999999999797934, 0.16666666666648303, 0.041666666890957, 0.008333333353717156, 0.0013888821677630362, 0.0001984120875699232, 2.4876164022625967e-05, 2.7625102005388108e-06)
 
-Pack = Floats | float
+Pack = Any
+"""A pack, or a number that stands for a pack of its copies."""
 
 
 @inline
@@ -40,115 +46,66 @@ def packs(row: Any) -> Iterator[slice]:
     return iter([slice(len(row))])
 
 
-def spread(number: float) -> Floats:
+def shifted(k: slice, by: int) -> slice:
+    """The index of the pack `by` places further along."""
+    return slice(int(by), int(by) + k.stop)
+
+
+def span(first: int, end: int) -> range:
+    """`range` for indices that are not negative. Compiled, it spares each a wrap-around check and is not unrolled."""
+    return range(first, end)
+
+
+def span_by_fours(first: int, end: int) -> range:
+    return range(first, end, PACK)
+
+
+def spread(number: float) -> Pack:
     """A pack of one number, to start a running sum or maximum."""
     return np.full(1, number, dtype=np.float64)
 
 
-def where(condition: Flags, chosen: Pack, otherwise: Pack) -> Floats:
-    return np.where(condition, chosen, otherwise)
+def where(condition: Pack, chosen: Pack, otherwise: Pack) -> Pack:
+    return np.where(condition, chosen, otherwise)[()]
 
 
-def maximum(first: Pack, second: Pack) -> Floats:
+def maximum(first: Pack, second: Pack) -> Pack:
     return np.maximum(first, second)
 
 
-def minimum(first: Pack, second: Pack) -> Floats:
+def minimum(first: Pack, second: Pack) -> Pack:
     return np.minimum(first, second)
 
 
-def exp(pack: Floats) -> Floats:
-    """The exponential to 1e-14, cut to zero below -600 and held constant above 700."""
-    return np.where(pack < _LEAST_EXPONENT, 0.0, np.exp(np.minimum(pack, _GREATEST_EXPONENT)))
+def exp(pack: Pack) -> Pack:
+    """The exponential to 1e-13, cut to zero below -600 and held constant above 700."""
+    return where(pack < _LEAST_EXPONENT, 0.0, np.exp(np.minimum(pack, _GREATEST_EXPONENT)))
 
 
-def total(pack: Floats) -> float:
+def total(pack: Pack) -> float:
     return float(pack.sum())
 
 
-def largest(pack: Floats) -> float:
+def largest(pack: Pack) -> float:
     return float(pack.max())
 
 
-def running_total(pack: Floats) -> Floats:
-    return pack.cumsum()
+def reached(pack: Pack, level: float) -> int:
+    """How many of the pack's running totals are at most `level`. The last equals `total` to the bit."""
+    return count(pack.cumsum() <= level)
 
 
-def count(flags: Flags) -> int:
+def count(flags: Pack) -> int:
     return int(flags.sum())
 
 
-class _Numbers(types.Type):
-    pass
+def for_any(condition: Any) -> bool:
+    """A condition on a player's numbers as a branch: with four players, whether it holds for any."""
+    return bool(condition)
 
 
-class _Flags(types.Type):
-    pass
-
-
-class _Position(types.Type):
-    pass
-
-
-class _Positions(types.SimpleIteratorType):
-    pass
-
-
-_numbers, _flags, _position = _Numbers("pack"), _Flags("pack of flags"), _Position("pack index")
-_positions = _Positions("pack indices", _position)
-_WORD, _LANE = ir.IntType(64), ir.IntType(32)
-_DOUBLES, _WORDS = ir.VectorType(ir.DoubleType(), PACK), ir.VectorType(_WORD, PACK)
-_BITS, _BYTES = ir.VectorType(ir.IntType(1), PACK), ir.VectorType(ir.IntType(8), PACK)
 _FUSE = ("contract",)
-
-register_model(_Numbers)(lambda manager, kind: models.PrimitiveModel(manager, kind, _DOUBLES))
-register_model(_Flags)(lambda manager, kind: models.PrimitiveModel(manager, kind, _BITS))
-register_model(_Position)(lambda manager, kind: models.PrimitiveModel(manager, kind, _WORD))
-register_model(_Positions)(
-    lambda manager, kind: models.StructModel(
-        manager, kind, [("next", types.EphemeralPointer(types.int64)), ("stop", types.int64)]
-    )
-)
-
-
-def _constant(number: float, kind: Any = _DOUBLES) -> Any:
-    return ir.Constant(kind, [number] * PACK)
-
-
-def _shuffle(builder: Any, pack: Any, order: list[int]) -> Any:
-    """Reorder a pack; position 4 stands for zero."""
-    return builder.shuffle_vector(pack, _constant(0.0), ir.Constant(ir.VectorType(_LANE, PACK), order))
-
-
-def _as_pack(context: Any, builder: Any, kind: Any, value: Any) -> Any:
-    if not isinstance(kind, types.Number):
-        return value
-    number = context.cast(builder, value, kind, types.float64)
-    return _shuffle(builder, builder.insert_element(_constant(0.0), number, _LANE(0)), [0] * PACK)
-
-
-def _define(function: Any, result: Any, emit: Callable[..., Any], *forms: tuple[Any, ...]) -> None:
-    """Teach Numba `function` for each tuple of argument types. Plain numbers are spread to packs."""
-
-    def typer(*given: Any) -> Any:
-        fits = any(len(form) == len(given) and all(map(isinstance, given, form)) for form in forms)
-        return result if fits else None
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        pairs = zip(signature.args, values, strict=True)
-        return emit(builder, *(_as_pack(context, builder, kind, value) for kind, value in pairs))
-
-    by_arity = (lambda a: typer(a), lambda a, b: typer(a, b), lambda a, b, c: typer(a, b, c))
-    type_callable(function)(lambda context: by_arity[len(forms[0]) - 1])
-    for form in forms:
-        lower_builtin(function, *form)(lower)
-
-
-def _instruction(name: str, *leading: str, **options: Any) -> Callable[..., Any]:
-    return lambda builder, *operands: getattr(builder, name)(*leading, *operands, **options)
-
-
-_add, _subtract, _multiply = (_instruction(name, flags=_FUSE) for name in ("fadd", "fsub", "fmul"))
+_add, _subtract, _multiply = (instruction(name, flags=_FUSE) for name in ("fadd", "fsub", "fmul"))
 
 
 def _greater(builder: Any, first: Any, second: Any) -> Any:
@@ -159,133 +116,215 @@ def _lesser(builder: Any, first: Any, second: Any) -> Any:
     return builder.select(builder.fcmp_ordered("<", first, second), first, second)
 
 
-def _reduce(combine: Callable[..., Any]) -> Callable[..., Any]:
+def _reduce(combine: Any) -> Any:
+    """Combine each pack's neighbours, then the two pairs. For four packs, two rounds of cheap shuffles do it."""
+
     def emit(builder: Any, pack: Any) -> Any:
-        for order in ([2, 3, 0, 1], [1, 0, 3, 2]):
-            pack = combine(builder, pack, _shuffle(builder, pack, order))
-        return builder.extract_element(pack, _LANE(0))
+        if pack.type.count == PACK:
+            for order in ([1, 0, 3, 2], [2, 3, 0, 1]):
+                pack = combine(builder, pack, shuffle(builder, pack, order))
+            return builder.extract_element(pack, WORD(0))
+        for left, step in (([0, 4, 2, 6, 8, 12, 10, 14], 1), ([0, 1, 4, 5], 2)):
+            pack = combine(builder, shuffle(builder, pack, left), shuffle(builder, pack, [at + step for at in left]))
+        return pack
 
     return emit
 
 
-def _running_total(builder: Any, pack: Any) -> Any:
-    for order in ([4, 0, 4, 2], [4, 4, 1, 1]):
-        pack = builder.fadd(pack, _shuffle(builder, pack, order))
-    return pack
+_total = _reduce(instruction("fadd"))
+
+
+def _reached(builder: Any, pack: Any, level: Any) -> Any:
+    if pack.type.count == PACK:
+        for order in ([4, 0, 4, 2], [4, 4, 1, 1]):
+            pack = builder.fadd(pack, shuffle(builder, pack, order))
+        return _count(builder, builder.fcmp_ordered("<=", pack, level))
+    a, b, c, d = (shuffle(builder, pack, list(range(place, PACK * PACK, PACK))) for place in range(PACK))
+    level, half = shuffle(builder, level, list(range(0, PACK * PACK, PACK))), builder.fadd(a, b)
+    totals = (a, half, builder.fadd(half, c), builder.fadd(half, builder.fadd(c, d)))
+    ones = [builder.select(builder.fcmp_ordered("<=", at, level), constant(1.0, a), constant(0.0, a)) for at in totals]
+    return builder.fadd(builder.fadd(*ones[:2]), builder.fadd(*ones[2:]))
 
 
 def _count(builder: Any, flags: Any) -> Any:
-    return builder.ctpop(builder.zext(builder.bitcast(flags, ir.IntType(PACK)), _WORD))
+    if flags.type.count == PACK:
+        return builder.ctpop(builder.zext(builder.bitcast(flags, ir.IntType(PACK)), WORD))
+    doubles = ir.Constant(ir.VectorType(ir.DoubleType(), flags.type.count), None)
+    return _total(builder, builder.select(flags, constant(1.0, doubles), doubles))
+
+
+def _for_any(builder: Any, flags: Any) -> Any:
+    if not isinstance(flags.type, ir.VectorType):
+        return flags
+    return cgutils.is_not_null(builder, builder.bitcast(flags, ir.IntType(flags.type.count)))
 
 
 def _exp(builder: Any, given: Any) -> Any:
-    """2^n times a Taylor polynomial in the remainder, summed by Estrin's scheme for a short critical path."""
+    """2^n times a polynomial in the remainder."""
 
     def fused(a: Any, b: Any, c: Any) -> Any:
         return _add(builder, _multiply(builder, a, b), c)
 
-    x = _lesser(builder, _constant(_GREATEST_EXPONENT), given)
+    x = _lesser(builder, constant(_GREATEST_EXPONENT, given), given)
     # Adding this rounds to an integer and leaves the biased exponent in the low bits.
-    rounder = _constant(1.5 * 2**52 + 1023)
-    shifted = fused(x, _constant(1 / math.log(2)), rounder)
-    halvings = builder.fsub(shifted, rounder)
-    rest = fused(halvings, _constant(-6.93147180369123816490e-01), x)
-    rest = fused(halvings, _constant(-1.90821492927058770002e-10), rest)
-    terms = [_constant(1 / math.factorial(power)) for power in range(12)]
-    while len(terms) > 1:
-        odd_one = terms[len(terms) & ~1 :]
-        terms = [fused(high, rest, low) for low, high in zip(terms[::2], terms[1::2], strict=False)] + odd_one
-        rest = builder.fmul(rest, rest)
-    scale = builder.bitcast(builder.shl(builder.bitcast(shifted, _WORDS), _constant(52, _WORDS)), _DOUBLES)
-    vanishes = builder.fcmp_ordered("<", given, _constant(_LEAST_EXPONENT))
-    return builder.select(vanishes, _constant(0.0), builder.fmul(terms[0], scale))
+    rounder = constant(1.5 * 2**52 + 1023, x)
+    biased = fused(x, constant(1 / math.log(2), x), rounder)
+    rest = fused(builder.fsub(biased, rounder), constant(-math.log(2), x), x)
+    polynomial = constant(_EXP_TERMS[-1], x)
+    for term in _EXP_TERMS[-2::-1]:
+        polynomial = fused(polynomial, rest, constant(term, x))
+    bits = builder.bitcast(biased, ir.VectorType(WORD, x.type.count))
+    scale = builder.bitcast(builder.shl(bits, constant(52, bits)), x.type)
+    vanishes = builder.fcmp_ordered("<", given, constant(_LEAST_EXPONENT, x))
+    return builder.select(vanishes, constant(0.0, x), builder.fmul(polynomial, scale))
 
 
-_MIXED = ((_Numbers, _Numbers), (_Numbers, types.Number), (types.Number, _Numbers))
-for _name, _emit in {"add": _add, "sub": _subtract, "mul": _multiply, "truediv": _instruction("fdiv")}.items():
-    _define(getattr(operator, _name), _numbers, _emit, *_MIXED)
-    _define(getattr(operator, "i" + _name), _numbers, _emit, *_MIXED)
+def _whole_number(layout: vectors.Layout) -> Any:
+    return Numbers.of(layout.per_player) if layout.players > 1 else types.int64
+
+
+for _name, _emit in {"add": _add, "sub": _subtract, "mul": _multiply, "truediv": instruction("fdiv")}.items():
+    define(getattr(operator, _name), _emit, Numbers, Numbers)
+    define(getattr(operator, "i" + _name), _emit, Numbers, Numbers)
 for _name, _symbol in {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "=="}.items():
-    _define(getattr(operator, _name), _flags, _instruction("fcmp_ordered", _symbol), *_MIXED)
-_define(operator.and_, _flags, _instruction("and_"), (_Flags, _Flags))
-_define(operator.or_, _flags, _instruction("or_"), (_Flags, _Flags))
-_define(operator.neg, _numbers, _instruction("fneg"), (_Numbers,))
-_define(abs, _numbers, lambda builder, pack: _greater(builder, pack, builder.fneg(pack)), (_Numbers,))
-_define(spread, _numbers, lambda builder, pack: pack, (types.Number,))
-_define(where, _numbers, _instruction("select"), *((_Flags, *form) for form in (*_MIXED, (types.Number,) * 2)))
-_define(maximum, _numbers, _greater, *_MIXED)
-_define(minimum, _numbers, _lesser, *_MIXED)
-_define(exp, _numbers, _exp, (_Numbers,))
-_define(total, types.float64, _reduce(_instruction("fadd")), (_Numbers,))
-_define(largest, types.float64, _reduce(_greater), (_Numbers,))
-_define(running_total, _numbers, _running_total, (_Numbers,))
-_define(count, types.int64, _count, (_Flags,))
+    define(getattr(operator, _name), instruction("fcmp_ordered", _symbol), Numbers, Numbers, gives=Flags)
+define(operator.and_, instruction("and_"), Flags, Flags, gives=Flags)
+define(operator.or_, instruction("or_"), Flags, Flags, gives=Flags)
+define(operator.neg, instruction("fneg"), Numbers)
+define(abs, vectors.intrinsic("fabs"), Numbers)
+define(math.sqrt, vectors.intrinsic("sqrt"), Numbers)
+define(math.log, vectors.intrinsic("log"), Numbers)
+define(where, instruction("select"), Flags, Numbers, Numbers, plain_too=True)
+define(maximum, _greater, Numbers, Numbers, plain_too=True)
+define(minimum, _lesser, Numbers, Numbers, plain_too=True)
+define(exp, _exp, Numbers)
+define(spread, lambda builder, pack: pack, Numbers, plain_too=True, packed=True)
+define(total, _total, Numbers, gives=lambda layout: Numbers.of(layout.per_player))
+define(largest, _reduce(_greater), Numbers, gives=lambda layout: Numbers.of(layout.per_player))
+define(count, _count, Flags, gives=_whole_number)
+define(reached, _reached, Numbers, Numbers, gives=_whole_number)
+define(for_any, _for_any, Flags, plain_too=True, gives=lambda layout: types.boolean)
+
+
+class Position(types.Type):
+    """The type of `k`."""
+
+
+class _Positions(types.SimpleIteratorType):
+    pass
+
+
+_position = Position("pack index")
+_positions, _indices = _Positions("pack indices", _position), _Positions("indices", types.int64)
+_every_fourth = _Positions("every fourth index", types.int64)
+
+register_model(Position)(lambda manager, kind: models.PrimitiveModel(manager, kind, WORD))
+register_model(_Positions)(
+    lambda manager, kind: models.StructModel(
+        manager, kind, [("next", types.EphemeralPointer(types.int64)), ("stop", types.int64)]
+    )
+)
 
 
 def _is_row(kind: Any, *elements: Any) -> bool:
-    return isinstance(kind, types.Array) and (kind.ndim, kind.layout) == (1, "C") and kind.dtype in elements
+    shaped = isinstance(kind, types.Array | vectors.FourRows) and (kind.ndim, kind.layout) == (1, "C")
+    return shaped and kind.dtype in elements
 
 
-@type_callable(packs)
-def _type_packs(context: Any) -> Any:
-    return lambda row: _positions if _is_row(row, types.float64, types.boolean) else None
+type_callable(packs)(lambda context: lambda row: _positions if _is_row(row, types.float64, types.boolean) else None)
+type_callable(shifted)(lambda context: lambda k, by: _position)
+type_callable(span)(lambda context: lambda first, end: _indices)
+type_callable(span_by_fours)(lambda context: lambda first, end: _every_fourth)
 
 
-@lower_builtin(packs, types.Array)
-def _lower_packs(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    positions = context.make_helper(builder, _positions)
-    positions.next = cgutils.alloca_once_value(builder, _WORD(0))
-    positions.stop = builder.extract_value(context.make_array(signature.args[0])(context, builder, values[0]).shape, 0)
+def _iterator(context: Any, builder: Any, kind: Any, first: Any, end: Any) -> Any:
+    positions = context.make_helper(builder, kind)
+    positions.next, positions.stop = cgutils.alloca_once_value(builder, first), end
     return positions._getvalue()
+
+
+def _length(context: Any, builder: Any, kind: Any, row: Any) -> Any:
+    return builder.extract_value(context.make_helper(builder, kind, row).shape, 0)
+
+
+@lower_builtin(packs, types.Any)
+def _lower_packs(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    return _iterator(context, builder, _positions, WORD(0), _length(context, builder, signature.args[0], values[0]))
+
+
+@lower_builtin(span, types.Integer, types.Integer)
+@lower_builtin(span_by_fours, types.Integer, types.Integer)
+def _lower_span(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    ends = (context.cast(builder, value, kind, types.int64) for value, kind in zip(values, signature.args, strict=True))
+    return _iterator(context, builder, signature.return_type, *ends)
+
+
+@lower_builtin(shifted, Position, types.Integer)
+def _lower_shifted(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    return builder.add(values[0], context.cast(builder, values[1], signature.args[1], types.int64))
 
 
 @lower_builtin("iternext", _Positions)
 @imputils.iternext_impl(imputils.RefType.UNTRACKED)
 def _lower_next(context: Any, builder: Any, signature: Any, values: Any, result: Any) -> None:
-    positions = context.make_helper(builder, _positions, values[0])
+    positions = context.make_helper(builder, signature.args[0], values[0])
     position = builder.load(positions.next)
-    result.set_valid(builder.icmp_unsigned("<", position, positions.stop))
+    builder.assume(builder.icmp_signed(">=", position, WORD(0)))
+    result.set_valid(builder.icmp_signed("<", position, positions.stop))
     result.yield_(position)
-    builder.store(builder.add(position, _WORD(PACK), flags=("nuw",)), positions.next)
+    following = builder.add(position, WORD(1 if signature.args[0] == _indices else PACK))
+    # An empty instruction hides the step from LLVM, whose eightfold unrolling costs short loops more than they do.
+    builder.store(builder.asm(ir.FunctionType(WORD, [WORD]), "", "=r,0", [following], False), positions.next)
 
 
-def _pointer(context: Any, builder: Any, kind: Any, row: Any, position: Any, to: Any) -> Any:
-    array = context.make_array(kind)(context, builder, row)
+def _layout(row: Any) -> vectors.Layout:
+    return vectors.Layout(players=PACK if isinstance(row, vectors.FourRows) else 1, packed=True)
+
+
+def _pack_pointers(context: Any, builder: Any, kind: Any, row: Any, position: Any) -> list[Any]:
     if context.enable_boundscheck:
-        last = builder.add(position, _WORD(PACK - 1))
-        cgutils.do_boundscheck(context, builder, last, builder.extract_value(array.shape, 0))
-    return builder.bitcast(builder.gep(array.data, [position], inbounds=True), to.as_pointer())
+        last = builder.add(position, WORD(PACK - 1))
+        cgutils.do_boundscheck(context, builder, last, _length(context, builder, kind, row))
+    pack = ir.VectorType(context.get_data_type(kind.dtype), PACK).as_pointer()
+    return [builder.bitcast(pointer, pack) for pointer in vectors.entries(context, builder, kind, row, position)]
 
 
 @type_callable(operator.getitem)
 def _type_load(context: Any) -> Any:
     def typer(row: Any, position: Any) -> Any:
         if position == _position and _is_row(row, types.float64, types.boolean):
-            return _numbers if row.dtype == types.float64 else _flags
+            return (Numbers if row.dtype == types.float64 else Flags).of(_layout(row))
         return None
 
     return typer
 
 
-@lower_builtin(operator.getitem, types.Array, _Position)
+@lower_builtin(operator.getitem, types.Array, Position)
+@lower_builtin(operator.getitem, vectors.FourRows, Position)
 def _lower_load(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    if signature.return_type == _numbers:
-        return builder.load(_pointer(context, builder, signature.args[0], values[0], values[1], _DOUBLES), align=8)
-    flags = builder.load(_pointer(context, builder, signature.args[0], values[0], values[1], _BYTES), align=1)
-    return builder.icmp_signed(">", builder.zext(flags, _WORDS), _constant(0, _WORDS))
+    parts = [builder.load(pointer, align=1) for pointer in _pack_pointers(context, builder, signature.args[0], *values)]
+    if isinstance(signature.return_type, Flags):
+        words = [builder.zext(part, ir.VectorType(WORD, PACK)) for part in parts]
+        parts = [builder.icmp_signed(">", part, constant(0, part)) for part in words]
+    while len(parts) > 1:
+        both = list(range(2 * parts[0].type.count))
+        parts = [shuffle(builder, first, both, second) for first, second in zip(parts[::2], parts[1::2], strict=True)]
+    return parts[0]
 
 
 @type_callable(operator.setitem)
 def _type_store(context: Any) -> Any:
     def typer(row: Any, position: Any, pack: Any) -> Any:
-        fits = position == _position and _is_row(row, types.float64) and isinstance(pack, _Numbers | types.Number)
-        return types.none if fits else None
+        if position == _position and _is_row(row, types.float64):
+            return types.none(row, position, Numbers.of(_layout(row)))
+        return None
 
     return typer
 
 
-@lower_builtin(operator.setitem, types.Array, _Position, types.Any)
+@lower_builtin(operator.setitem, types.Array, Position, Numbers)
+@lower_builtin(operator.setitem, vectors.FourRows, Position, Numbers)
 def _lower_store(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    pack = _as_pack(context, builder, signature.args[2], values[2])
-    builder.store(pack, _pointer(context, builder, signature.args[0], values[0], values[1], _DOUBLES), align=8)
+    for player, pointer in enumerate(_pack_pointers(context, builder, signature.args[0], values[0], values[1])):
+        builder.store(shuffle(builder, values[2], list(range(player * PACK, (player + 1) * PACK))), pointer, align=8)
     return context.get_dummy_value()

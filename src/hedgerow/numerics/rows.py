@@ -4,7 +4,19 @@ import numpy as np
 
 from hedgerow.numerics.arrays import Flags, Floats
 from hedgerow.numerics.compile import inline
-from hedgerow.numerics.packs import count, exp, largest, maximum, packs, running_total, spread, total, where
+from hedgerow.numerics.packs import (
+    count,
+    exp,
+    for_any,
+    largest,
+    maximum,
+    packs,
+    reached,
+    shifted,
+    spread,
+    total,
+    where,
+)
 
 
 @inline
@@ -18,6 +30,13 @@ def copy(source: Floats, target: Floats) -> None:
     """Fill `target` from the start of `source`."""
     for k in packs(target):
         target[k] = source[k]
+
+
+@inline
+def copy_from(source: Floats, first: int, target: Floats) -> None:
+    """Fill `target` from `source[first:]`, without the cost of a slice."""
+    for k in packs(target):
+        target[k] = source[shifted(k, first)]
 
 
 @inline
@@ -58,12 +77,13 @@ def normalise(weights: Floats, available: Flags, strategy: Floats) -> None:
     for k in packs(weights):
         sums = sums + where(available[k], weights[k], 0.0)
     whole = total(sums)
-    if whole == 0.0:
+    if for_any(whole == 0.0):
         choices = 0
         for k in packs(weights):
             choices += count(available[k])
         for k in packs(weights):
-            strategy[k] = where(available[k], 1.0 / choices, 0.0)
+            even = where(whole == 0.0, 1.0 / choices, weights[k] * (1.0 / where(whole == 0.0, 1.0, whole)))
+            strategy[k] = where(available[k], even, 0.0)
     else:
         scale = 1.0 / whole
         for k in packs(weights):
@@ -85,15 +105,22 @@ def softmax(scores: Floats, rate: float, available: Flags, strategy: Floats) -> 
 
 
 @inline
-def sample(strategy: Floats, draw: float) -> int:
-    """The action at which the cumulative probability passes `draw`."""
+def passed(strategy: Floats, draw: float) -> int:
+    """How many cumulative probabilities `draw` reaches: an action with a positive chance, unless it is all of them."""
     action = 0
     for k in packs(strategy):
-        action += count(running_total(strategy[k]) <= draw)
+        action += reached(strategy[k], draw)
         draw -= total(strategy[k])
-    # Rounding can step past the end, or onto an action that is never played.
-    if action >= len(strategy) or strategy[action] == 0.0:
-        action = len(strategy) - 1
+    return action
+
+
+@inline
+def sample(strategy: Floats, draw: float) -> int:
+    """The action that a uniform `draw` selects."""
+    action = passed(strategy, draw)
+    # The probabilities can round to a little under 1.
+    if action == len(strategy):
+        action -= 1
         while action > 0 and strategy[action] == 0.0:
             action -= 1
     return action

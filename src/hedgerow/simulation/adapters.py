@@ -12,41 +12,80 @@ from numba import types
 
 from hedgerow.errors import InputError
 from hedgerow.games.base import Seat
+from hedgerow.learners.base import Memory
 from hedgerow.numerics.calls import Call, Callback, CallbackFailed, Pinned, address_of, call_c, invoke
 from hedgerow.numerics.compile import inline, is_compiled
+from hedgerow.numerics.packs import PACK, for_any, span, span_by_fours
 from hedgerow.numerics.data import as_data
 from hedgerow.simulation import stage as layout
 from hedgerow.simulation.faults import PythonKernelError, blame
 from hedgerow.simulation.observers import Watched
-from hedgerow.simulation.stage import Stage, play_view, player_view, round_key, seat_view, span, vitals, wide
+from hedgerow.simulation.stage import (
+    Part,
+    Stage,
+    four_bases,
+    four_players_view,
+    play_view,
+    player_view,
+    round_key,
+    seat_view,
+    vitals,
+    wide,
+)
 
 Kernel = Callable[..., Any]
 
 
-def offering(begin: Kernel, offer: Kernel) -> Kernel:
+def offering(begin: Kernel, offer: Kernel, in_fours: bool = False) -> Kernel:
     def adapter(data: Any, at: Any, round: int, first: int, end: int, scratch: int) -> None:
-        stage, (part, tuning), key = at[0], data[0], round_key(round, layout.OFFERING)
-        for index in span(first, end):
-            if stage.lanes[index].width > 0:
-                me = player_view(stage, part, index, round, key, scratch, 0)
-                if me.age == 0:
-                    begin(tuning, me)
-                else:
-                    offer(tuning, me)
+        stage, (own, tuning), key = at[0], data[0], round_key(round, layout.OFFERING)
+        part = Part(Memory(0, 0, 0, 0), own)
+        for start in span_by_fours(first, end):
+            if in_fours:  # noqa: SIM102 - alone, it is pruned before typing
+                if stage.lanes[start].together:
+                    we = four_players_view(stage, part, start, round, scratch, 0)
+                    if not for_any(we.age == 0.0):
+                        offer(tuning, we)
+                        continue
+            for index in span(start, min(start + PACK, end)):
+                if stage.lanes[index].width > 0:
+                    me = player_view(stage, part, index, round, key, scratch, 0)
+                    if me.age == 0:
+                        begin(tuning, me)
+                    else:
+                        offer(tuning, me)
 
     return adapter
 
 
-def learning(learn: Kernel) -> Kernel:
+def learning(learn: Kernel, in_fours: bool = False) -> Kernel:
     def adapter(data: Any, at: Any, round: int, first: int, end: int, scratch: int) -> None:
-        stage, (part, tuning), key = at[0], data[0], round_key(round, layout.LEARNING)
-        for index in span(first, end):
-            if stage.lanes[index].width > 0:
-                age = vitals(stage.lanes[index].base)
-                learn(tuning, player_view(stage, part, index, round, key, scratch, stage.sees_all))
-                age[layout.AGE] += 1.0
+        stage, (own, tuning), key = at[0], data[0], round_key(round, layout.LEARNING)
+        part = Part(Memory(0, 0, 0, 0), own)
+        for start in span_by_fours(first, end):
+            if stage.outgrows_cache:
+                layout.fetch_ahead(stage.lanes, start, end - first)
+            if in_fours:  # noqa: SIM102
+                if stage.lanes[start].together:
+                    ages = vitals(four_bases(stage.lanes, start))
+                    learn(tuning, four_players_view(stage, part, start, round, scratch, stage.sees_all))
+                    ages[layout.AGE] += 1.0
+                    continue
+            for index in span(start, min(start + PACK, end)):
+                if stage.lanes[index].width > 0:
+                    age = vitals(stage.lanes[index].base)
+                    learn(tuning, player_view(stage, part, index, round, key, scratch, stage.sees_all))
+                    age[layout.AGE] += 1.0
 
     return adapter
+
+
+def offering_in_fours(begin: Kernel, offer: Kernel) -> Kernel:
+    return offering(begin, offer, in_fours=True)
+
+
+def learning_in_fours(learn: Kernel) -> Kernel:
+    return learning(learn, in_fours=True)
 
 
 def seating(kernel: Kernel) -> Kernel:

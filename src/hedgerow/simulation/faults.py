@@ -6,8 +6,10 @@ import numpy as np
 
 from hedgerow.numerics.arrays import Flags, Floats
 from hedgerow.numerics.compile import inline
-from hedgerow.numerics.packs import count, packs, where
-from hedgerow.simulation.stage import STRATEGY, Records, available, own_row
+from hedgerow.numerics.memory import floats_at
+from hedgerow.numerics.packs import count, packs, span, where
+from hedgerow.numerics.validity import is_distribution
+from hedgerow.simulation.stage import STRATEGY, Records, Stage, available, own_row, wide
 
 
 class Fault(Exception):
@@ -45,6 +47,25 @@ def is_finite(payoffs: Floats, available: Flags) -> bool:
     for k in packs(payoffs):
         finite += count(where(available[k], abs(payoffs[k]), 0.0) < np.inf)
     return finite == len(payoffs)
+
+
+@inline
+def check_strategies(stage: Stage, first: int, end: int, round: int) -> None:
+    for index in span(first, end):
+        base, width = stage.lanes[index].base, wide(stage.lanes[index].width)
+        if width > 0 and not is_distribution(own_row(base, width, STRATEGY), available(base, width)):
+            blame(stage.clock, index, round)
+            raise BadStrategy
+
+
+@inline
+def check_payoffs(stage: Stage, first: int, end: int, round: int, scratch: int) -> None:
+    for index in span(first, end):
+        lane = stage.lanes[index]
+        width = wide(lane.width)
+        if not is_finite(floats_at(scratch + 8 * wide(lane.scratch), width), available(lane.base, width)):
+            blame(stage.clock, index, round)
+            raise BadPayoffs
 
 
 def explain(fault: Exception, lane: Any, learner: str, game: str, where: str) -> str:

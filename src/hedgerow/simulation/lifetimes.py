@@ -7,13 +7,14 @@ import numpy as np
 from hedgerow.numerics.calls import invoke
 from hedgerow.numerics.compile import inline
 from hedgerow.numerics.memory import floats_at, release
+from hedgerow.numerics.packs import span, span_by_fours
 from hedgerow.numerics.rows import fill, highest
 from hedgerow.numerics.streams import uniform
 from hedgerow.simulation import stage as layout
 from hedgerow.simulation.adapters import Kernel, run_call
 from hedgerow.simulation.faults import BadMenu, blame
 from hedgerow.simulation.records import dress, next_width, point_at, repack
-from hedgerow.simulation.stage import counted, own_row, round_key, span, vitals, wide
+from hedgerow.simulation.stage import counted, own_row, round_key, vitals, wide
 
 
 @inline
@@ -78,7 +79,7 @@ def admitting() -> Kernel:
                     stage.tallies[index, layout.REPLACEMENTS] += lane.next_menu > 0
                 stage.tallies[index, layout.BORN] = round
                 stage.earnings[index], lane.width = 0.0, 0
-                stage.actions[lane.seat, lane.run] = -1
+                stage.moves[index] = -1
                 if stage.expected:
                     fill(stage.strategies[lane.seat, lane.run], 0.0)
                 cramped |= next_width(lane) > lane.room
@@ -93,6 +94,12 @@ def admitting() -> Kernel:
                     if lane.next_menu > 0:
                         dress(at, stage.cohorts[block.cohort], index, round, scratch)
                     lane.menu, lane.status = lane.next_menu, layout.STAYS
+            lanes = stage.lanes
+            for index in span_by_fours(block.first, block.end - 3):
+                a, b, c, d = lanes[index], lanes[index + 1], lanes[index + 2], lanes[index + 3]
+                a.together = 0 < a.width == b.width == c.width == d.width
+                if a.together and min(a.choices, b.choices, c.choices, d.choices) == a.width:
+                    a.together = layout.WITHOUT_HOLES
 
     return kernel
 

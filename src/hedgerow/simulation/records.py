@@ -4,7 +4,7 @@ from typing import Any
 
 from hedgerow.numerics.compile import inline
 from hedgerow.numerics.memory import allocate_zeros, flags_at, floats_at, release
-from hedgerow.numerics.packs import padded
+from hedgerow.numerics.packs import padded, span
 from hedgerow.numerics.rows import copy, fill, normalise
 from hedgerow.simulation.adapters import run_call
 from hedgerow.simulation.faults import NoActions, blame
@@ -17,7 +17,6 @@ from hedgerow.simulation.stage import (
     header_words,
     own_row,
     record_words,
-    span,
     vitals,
     wide,
 )

@@ -20,8 +20,9 @@ from hedgerow.learners.base import ROUNDING, Memory, Player
 from hedgerow.numerics.arrays import Flags, Floats, Ints, SmallInts
 from hedgerow.numerics.calls import Call
 from hedgerow.numerics.compile import inline, view
-from hedgerow.numerics.memory import flags_at, floats_at, rows_at
-from hedgerow.numerics.packs import padded
+from hedgerow.numerics.fours import four, four_addresses
+from hedgerow.numerics.memory import flags_at, floats_at, prefetch, rows_at
+from hedgerow.numerics.packs import padded, span
 from hedgerow.numerics.streams import Key, branch
 
 Records = NDArray[Any]
@@ -41,12 +42,15 @@ LANE = np.dtype(
         ("next_menu", "u4"),
         ("choices", "u4"),
         ("context", "u2"),
-        ("status", "u2"),
+        ("status", "u1"),
+        ("together", "u1"),  # Whether this lane and the next three have one width, and so can be taken at once.
     ],
     align=True,
 )
 STAYS, DRIFTS, ARRIVES, PLACED = range(4)
 """A lane's status as a round opens. A placed player is a newcomer whose type is already set."""
+WITHOUT_HOLES = 2
+"""`together`, and with every action available."""
 
 BLOCK = np.dtype([("first", "i8"), ("end", "i8"), ("cohort", "i8"), ("region", "i8")], align=True)
 COHORT = np.dtype(
@@ -71,6 +75,7 @@ BORN, LIVED, REPLACEMENTS, EXTERNAL, ADAPTIVE, TALLIES = range(6)
 # Rows of a record, before those of its parts.
 STRATEGY, TOTALS, RUNNING, OWN_ROWS = range(4)
 WORST, AGE = range(2)
+_MOST_LINES_AHEAD = 64
 # Labels of the random streams.
 LEAVING, ARRIVING, CONTEXT, OFFERING, SAMPLING, PAYING, LEARNING, CHOOSING = range(8)
 
@@ -87,6 +92,8 @@ class Stage(NamedTuple):
     """By cohort and meter: the `Call`s to `watch` and to `close`, as four integers."""
     clock: Records
     actions: SmallInts
+    moves: SmallInts
+    """`actions` by lane."""
     earnings: Floats
     strategies: Floats
     tallies: Floats
@@ -105,6 +112,7 @@ class Stage(NamedTuple):
     expected: int
     sees_all: int
     check_payoffs: int
+    outgrows_cache: int
 
 
 class Part(NamedTuple):
@@ -116,12 +124,6 @@ class Part(NamedTuple):
 
 wide: Any = np.int64
 """Widens a lane's small unsigned field. Left as they are, two of them would multiply to a type that turns float."""
-
-
-@inline
-def span(first: int, end: int) -> range:
-    """A range that the compiler knows is not negative, which spares each index a wrap-around check."""
-    return range(max(first, 0), end)
 
 
 @inline
@@ -183,20 +185,30 @@ def seat_view(lane: Any, play: Play, key: Key, scratch: int) -> Seat:
 
 
 @inline
-def player_view(stage: Stage, part: Part, index: int, round: int, key: Key, scratch: int, sees: int) -> Player:
-    lane, (before, own) = stage.lanes[index], part
-    base, width, earned = lane.base, wide(lane.width), stage.earnings[index]
+def _memory(part: Part, base: int, lane: Any) -> tuple[Floats, Floats]:
+    (before, own), width = part, wide(lane.width)
     rows = base + 8 * width * (OWN_ROWS + before.rows + before.rows_per_action * width)
     numbers = base + 8 * (before.numbers + before.numbers_per_action * width - wide(lane.header))
+    return (
+        rows_at(rows, own.rows + own.rows_per_action * width, width),
+        floats_at(numbers, own.numbers + own.numbers_per_action * width),
+    )
+
+
+@inline
+def player_view(stage: Stage, part: Part, index: int, round: int, key: Key, scratch: int, sees: int) -> Player:
+    lane = stage.lanes[index]
+    base, width, earned = lane.base, wide(lane.width), stage.earnings[index]
+    rows, numbers = _memory(part, base, lane)
     bounds = stage.bounds[wide(lane.seat) if len(stage.bounds) > 1 else 0]
     return Player(
         own_row(base, width, STRATEGY),
         available(base, width),
         wide(lane.choices),
-        rows_at(rows, own.rows + own.rows_per_action * width, width),
-        floats_at(numbers, own.numbers + own.numbers_per_action * width),
+        rows,
+        numbers,
         floats_at(scratch + 8 * wide(lane.scratch), width * sees),
-        wide(stage.actions[lane.seat, lane.run]),
+        wide(stage.moves[index]),
         earned,
         bounds[0],
         bounds[1],
@@ -206,4 +218,68 @@ def player_view(stage: Stage, part: Part, index: int, round: int, key: Key, scra
         lane.key ^ key,
         wide(lane.seat),
         wide(lane.run),
+    )
+
+
+@inline
+def fetch_ahead(lanes: Records, index: int, distance: int) -> None:
+    """Start loading the four records `distance` lanes ahead, so that memory works while the core computes."""
+    if index + 2 * distance + 4 < len(lanes):
+        near, far = lanes[index + distance], lanes[index + distance + 1]
+        for line in span(0, min(max(far.home - near.home, 0) >> 4, _MOST_LINES_AHEAD)):
+            prefetch(near.home + 64 * line)
+        for line in range(4):
+            prefetch(wide(lanes.ctypes.data) + 64 * (index + 2 * distance + line))
+
+
+@inline
+def four_bases(lanes: Records, index: int) -> Any:
+    return four_addresses(lanes[index].base, lanes[index + 1].base, lanes[index + 2].base, lanes[index + 3].base)
+
+
+@inline
+def four_scratches(lanes: Records, index: int, scratch: int) -> Any:
+    a, b, c, d = lanes[index], lanes[index + 1], lanes[index + 2], lanes[index + 3]
+    return four_addresses(
+        scratch + 8 * wide(a.scratch),
+        scratch + 8 * wide(b.scratch),
+        scratch + 8 * wide(c.scratch),
+        scratch + 8 * wide(d.scratch),
+    )
+
+
+@inline
+def _four_bounds(stage: Stage, index: int, column: int) -> Any:
+    lanes, bounds = stage.lanes, stage.bounds
+    if len(bounds) == 1:
+        return bounds[0, column]
+    a, b, c, d = lanes[index].seat, lanes[index + 1].seat, lanes[index + 2].seat, lanes[index + 3].seat
+    return four(bounds[a, column], bounds[b, column], bounds[c, column], bounds[d, column])
+
+
+@inline
+def four_players_view(stage: Stage, part: Part, index: int, round: int, scratch: int, sees: int) -> Player:
+    """For four lanes that are `together`."""
+    lanes, paid = stage.lanes, stage.earnings
+    absent: Any = None
+    base, width = four_bases(lanes, index), wide(lanes[index].width)
+    rows, numbers = _memory(part, base, lanes[index])
+    earned = four(paid[index], paid[index + 1], paid[index + 2], paid[index + 3])
+    return Player(
+        own_row(base, width, STRATEGY),
+        available(base, width),
+        four(lanes[index].choices, lanes[index + 1].choices, lanes[index + 2].choices, lanes[index + 3].choices),
+        rows,
+        numbers,
+        floats_at(four_scratches(lanes, index, scratch), width * sees),
+        absent,
+        earned,
+        _four_bounds(stage, index, 0),
+        _four_bounds(stage, index, 1),
+        _four_bounds(stage, index, 2) + ROUNDING * abs(earned),
+        vitals(base)[AGE],
+        round,
+        absent,
+        absent,
+        absent,
     )

@@ -12,7 +12,7 @@ from hedgerow.learners.base import ROUNDING, Memory
 from hedgerow.learners.guards import kernels_of
 from hedgerow.numerics.arrays import Floats, aligned_zeros
 from hedgerow.numerics.calls import Call, CallbackFailed, Pinned
-from hedgerow.numerics.packs import padded
+from hedgerow.numerics.packs import PACK, padded
 from hedgerow.numerics.streams import branches
 from hedgerow.settings import SettingError, under
 from hedgerow.simulation import adapters, faults, lifetimes, loop, passes
@@ -23,6 +23,7 @@ from hedgerow.simulation.stage import Part, Stage, play_view
 
 _ACTIONS_PER_BLOCK, _MOST_LANES_PER_BLOCK = 512, 96
 _WORK_PER_THREAD = 10_000
+_CACHE_BYTES = 8_000_000
 _NO_SEAT = 2**62
 
 Program = list[tuple[Call, int]]
@@ -98,7 +99,7 @@ class World:
         seats = np.arange(size)[:, None]
         lanes["seat"], lanes["run"], lanes["status"] = seats, np.arange(runs), layout.ARRIVES
         lanes["key"] = branches(keys, seats)
-        per_block = max(1, min(_MOST_LANES_PER_BLOCK, _ACTIONS_PER_BLOCK // blueprint.usual_width))
+        per_block = min(_MOST_LANES_PER_BLOCK, padded(_ACTIONS_PER_BLOCK // blueprint.usual_width)) or 1
         blocks = [
             (first, min(first + per_block, cohort.end * runs), number, 0)
             for number, cohort in enumerate(blueprint.cohorts)
@@ -107,7 +108,7 @@ class World:
         clock = np.zeros(1, dtype=layout.CLOCK)
         clock["turnover"], clock["drift"] = scenario.population.turnover, scenario.population.drift
         ranges = np.atleast_2d((np.nan, np.nan) if plan.payoff_range is None else plan.payoff_range).astype(float)
-        expected = scenario.feedback == "expected"
+        expected, actions = scenario.feedback == "expected", np.full((size, runs), -1, dtype=np.int32)
         return Stage(
             lanes=lanes.reshape(-1).view(np.recarray),
             blocks=np.array(blocks, dtype=layout.BLOCK).view(np.recarray),
@@ -115,7 +116,8 @@ class World:
             parts=np.zeros((cohorts, 1 + len(scenario.measure), len(Memory._fields)), dtype=np.int64),
             meters=np.zeros((cohorts, len(scenario.measure), 4), dtype=np.int64),
             clock=clock.view(np.recarray),
-            actions=np.full((size, runs), -1, dtype=np.int32),
+            actions=actions,
+            moves=actions.reshape(-1),
             earnings=np.zeros(size * runs),
             strategies=aligned_zeros(size, runs, width * expected),
             tallies=np.zeros((size * runs, layout.TALLIES + len(scenario.measure))),
@@ -132,6 +134,7 @@ class World:
             expected=expected,
             sees_all=scenario.feedback != "bandit",
             check_payoffs=not scenario.game.is_built_in(),
+            outgrows_cache=blueprint.batch_bytes > _CACHE_BYTES,
         )
 
     def _bind(self, factory: adapters.Kernel, data: Any, *kernels: adapters.Kernel) -> Call:
@@ -165,8 +168,11 @@ class World:
             if learner.start is not None:
                 self._starts.append(np.pad(learner.start, (0, padded(len(learner.start)) - len(learner.start))))
                 start = self._starts[-1].ctypes.data
-            offer = self._bind(adapters.offering, (parts[0], tuning), *kernels[:2])
-            learn = self._bind(adapters.learning, (parts[0], tuning), kernels[2])
+            offering, learning = adapters.offering, adapters.learning
+            if vars(type(learner)).get("in_fours") and (cohort.end - cohort.first) * self.runs >= PACK:
+                offering, learning = adapters.offering_in_fours, adapters.learning_in_fours
+            offer = self._bind(offering, (memories[0], tuning), *kernels[:2])
+            learn = self._bind(learning, (memories[0], tuning), kernels[2])
             stage.cohorts[number] = (*offer, *learn, start, not learner.is_trusted(), *before[-1])
             for meter, (part, observer) in enumerate(zip(parts[1:], self.observers, strict=True)):
 
@@ -230,7 +236,7 @@ class World:
             ]
         else:
             opening = [over_blocks(opens)]
-            if plan.self_contained or self.blocks == 1:
+            if plan.self_contained or session.self_contained or self.blocks == 1:
                 return opening, [*clearing, over_blocks(passes.SETTLE | opens), record]
         return opening, [*clearing, over_blocks(passes.SETTLE), record, *opening]
 
