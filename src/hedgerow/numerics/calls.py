@@ -28,31 +28,34 @@ class Call(NamedTuple):
     data: int = 0
 
 
-@functools.cache
-def _array_type(dtype: np.dtype[Any], dimensions: int) -> Any:
-    return types.Array(numba.from_dtype(dtype), dimensions, "C")
+def _numba_type(form: Any) -> Any:
+    if form in (int, float):
+        return types.int64 if form is int else types.float64
+    if isinstance(form[0], np.dtype):
+        return types.Array(numba.from_dtype(form[0]), form[1], "C")
+    return types.BaseTuple.from_types([_numba_type(member) for member in form[1:]], form[0])
 
 
 @functools.cache
-def _tuple_type(kind: type, *members: Any) -> Any:
-    return types.BaseTuple.from_types(members, kind)
+def _pointer_type(form: Any) -> Any:
+    return types.CPointer(_numba_type(form))
 
 
 def _lay_out(value: Any, words: list[int]) -> Any:
-    """Append `value` to `words` as Numba stores it, and return its Numba type."""
+    """Append `value` to `words` as Numba stores it, and return its form, which hashes far faster than a Numba type."""
     if isinstance(value, np.ndarray):
         if not value.flags.c_contiguous:
             raise TypeError("arrays handed to a kernel must be C-contiguous")
         words += [0, 0, value.size, value.itemsize, value.ctypes.data, *value.shape, *value.strides]
-        return _array_type(value.dtype, value.ndim)
+        return value.dtype, value.ndim
     if isinstance(value, tuple):
-        return _tuple_type(type(value), *[_lay_out(member, words) for member in value])
+        return type(value), *[_lay_out(member, words) for member in value]
     if isinstance(value, float | np.floating):
         words += struct.unpack("q", struct.pack("d", value))
-        return types.float64
+        return float
     if isinstance(value, numbers.Integral | np.bool_):
         words.append(int(value))
-        return types.int64
+        return int
     raise TypeError(f"a compiled kernel's data holds numbers, arrays and named tuples; got {type(value).__name__}")
 
 
@@ -61,7 +64,7 @@ class Pinned:
 
     def __init__(self, value: Any) -> None:
         words: list[int] = []
-        self.pointer_type = types.CPointer(_lay_out(value, words))
+        self.pointer_type = _pointer_type(_lay_out(value, words))
         self._value, self._words = value, np.array(words, dtype=np.int64)
         self.address: int = self._words.ctypes.data
 
@@ -69,15 +72,15 @@ class Pinned:
         """Put another value of the same type at the same address."""
         if value is not self._value:
             fresh = Pinned(value)
-            if fresh.pointer_type != self.pointer_type:
+            if fresh.pointer_type is not self.pointer_type:
                 raise TypeError(f"pinned data changed from {self.pointer_type} to {fresh.pointer_type}")
             self._value, self._words[:] = value, fresh._words
 
 
 _building = threading.RLock()
+_built: dict[tuple[Any, ...], tuple[int, Any]] = {}
 
 
-@functools.cache
 def _build(factory: Callable[..., Any], parts: tuple[Any, ...], arguments: tuple[Any, ...]) -> tuple[int, Any]:
     function = factory(*parts)
     # Cached closures that share a name would share a symbol.
@@ -85,13 +88,17 @@ def _build(factory: Callable[..., Any], parts: tuple[Any, ...], arguments: tuple
     kernel = dispatcher(function, *parts, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
     kernel.compile(types.void(*arguments))
     (result,) = kernel.overloads.values()
-    return result.library.get_pointer_to_function(result.fndesc.llvm_func_name), kernel
+    return result.library.get_pointer_to_function(result.fndesc.llvm_func_name), (kernel, arguments)
 
 
 def address_of(factory: Callable[..., Any], parts: tuple[Any, ...], *arguments: Any) -> int:
     """Compile the closure `factory(*parts)` for these argument types, once, and give its address."""
+    # Numba keeps one object for each type, and the entry keeps it alive.
+    key = (factory, parts, *map(id, arguments))
     with _building:
-        return _build(factory, parts, arguments)[0]
+        if key not in _built:
+            _built[key] = _build(factory, parts, arguments)
+        return _built[key][0]
 
 
 @intrinsic(prefer_literal=False)

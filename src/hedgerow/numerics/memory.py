@@ -60,16 +60,19 @@ allocate_zeros = types.ExternalFunction("calloc", types.int64(types.int64, types
 release = types.ExternalFunction("free", types.void(types.int64))
 
 
-@intrinsic
-def prefetch(typer: Any, address: Any) -> Any:
+def prefetch(address: int) -> None:
     """Start moving the cache line at `address` towards the core. Any address is safe."""
 
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _SMALL, _SMALL, _SMALL])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [builder.inttoptr(values[0], cgutils.voidptr_t), _SMALL(0), _SMALL(2), _SMALL(1)])
 
-    return types.void(types.int64), lower
+type_callable(prefetch)(lambda context: lambda address: types.void(types.int64))
+
+
+@lower_builtin(prefetch, types.int64)
+def _lower_prefetch(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _SMALL, _SMALL, _SMALL])
+    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    builder.call(function, [builder.inttoptr(values[0], cgutils.voidptr_t), _SMALL(0), _SMALL(2), _SMALL(1)])
+    return context.get_dummy_value()
 
 
 def _counter(context: Any, builder: Any, signature: Any, values: Any) -> Any:

@@ -29,7 +29,18 @@ from hedgerow.numerics.vectors import PACK, WORD, Flags, Numbers, constant, defi
 _LEAST_EXPONENT = -600.0
 _GREATEST_EXPONENT = 700.0
 # 1 + x p(x), where p is the Chebyshev fit of degree 8 to (exp(x) - 1) / x on |x| <= ln(2) / 2.
-_EXP_TERMS = (1.0, 1.0, 0.49999999999797934, 0.16666666666648303, 0.041666666890957, 0.008333333353717156, 0.0013888821677630362, 0.0001984120875699232, 2.4876164022625967e-05, 2.7625102005388108e-06)
+_EXP_TERMS = (
+    1.0,
+    1.0,
+    0.49999999999797934,
+    0.16666666666648303,
+    0.041666666890957,
+    0.008333333353717156,
+    0.0013888821677630362,
+    0.0001984120875699232,
+    2.4876164022625967e-05,
+    2.7625102005388108e-06,
+)
 
 Pack = Any
 """A pack, or a number that stands for a pack of its copies."""
@@ -66,7 +77,7 @@ def spread(number: float) -> Pack:
 
 
 def where(condition: Pack, chosen: Pack, otherwise: Pack) -> Pack:
-    return np.where(condition, chosen, otherwise)[()]
+    return np.asarray(np.where(condition, chosen, otherwise))[()]
 
 
 def maximum(first: Pack, second: Pack) -> Pack:

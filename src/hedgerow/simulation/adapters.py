@@ -15,8 +15,8 @@ from hedgerow.games.base import Seat
 from hedgerow.learners.base import Memory
 from hedgerow.numerics.calls import Call, Callback, CallbackFailed, Pinned, address_of, call_c, invoke
 from hedgerow.numerics.compile import inline, is_compiled
-from hedgerow.numerics.packs import PACK, for_any, span, span_by_fours
 from hedgerow.numerics.data import as_data
+from hedgerow.numerics.packs import PACK, for_any, span, span_by_fours
 from hedgerow.simulation import stage as layout
 from hedgerow.simulation.faults import PythonKernelError, blame
 from hedgerow.simulation.observers import Watched
@@ -73,7 +73,7 @@ def learning(learn: Kernel, in_fours: bool = False) -> Kernel:
                     continue
             for index in span(start, min(start + PACK, end)):
                 if stage.lanes[index].width > 0:
-                    age = vitals(stage.lanes[index].base)
+                    age = vitals(stage.lanes[index].address)
                     learn(tuning, player_view(stage, part, index, round, key, scratch, stage.sees_all))
                     age[layout.AGE] += 1.0
 
@@ -124,7 +124,7 @@ def entering(arrive: Kernel, drift: Kernel, context: Kernel, menu: Kernel) -> Ke
 
 @inline
 def _watched(stage: Stage, part: Any, index: int, round: int, block: int, scratch: int, sees: int) -> Watched:
-    base, width = stage.lanes[index].base, wide(stage.lanes[index].width)
+    base, width = stage.lanes[index].address, wide(stage.lanes[index].width)
     return Watched(
         player_view(stage, part, index, round, np.uint64(0), scratch, sees),
         layout.counted(base, width),

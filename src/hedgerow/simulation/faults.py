@@ -52,7 +52,7 @@ def is_finite(payoffs: Floats, available: Flags) -> bool:
 @inline
 def check_strategies(stage: Stage, first: int, end: int, round: int) -> None:
     for index in span(first, end):
-        base, width = stage.lanes[index].base, wide(stage.lanes[index].width)
+        base, width = stage.lanes[index].address, wide(stage.lanes[index].width)
         if width > 0 and not is_distribution(own_row(base, width, STRATEGY), available(base, width)):
             blame(stage.clock, index, round)
             raise BadStrategy
@@ -63,7 +63,7 @@ def check_payoffs(stage: Stage, first: int, end: int, round: int, scratch: int) 
     for index in span(first, end):
         lane = stage.lanes[index]
         width = wide(lane.width)
-        if not is_finite(floats_at(scratch + 8 * wide(lane.scratch), width), available(lane.base, width)):
+        if not is_finite(floats_at(scratch + 8 * wide(lane.scratch), width), available(lane.address, width)):
             blame(stage.clock, index, round)
             raise BadPayoffs
 
@@ -72,7 +72,7 @@ def explain(fault: Exception, lane: Any, learner: str, game: str, where: str) ->
     if isinstance(fault, PythonKernelError):
         return f"{fault.args[0]} failed {where}: {type(fault.__cause__).__name__}: {fault.__cause__}"
     if isinstance(fault, BadStrategy):
-        base, width = int(lane.base), int(lane.width)
+        base, width = int(lane.address), int(lane.width)
         strategy, allowed = (
             np.array2string(row, threshold=12) for row in (own_row(base, width, STRATEGY), available(base, width))
         )

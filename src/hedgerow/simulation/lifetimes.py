@@ -25,11 +25,11 @@ def _close(at: Any, block: int, index: int, round: int, scratch: int) -> None:
     width = wide(lane.width)
     for context in range(stage.contexts):
         point_at(lane, stage.cohorts[cohort], context)
-        regret = highest(own_row(lane.base, width, layout.TOTALS), counted(lane.base, width))
+        regret = highest(own_row(lane.address, width, layout.TOTALS), counted(lane.address, width))
         # A context that never came up has no counted action.
         if regret > -np.inf:
             tallies[layout.EXTERNAL] += regret
-            tallies[layout.ADAPTIVE] += vitals(lane.base)[layout.WORST]
+            tallies[layout.ADAPTIVE] += vitals(lane.address)[layout.WORST]
             for meter in range(stage.meters.shape[1]):
                 if stage.meters[cohort, meter, 2]:
                     call = stage.meters[cohort, meter]
@@ -125,14 +125,14 @@ def closing_all() -> Kernel:
 @inline
 def _restart_meters(lane: Any, cohort: Any, learner: Any) -> None:
     width = wide(lane.width)
-    vitals(lane.base)[layout.WORST] = 0.0
+    vitals(lane.address)[layout.WORST] = 0.0
     for action in range(width):
-        counted(lane.base, width)[action] = False
+        counted(lane.address, width)[action] = False
     meter_rows = layout.OWN_ROWS + learner[0] + learner[2] * width
     for row in range(layout.TOTALS, layout.OWN_ROWS + cohort.rows + cohort.rows_per_action * width):
         if row < layout.OWN_ROWS or row >= meter_rows:
-            fill(own_row(lane.base, width, row), 0.0)
-    numbers = floats_at(lane.base - 8 * wide(lane.header), cohort.numbers + cohort.numbers_per_action * width)
+            fill(own_row(lane.address, width, row), 0.0)
+    numbers = floats_at(lane.address - 8 * wide(lane.header), cohort.numbers + cohort.numbers_per_action * width)
     for number in range(learner[1] + learner[3] * width, len(numbers)):
         numbers[number] = 0.0
 

@@ -62,7 +62,7 @@ def point_at(lane: Any, cohort: Any, context: int) -> None:
     """Make `context`'s record the lane's current one."""
     width = wide(lane.width)
     lane.header = header_words(cohort, width)
-    lane.base = lane.home + 8 * (context * record_words(cohort, width) + wide(lane.header))
+    lane.address = lane.home + 8 * (context * record_words(cohort, width) + wide(lane.header))
 
 
 @inline
@@ -105,7 +105,7 @@ def dress(at: Any, cohort: Any, index: int, round: int, scratch: int) -> None:
         fill(floats_at(lane.home, stage.contexts * record_words(cohort, wide(lane.width))), 0.0)
     point_at(lane, cohort, wide(lane.context))
     width = wide(lane.width)
-    allowed, seen = available(lane.base, width), counted(lane.base, width)
+    allowed, seen = available(lane.address, width), counted(lane.address, width)
     for action in range(width):
         allowed[action] = action < lane.next_menu
     if stage.allow.code:
@@ -119,8 +119,8 @@ def dress(at: Any, cohort: Any, index: int, round: int, scratch: int) -> None:
         blame(stage.clock, index, round)
         raise NoActions
     lane.choices = choices
-    if vitals(lane.base)[AGE] == 0.0:
-        strategy = own_row(lane.base, width, STRATEGY)
+    if vitals(lane.address)[AGE] == 0.0:
+        strategy = own_row(lane.address, width, STRATEGY)
         if cohort.start:
             copy(floats_at(cohort.start, width), strategy)
         elif stage.start.code:

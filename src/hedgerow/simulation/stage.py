@@ -4,7 +4,7 @@ A *lane* is one seat in one run. Lanes with the same learner form a *cohort*, cu
 fastest cache. Each block owns a region with one *record* per lane and context, just wide enough for that
 player's menu:
 
-    numbers of each part | counted, available (a byte per action) | worst interval, age | <- lane.base
+    numbers of each part | counted, available (a byte per action) | worst interval, age | <- lane.address
     strategy | total regret | running regret | rows of each part
 
 The *parts* are the learner, then each optional meter.
@@ -29,7 +29,7 @@ Records = NDArray[Any]
 
 LANE = np.dtype(
     [
-        ("base", "i8"),  # Address of the strategy in this round's record.
+        ("address", "i8"),  # Address of the strategy in this round's record.
         ("home", "i8"),  # Address of the first context's record.
         ("key", "u8"),
         ("seat", "u4"),
@@ -177,8 +177,8 @@ def seat_view(lane: Any, play: Play, key: Key, scratch: int) -> Seat:
         run,
         wide(play.actions[seat, run]),
         floats_at(scratch + 8 * wide(lane.scratch), width),
-        available(lane.base, width),
-        own_row(lane.base, width, STRATEGY),
+        available(lane.address, width),
+        own_row(lane.address, width, STRATEGY),
         lane.key ^ key,
         play,
     )
@@ -198,7 +198,7 @@ def _memory(part: Part, base: int, lane: Any) -> tuple[Floats, Floats]:
 @inline
 def player_view(stage: Stage, part: Part, index: int, round: int, key: Key, scratch: int, sees: int) -> Player:
     lane = stage.lanes[index]
-    base, width, earned = lane.base, wide(lane.width), stage.earnings[index]
+    base, width, earned = lane.address, wide(lane.width), stage.earnings[index]
     rows, numbers = _memory(part, base, lane)
     bounds = stage.bounds[wide(lane.seat) if len(stage.bounds) > 1 else 0]
     return Player(
@@ -234,7 +234,9 @@ def fetch_ahead(lanes: Records, index: int, distance: int) -> None:
 
 @inline
 def four_bases(lanes: Records, index: int) -> Any:
-    return four_addresses(lanes[index].base, lanes[index + 1].base, lanes[index + 2].base, lanes[index + 3].base)
+    return four_addresses(
+        lanes[index].address, lanes[index + 1].address, lanes[index + 2].address, lanes[index + 3].address
+    )
 
 
 @inline

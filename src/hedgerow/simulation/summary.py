@@ -11,9 +11,10 @@ from hedgerow.numerics.arrays import Floats
 
 def measured_mean(dataset: xr.Dataset, name: str) -> Floats:
     """A series' mean over the rounds after warm-up, by run."""
-    measured = dataset["time"].values > dataset.attrs["warmup"]
-    rounds = dataset["bin_rounds"].values[measured]
-    return (dataset[name].values[:, measured] * (rounds / rounds.sum())).sum(axis=1)
+    first = np.searchsorted(dataset.variables["time"].values, dataset.attrs["warmup"], side="right")
+    rounds, values = dataset.variables["bin_rounds"].values[first:], dataset.variables[name].values[:, first:]
+    # Measured from the last value, a constant series comes back to the bit.
+    return values[:, -1] + np.einsum("rt,t->r", values - values[:, -1:], rounds / rounds.sum())
 
 
 def _plain(number: Any) -> float | None:

@@ -55,13 +55,13 @@ def _track(stage: Stage, first: int, end: int) -> None:
     for start in span_by_fours(first, end):
         if lanes[start].together and lanes[start].seat == lanes[start + 3].seat:
             sums, width = tracked[lanes[start].seat], wide(lanes[start].width)
-            a, b = floats_at(lanes[start].base, width), floats_at(lanes[start + 1].base, width)
-            c, d = floats_at(lanes[start + 2].base, width), floats_at(lanes[start + 3].base, width)
+            a, b = floats_at(lanes[start].address, width), floats_at(lanes[start + 1].address, width)
+            c, d = floats_at(lanes[start + 2].address, width), floats_at(lanes[start + 3].address, width)
             for k in packs(a):
                 sums[k] += (a[k] + b[k]) + (c[k] + d[k])
         else:
             for index in span(start, min(start + PACK, end)):
-                add(floats_at(lanes[index].base, wide(lanes[index].width)), 1.0, tracked[lanes[index].seat])
+                add(floats_at(lanes[index].address, wide(lanes[index].width)), 1.0, tracked[lanes[index].seat])
 
 
 @inline
@@ -89,9 +89,9 @@ def meter_lanes(stage: Stage, first: int, end: int, scratch: int) -> None:
             lane = lanes[index]
             if lane.width > 0:
                 payoffs = floats_at(scratch + 8 * wide(lane.scratch), lane.width)
-                earned = _expected(lane.base, payoffs) if stage.expected else _paid(stage, index, scratch)
+                earned = _expected(lane.address, payoffs) if stage.expected else _paid(stage, index, scratch)
                 stage.earnings[index] = earned
-                _record(lane.base, payoffs, earned, lane.choices < lane.width)
+                _record(lane.address, payoffs, earned, lane.choices < lane.width)
 
 
 @inline
@@ -101,7 +101,7 @@ def move_lanes(stage: Stage, first: int, end: int, round: int) -> None:
     if stage.expected:
         for index in span(first, end):
             lane = lanes[index]
-            strategy, shown = floats_at(lane.base, lane.width), stage.strategies[lane.seat, lane.run]
+            strategy, shown = floats_at(lane.address, lane.width), stage.strategies[lane.seat, lane.run]
             for k in packs(strategy):
                 shown[k] = strategy[k]
         return
@@ -121,4 +121,4 @@ def move_lanes(stage: Stage, first: int, end: int, round: int) -> None:
         for index in span(start, min(start + PACK, end)):
             lane = lanes[index]
             if lane.width > 0:
-                stage.moves[index] = sample(floats_at(lane.base, lane.width), uniform(lane.key ^ key, 0))
+                stage.moves[index] = sample(floats_at(lane.address, lane.width), uniform(lane.key ^ key, 0))

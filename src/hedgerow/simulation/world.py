@@ -168,7 +168,8 @@ class World:
             if learner.start is not None:
                 self._starts.append(np.pad(learner.start, (0, padded(len(learner.start)) - len(learner.start))))
                 start = self._starts[-1].ctypes.data
-            offering, learning = adapters.offering, adapters.learning
+            offering: adapters.Kernel = adapters.offering
+            learning: adapters.Kernel = adapters.learning
             if vars(type(learner)).get("in_fours") and (cohort.end - cohort.first) * self.runs >= PACK:
                 offering, learning = adapters.offering_in_fours, adapters.learning_in_fours
             offer = self._bind(offering, (memories[0], tuning), *kernels[:2])
