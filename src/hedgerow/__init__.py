@@ -7,6 +7,7 @@ from hedgerow.errors import InputError, SolverError
 
 if TYPE_CHECKING:
     from hedgerow import games, learners
+    from hedgerow.experiments.checks import check_game, check_learner
     from hedgerow.experiments.loading import load_game
     from hedgerow.experiments.running import run, simulate
     from hedgerow.experiments.solving import solve
@@ -27,6 +28,8 @@ _HOMES = {
     "Game": "games.base",
     "Learner": "learners.base",
     "SimpleGame": "games.custom",
+    "check_game": "experiments.checks",
+    "check_learner": "experiments.checks",
     "kernel": "numerics.compile",
     "normalise": "numerics.rows",
     "softmax": "numerics.rows",
@@ -48,6 +51,8 @@ __all__ = [
     "Result",
     "SimpleGame",
     "SolverError",
+    "check_game",
+    "check_learner",
     "games",
     "kernel",
     "learners",

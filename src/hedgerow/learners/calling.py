@@ -7,7 +7,7 @@ import numpy as np
 from numba.extending import overload
 
 from hedgerow.learners.base import Learner, Memory, Player, Situation
-from hedgerow.learners.guards import Kernel, kernels_of
+from hedgerow.learners.guards import Kernel, compiling, kernels_of
 from hedgerow.numerics.calls import Pinned, address_of, invoke
 from hedgerow.numerics.compile import compiled, is_compiled
 from hedgerow.numerics.data import as_data
@@ -56,7 +56,10 @@ def prepare_rule(learner: Learner, situation: Situation, plain: bool = False) ->
     data.target = pinned
     anyone = Player(row, row > 0, 0, row[None], row, row, 0, 0.0, 0.0, 0.0, 0.0, 0, 0, np.uint64(0), 0, 0)
     types = pinned.pointer_type, numba.typeof(anyone)
-    return Rule(address_of(_offering, (begin, offer), *types), address_of(_learning, (learn,), *types), data, memory)
+    with compiling(not learner.is_trusted()):
+        return Rule(
+            address_of(_offering, (begin, offer), *types), address_of(_learning, (learn,), *types), data, memory
+        )
 
 
 def call(kernel: Any, data: Any, me: Player) -> None:

@@ -2,9 +2,9 @@
 
 import dataclasses
 import math
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, NamedTuple, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from hedgerow.learners.base import Learner, Memory, Player, Situation
 from hedgerow.learners.calling import Rule, call
@@ -91,16 +91,15 @@ class Restarting(Wrapper):
         call(cycle.rule.learn, cycle.rule.data, _this_life(cycle, me))
 
 
-def _tunes_itself(learner: Learner) -> bool:
-    """Whether scaling all payoffs leaves its play unchanged."""
-    if any(getattr(learner, rate, None) is not None for rate in ("learning_rate", "weighing_rate")):
-        return False
-    if isinstance(learner, Wrapper):
-        return _tunes_itself(learner.base)
-    if not (learner.tunes_itself or learner.is_built_in()):
-        wanted = "a learning_rate, or `tunes_itself = True` if scaling all payoffs leaves its play unchanged"
-        raise SettingError("base", f"to be discounted, {learner.name} needs {wanted}")
-    return True
+def _has_rate(learner: Learner) -> bool:
+    given = any(getattr(learner, rate, None) is not None for rate in ("learning_rate", "weighing_rate"))
+    return given or (isinstance(learner, Wrapper) and _has_rate(learner.base))
+
+
+def tunes_itself(learner: Learner) -> bool:
+    """Whether it promises that shifting or scaling all payoffs leaves its play unchanged."""
+    promises = tunes_itself(learner.base) if isinstance(learner, Wrapper) else learner.is_built_in()
+    return (promises or learner.tunes_itself) and not _has_rate(learner)
 
 
 class Discounted(Wrapper):
@@ -116,17 +115,24 @@ class Discounted(Wrapper):
 
     discount: Annotated[Number, Field(ge=1e-6, lt=1)] = 0.99
 
+    @model_validator(mode="after")
+    def _knows_how_to_discount(self) -> Self:
+        if not (_has_rate(self) or tunes_itself(self)):
+            wanted = "a learning_rate, or `tunes_itself = True` if scaling all payoffs leaves its play unchanged"
+            raise SettingError("base", f"to be discounted, {self.base.name} needs {wanted}")
+        return self
+
     def memory(self, situation: Situation) -> Memory:
         """A spare row, the discounted totals, and the copies.
 
         Growing payoffs would overflow, so two copies take turns. Each learns for a period before it plays for one,
         by when all that it missed has become negligible.
         """
-        return self.copies(situation, 1 + _tunes_itself(self.inner()), 2, 0)
+        return self.copies(situation, 1 + tunes_itself(self), 2, 0)
 
     def prepare(self, situation: Situation) -> Cycle:
         period = math.ceil(math.log(_NEGLIGIBLE) / math.log(self.discount))
-        return Cycle(self.rule(situation), period * _tunes_itself(self.inner()), self.discount)
+        return Cycle(self.rule(situation), period * tunes_itself(self), self.discount)
 
     @staticmethod
     @inline

@@ -1,11 +1,13 @@
 """Guards around users' kernels: `offer` may return its strategy, and a fault names the learner and the round."""
 
+import contextlib
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 from numba import types
+from numba.core.errors import NumbaError
 from numba.extending import overload
 
 from hedgerow.errors import InputError
@@ -112,6 +114,22 @@ def kernels_of(learner: Learner, checked: bool = False, plain: bool = False) -> 
         return _guard(function, learner.name, method, checked and method != "learn", plain)
 
     return one("begin"), one("offer"), one("learn")
+
+
+@contextlib.contextmanager
+def compiling(users_own: bool) -> Iterator[None]:
+    """Report a user's kernel that Numba cannot compile as bad input."""
+    try:
+        yield
+    except NumbaError as error:
+        if not users_own:
+            raise
+        # The first place that Numba names is the innermost, and the cause stands just above it.
+        lines = [line.strip() for line in str(error).splitlines() if line.strip()]
+        place = next((number for number, line in enumerate(lines) if line.startswith("File ")), len(lines))
+        causes = [line for line in lines[:place] if not line.startswith("During:")][-1:]
+        cause = "\n".join(causes + lines[place : place + 4])
+        raise InputError(f"Numba cannot compile a kernel; without @kernel it runs as plain Python.\n{cause}") from error
 
 
 def check_feedback(learner: Learner, feedback: Feedback) -> None:

@@ -32,7 +32,7 @@ from hedgerow.simulation.measures import Measure
 MOST_ROUNDS = 10**12
 MOST_RUNS = 10**7
 MOST_EVENTS = 10_000
-DEFAULT_LEARNERS = {"full": "default", "expected": "default", "bandit": "exp3-ix"}
+DEFAULT_LEARNERS = {"full": "default", "expected": "default", "bandit": "exp3-s"}
 
 
 class Group(Settings):

@@ -9,7 +9,7 @@ import numpy as np
 from hedgerow.errors import InputError
 from hedgerow.games.base import Game, Setup, Step
 from hedgerow.learners.base import ROUNDING, Memory
-from hedgerow.learners.guards import kernels_of
+from hedgerow.learners.guards import compiling, kernels_of
 from hedgerow.numerics.arrays import Floats, aligned_zeros
 from hedgerow.numerics.calls import Call, CallbackFailed, Pinned
 from hedgerow.numerics.packs import PACK, padded
@@ -69,8 +69,10 @@ class World:
             value_row=blueprint.series.index("value"),
             value_sign=0.0 if "value" in plan.series else -1.0 if scenario.game.objective == "cost" else 1.0,
         )
-        self._wire_cohorts()
-        opening, each_round = self._wire_round()
+        trusted = scenario.game.is_built_in() and all(cohort.learner.is_trusted() for cohort in blueprint.cohorts)
+        with compiling(not trusted):
+            self._wire_cohorts()
+            opening, each_round = self._wire_round()
         work = plan.size * blueprint.usual_width + plan.work + plan.expected_work * self.stage.expected
         # Runs of one batch add to the same tracked strategies, so only a lone run is shared out.
         threads = max(1, min(threads, work // _WORK_PER_THREAD)) if runs == 1 and not self._binder.runs_python else 1
