@@ -95,6 +95,8 @@ def _draw_gap(result: Result, figure: Any) -> None:
     run_plots.mark_time(result, axes)
     if (gaps > 1e-12).any():
         axes.set_yscale("log", nonpositive="mask")
+        axes.yaxis.set_major_formatter("{x:g}")
+        axes.yaxis.set_minor_formatter("{x:g}" if gaps.max() < 10 * gaps.min() else "")
     axes.set_ylabel("relative gap")
 
 
