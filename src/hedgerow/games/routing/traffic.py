@@ -9,15 +9,17 @@ from hedgerow.games.routing.curves import BASE, delay
 from hedgerow.games.routing.ledger import Leaders, Ledger, book, choose_routes, close_lifetime, wipe
 from hedgerow.games.routing.menus import FIRST, ROW, SIZE, Quotes, lacks_a_route, quote
 from hedgerow.games.routing.paths import Paths, load
-from hedgerow.games.routing.trees import Forest, Graph, repair_trees, unsigned
+from hedgerow.games.routing.trees import Forest, Graph, int64, repair_trees, unsigned
 from hedgerow.numerics.arrays import Flags, Floats, Ints, SmallInts
 from hedgerow.numerics.compile import inline
+from hedgerow.numerics.memory import prefetch
 from hedgerow.numerics.streams import branch, pick, uniform
 
 TOTALS = ("value", "travel_time", "time_lost", "tolls_paid")
 SERIES = (*TOTALS, "gap")
 VALUE, TRAVEL_TIME, TIME_LOST, TOLLS_PAID, GAP = range(len(SERIES))
 TASKS = 16
+_AHEAD = 12
 
 
 class Drivers(NamedTuple):
@@ -131,12 +133,19 @@ def start(traffic: Traffic, seat: Seat) -> None:
 
 @inline
 def payoffs(traffic: Traffic, seat: Seat) -> None:
-    places, pair = traffic.quotes.places, unsigned(traffic.drivers.pair[unsigned(seat.number)])
+    pairs, (places, prices) = traffic.drivers.pair, traffic.quotes
+    if seat.number + 2 * _AHEAD < len(pairs):
+        # Neighbouring seats have unrelated trips, so both lookups miss the cache unless they are begun early.
+        soon, later = unsigned(max(pairs[unsigned(seat.number + _AHEAD)], 0)), pairs[unsigned(seat.number + 2 * _AHEAD)]
+        prefetch(int64(places.ctypes.data) + places.strides[0] * later)
+        taken = seat.play.actions[unsigned(seat.number + _AHEAD), 0]
+        prefetch(int64(prices.ctypes.data) + 8 * (places[soon, ROW] + places[soon, SIZE] * taken))
+    pair = unsigned(pairs[unsigned(seat.number)])
     size = places[pair, SIZE]
     row = places[pair, ROW] + size * max(seat.action, 0)
     # Reading on past a short menu costs less than a loop of unforeseeable length.
     for route in range(len(seat.payoffs)):
-        seat.payoffs[route] = -traffic.quotes.prices[np.uint64(row + min(route, size - 1))]
+        seat.payoffs[route] = -prices[np.uint64(row + min(route, size - 1))]
 
 
 @inline
