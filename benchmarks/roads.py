@@ -55,7 +55,9 @@ def tap_b(binary, game, repeats):
         settings |= {"CONVERGENCE GAP": 1e-10, "MAX ITERATIONS": 1000, "NUMBER OF THREADS": 1}
         (folder / "run.txt").write_text("".join(f"<{tag}> {value}\n" for tag, value in settings.items()))
         command = [binary.resolve(), "run.txt"]
-        seconds, done = fastest(lambda: subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True), repeats)
+        seconds, done = fastest(
+            lambda: subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True), repeats
+        )
     last_gap = re.findall(r"gap (\S+?),", done.stdout)[-1]
     assert float(last_gap) <= 1e-10, f"tap-b stopped at gap {last_gap}"
     return seconds
@@ -123,20 +125,34 @@ def learning(options):
     show("  peak memory in GB", f"{full['bytes'] / 1e9:.2f}", "under 1.5")
     show("  gap in round 100", f"{full['gap']:.1e}", "under 3e-3")
     rounds = 100 if options.quick else 20
-    few, many = (driven(options.data, 10, rounds), full) if options.quick else (driven(options.data, w, rounds) for w in (1, 0.1))
+    few, many = (
+        (driven(options.data, 10, rounds), full)
+        if options.quick
+        else (driven(options.data, w, rounds) for w in (1, 0.1))
+    )
     for key, what in (("seconds", "time"), ("bytes", "memory")):
-        show(f"  {what} of {many['drivers']:,} drivers over {few['drivers']:,}", f"{many[key] / few[key]:.1f}", "at most 11")
+        show(
+            f"  {what} of {many['drivers']:,} drivers over {few['drivers']:,}",
+            f"{many[key] / few[key]:.1f}",
+            "at most 11",
+        )
 
 
 def outcomes(options):
     settings = {"rounds": 300, "warmup": 200, "turnover": 0.01, "threads": 1}
     plain = hr.simulate(game_of(options.data, "SiouxFalls"), **settings).summary()
-    show("Sioux Falls, 1% turnover: cost over equilibrium", f"{plain['value'] / plain['equilibrium']:.4f}", "under 1.02")
+    show(
+        "Sioux Falls, 1% turnover: cost over equilibrium", f"{plain['value'] / plain['equilibrium']:.4f}", "under 1.02"
+    )
     show("  gap", f"{plain['gap']:.4f}", "under 0.02")
     tolled = hr.simulate(game_of(options.data, "SiouxFalls", marginal_tolls=True), **settings).summary()
     show("  with marginal-cost tolls, travel time over the optimum", f"{tolled['ratio']:.4f}", "under 1.015")
     (event,) = hr.run("braess").summary()["events"]
-    show("Braess: cost with the extra link over cost without", f"{event['before']['value'] / event['after']['value']:.3f}", "over 1")
+    show(
+        "Braess: cost with the extra link over cost without",
+        f"{event['before']['value'] / event['after']['value']:.3f}",
+        "over 1",
+    )
     show("Pigou: cost over the optimum", f"{hr.run('pigou').summary()['ratio']:.4f}", "near 4/3")
 
 
@@ -146,7 +162,9 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("--tap-b", type=Path, help="a tap-b binary")
     parser.add_argument("--aequilibrae", help="a Python that has AequilibraE 2")
-    parser.add_argument("--quick", action="store_true", help="fewer repeats, and a tenth of the drivers in place of ten times")
+    parser.add_argument(
+        "--quick", action="store_true", help="fewer repeats, and a tenth of the drivers in place of ten times"
+    )
     parser.add_argument("--only", choices=parts)
     parser.add_argument("--drive", nargs=2, type=float, help=argparse.SUPPRESS)
     options = parser.parse_args()

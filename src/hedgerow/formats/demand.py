@@ -68,8 +68,9 @@ def _read_omx(path: Path, matrix: str | None, lookup: str | None) -> Trips:
                 f"{path}: {table.name} holds {table.dtype} in the shape {table.shape}; "
                 f"demand is a square of numbers, with at most {LARGEST_MATRIX:,} zones"
             )
-        if file.get("lookup") or lookup:
-            ids = _choose(path, file.get("lookup", {}), lookup, "lookup")
+        lookups = file["lookup"] if isinstance(file.get("lookup"), h5py.Group) else {}
+        if len(lookups) or lookup:
+            ids = _choose(path, lookups, lookup, "lookup")
             if ids.shape != table.shape[:1]:
                 raise InputError(f"{path}: {ids.name} has the shape {ids.shape}, but the matrix has {len(table)} zones")
             zones = [label(zone.decode(errors="replace") if isinstance(zone, bytes) else zone) for zone in ids[:]]

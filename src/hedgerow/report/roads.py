@@ -82,10 +82,10 @@ def _events(summary: Mapping[str, Any]) -> Table:
         settled = "not settled" if event["rounds_to_settle"] is None else number(event["rounds_to_settle"])
         changes = (
             f"{number(event['before'][key])} to {number(event['after'][key])}"
-            for key in ("value", "time_lost", "tolls_paid")
+            for key in ("trips", "value", "time_lost", "tolls_paid")
         )
         rows.append((f"{event['round']:,}", *changes, settled))
-    header = ("After round", "Cost", "Time lost", "Tolls paid", "Rounds to settle")
+    header = ("After round", "Trips", "Cost", "Time lost", "Tolls paid", "Rounds to settle")
     return Table("Events", rows, header, "Means over the last quarter of the rounds before and after each event.")
 
 

@@ -50,12 +50,12 @@ class Stages:
             late_flow=0 * log.flow, late_totals=np.zeros(len(TOTALS)), late=late, costs=costs, first=first
         )
 
-    def end(self, log: Log) -> None:
+    def end(self, log: Log, trips: float) -> None:
         first, end = self._spans[self._at]
         self._at += 1
         if end > first:  # Events of the same round make one stage.
             rounds = end - log.late
-            totals = dict(zip(TOTALS, log.late_totals / rounds, strict=True))
+            totals = dict(zip(TOTALS, log.late_totals / rounds, strict=True), trips=trips)
             settled = rounds_to_settle(log.costs, self._within)
             self._rows.append({"round": first, "flow": log.late_flow / rounds, "rounds_to_settle": settled, **totals})
 
@@ -88,7 +88,7 @@ def conclude(network: Network, dataset: Any) -> dict[str, Any]:
         summary["notes"].append(f"{full:,} of the menus were full and stopped growing: a larger `routes` lets them")
 
     def totals(stage: int) -> dict[str, float]:
-        return {name: float(dataset[f"stage_{name}"].values[:, stage].mean()) for name in TOTALS}
+        return {name: float(dataset[f"stage_{name}"].values[:, stage].mean()) for name in (*TOTALS, "trips")}
 
     def event(stage: int) -> dict[str, Any]:
         rounds = dataset["stage_rounds_to_settle"].values[:, stage].mean()

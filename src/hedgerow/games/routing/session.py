@@ -183,7 +183,7 @@ class RoadSession(Session):
 
     def change(self, game: Game, round: int) -> Ints | None:
         data, (old, new) = self.data, self._networks[self._stage : self._stage + 2]
-        self._stages.end(data.log)
+        self._stages.end(data.log, data.drivers.present.sum())
         self._stage += 1
         if not np.array_equal(old.closed, new.closed):
             # A fixed route means nothing across a closure, so sums over all routes start again.
@@ -221,7 +221,7 @@ class RoadSession(Session):
     def finish(self) -> Mapping[str, Variable]:
         data, setup = self.data, self._setup
         self._close_audit()
-        self._stages.end(data.log)
+        self._stages.end(data.log, data.drivers.present.sum())
         weights = 1 if self.weights is None else self.weights[data.log.audit.seats]
         regret, lived = data.log.regret * weights, data.log.lived * weights
         mean = regret.sum() / lived.sum() if lived.any() else np.nan
