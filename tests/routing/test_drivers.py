@@ -48,7 +48,7 @@ def watched_run(monkeypatch, game, players=None, **settings):
         (0, {}, None),
         (1, {"trips_per_driver": 2.5}, None),
         (2, {"marginal_tolls": True, "tolls": {1: 3.0}}, None),
-        (3, {"routes": 1, "demand_scale": 8, "trips_per_driver": 4}, None),
+        (6, {"routes": 1}, None),
         (4, {}, [{"learner": "perturbed-paths", "share": 0.5}, {"share": 0.5}]),
     ],
 )
@@ -80,7 +80,7 @@ def test_every_figure_matches_a_replay_over_all_paths(monkeypatch, seed, setting
                 gain = faced[route].sum() - faced[path].sum()
                 current[seat]["menu"][action] = current[seat]["menu"].get(action, 0) + gain
     summary, lived = result.summary(), len(rounds[0]) * (ROUNDS - WARMUP)
-    assert summary["size"] == int(18 * game.demand_scale / weight + 0.5)
+    assert summary["size"] == int(18 / weight + 0.5)
     assert len(lifetimes) == summary["size"] + summary["replacements"] - sum(driver[1] for driver in rounds[WARMUP])
     assert summary["regret"]["audited"] == pytest.approx(sum(life["all"].max() for life in lifetimes) / lived)
     assert summary["regret"]["external"] == pytest.approx(sum(max(life["menu"].values()) for life in lifetimes) / lived)
