@@ -87,7 +87,7 @@ def solver(options):
     hr.solve(game_of(options.data, "SiouxFalls"))
     for name in ("Anaheim", "Winnipeg", CHICAGO, "Berlin-Center"):
         game, large = game_of(options.data, name), name == "Berlin-Center"
-        seconds, answer = fastest(lambda game=game: hr.solve(game, "equilibrium"), 1 if large else repeats)
+        seconds, answer = fastest(lambda game=game: hr.solve(game, "equilibrium", threads=1), 1 if large else repeats)
         show(f"{name}: seconds to read and solve, reaching gap {answer.equilibrium.gap:.0e}", f"{seconds:.3f}")
         if options.tap_b and not large:
             theirs = tap_b(options.tap_b, game, repeats)
@@ -145,8 +145,10 @@ def outcomes(options):
         "Sioux Falls, 1% turnover: cost over equilibrium", f"{plain['value'] / plain['equilibrium']:.4f}", "under 1.02"
     )
     show("  gap", f"{plain['gap']:.4f}", "under 0.02")
-    tolled = hr.simulate(game_of(options.data, "SiouxFalls", marginal_tolls=True), **settings).summary()
-    show("  with marginal-cost tolls, travel time over the optimum", f"{tolled['ratio']:.4f}", "under 1.015")
+    tolled = game_of(options.data, "SiouxFalls", marginal_tolls=True)
+    ratio = hr.simulate(tolled, **settings | {"turnover": 0}).summary()["ratio"]
+    show("Sioux Falls, marginal-cost tolls: travel time over the optimum", f"{ratio:.4f}", "under 1.015")
+    show("  with 1% turnover", f"{hr.simulate(tolled, **settings).summary()['ratio']:.4f}")
     (event,) = hr.run("braess").summary()["events"]
     show(
         "Braess: cost with the extra link over cost without",

@@ -4,7 +4,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import hedgerow
-from hedgerow.cli.options import Changes, Json, assignments, check_flows, check_outputs, present
+from hedgerow.cli.options import Changes, Json, Threads, assignments, check_flows, check_outputs, present
 
 
 def solve(
@@ -18,6 +18,7 @@ def solve(
     candidates: int | None = None,
     flows: Path | None = None,
     report: Path | None = None,
+    threads: Threads = None,
     as_json: Json = False,
 ) -> None:
     """Find a game's equilibria and optimum.
@@ -43,6 +44,7 @@ def solve(
     loaded = hedgerow.load_game(game, assignments(changes))
     check_flows(flows, loaded)
     options = {"gap": gap, "iterations": iterations, "candidates": candidates}
+    options["threads"] = threads if loaded.name == "routing" else None
     answer = hedgerow.solve(loaded, concepts, **{key: value for key, value in options.items() if value is not None})
     if flows:
         answer.write_flows(flows)

@@ -6,6 +6,7 @@ from typing import Any
 
 from hedgerow.games.routing.game import Routing
 from hedgerow.games.routing.solution import RoadSolution, solve_network
+from hedgerow.report.progress import progress_bar
 
 
 class RoadAnswer(RoadSolution):
@@ -20,4 +21,5 @@ def solve_roads(game: Routing, concepts: Sequence[str] | None = None, **options:
     """By default the equilibrium and the optimum, and the baseline too if the game changes its roads or tolls."""
     if not concepts:
         concepts = ["equilibrium", "optimum", *["baseline"] * game.changes_roads()]
-    return RoadAnswer(**vars(solve_network(game.road_network, concepts, game.baseline, **options)))
+    with progress_bar(None) as bar:
+        return RoadAnswer(**vars(solve_network(game.road_network, concepts, game.baseline, bar, **options)))

@@ -68,6 +68,7 @@ def assign(
     gap: float = DEFAULT_GAP,
     iterations: int = DEFAULT_ITERATIONS,
     start: Assignment | None = None,
+    threads: int = 1,
 ) -> Assignment:
     """The equilibrium under the network's prices, or with `optimum` the flow of least total cost.
 
@@ -82,13 +83,13 @@ def assign(
         prices = costs_at(curves, start.flows)
     else:
         paths, forest, prices = spare, network.forest(), curves[:, BASE].copy()
-    update_trees(graph, prices, forest)
+    update_trees(graph, prices, forest, threads)
     paths = extended(graph, forest, prices, demand, paths, spare)
     iteration, earlier = 0, np.inf
     while True:
         load(paths, flows)
         prices = costs_at(curves, flows)
-        update_trees(graph, prices, forest)
+        update_trees(graph, prices, forest, threads)
         spent = total(flows, prices)
         reached = max(1 - total(demand, forest.shortest) / spent, 0.0) if spent else 0.0
         # Just under the target a path may still be missing, which moves total cost by far more than the gap.

@@ -1,10 +1,12 @@
 """What `solve` says about a road network."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numba
 import numpy as np
 
 from hedgerow.errors import choices
@@ -25,6 +27,10 @@ class Effort(Settings):
     iterations: Index = DEFAULT_ITERATIONS
     candidates: Count | None = None
     """The most links that the Braess search tries, those most overused at equilibrium first."""
+    threads: Count = numba.config.NUMBA_NUM_THREADS
+
+    def assign(self, network: Network, **settings: Any) -> Assignment:
+        return assign(network, **self.model_dump(exclude={"candidates"}) | settings)
 
 
 def link_labels(roads: Roads) -> tuple[list[str], list[str], list[str]]:
@@ -91,7 +97,7 @@ class RoadSolution:
 def _bicriteria(equilibrium: Assignment, effort: Effort) -> dict[str, Any]:
     """Without tolls, an equilibrium never costs more than the best routing of twice the demand."""
     network = replace(equilibrium.network, demand=2 * equilibrium.network.demand)
-    doubled = assign(network, optimum=True, gap=effort.gap, iterations=effort.iterations, start=equilibrium)
+    doubled = effort.assign(network, optimum=True, start=equilibrium)
     return {
         "equilibrium": equilibrium.cost,
         "optimum_at_twice_demand": doubled.cost,
@@ -101,55 +107,57 @@ def _bicriteria(equilibrium: Assignment, effort: Effort) -> dict[str, Any]:
     }
 
 
-def _braess(equilibrium: Assignment, optimum: Assignment, effort: Effort) -> dict[str, Any]:
+def _braess(equilibrium: Assignment, optimum: Assignment, effort: Effort, bar: Any) -> dict[str, Any]:
     """Close each used link in turn, and list those whose closure lowers the equilibrium's cost."""
-    network = equilibrium.network
-    used = np.flatnonzero(equilibrium.flows > 0)
-    suspects = used[np.argsort((optimum.flows - equilibrium.flows)[used], kind="stable")][: effort.candidates]
-    (ids, tails, heads), found, converged = link_labels(network.roads), [], equilibrium.converged
-    # Total cost can be off by a hundred times the gap, so a smaller saving is no evidence.
-    doubt = 100 * max(effort.gap, equilibrium.gap)
-    for link in suspects.tolist():
-        without = replace(network, closed=network.closed | (np.arange(len(ids)) == link))
+    network, used = equilibrium.network, np.flatnonzero(equilibrium.flows > 0)
+    suspects = used[np.argsort((optimum.flows - equilibrium.flows)[used], kind="stable")][: effort.candidates].tolist()
+
+    def cost_without(link: int) -> tuple[float, float, bool]:
+        without = replace(network, closed=network.closed | (np.arange(len(network.closed)) == link))
         if without.stranded().any():
-            continue
+            return np.inf, 0.0, True
         after = equilibrium
         for gap in sorted({max(_SCREENING_GAP, effort.gap), effort.gap}, reverse=True):
-            after = assign(without, gap=gap, iterations=effort.iterations, start=after)
+            after = effort.assign(without, gap=gap, start=after, threads=1)
             if after.cost > equilibrium.cost * (1 + 1000 * after.gap):
                 break
-        converged &= after.converged
-        saving = equilibrium.cost - after.cost
-        if saving > equilibrium.cost * max(doubt, 100 * after.gap):
-            ends = {"link": ids[link], "from": tails[link], "to": heads[link]}
-            found.append(
-                ends | {"cost": after.cost, "saving": saving, "share": saving / equilibrium.cost, "gap": after.gap}
-            )
+        return after.cost, after.gap, after.converged
+
+    (ids, tails, heads), found, complete = link_labels(network.roads), [], equilibrium.converged
+    bar.expect(len(suspects), "Closing links")
+    with ThreadPoolExecutor(effort.threads) as pool:
+        for link, (cost, gap, converged) in zip(suspects, pool.map(cost_without, suspects), strict=True):
+            bar.advance(1)
+            complete &= converged
+            saving = equilibrium.cost - cost
+            # Total cost can be off by a hundred times the gap, so a smaller saving is no evidence.
+            if saving > 100 * max(effort.gap, equilibrium.gap, gap) * equilibrium.cost:
+                figures = {"cost": cost, "saving": saving, "share": saving / equilibrium.cost, "gap": gap}
+                found.append({"link": ids[link], "from": tails[link], "to": heads[link]} | figures)
     return {
         "links": sorted(found, key=lambda entry: -entry["saving"]),
         "tried": len(suspects),
-        "complete": len(suspects) == len(used) and converged,
+        "complete": complete and len(suspects) == len(used),
     }
 
 
 def solve_network(
-    network: Network, concepts: Sequence[str], baseline: Callable[[], Network | None], **options: Any
+    network: Network, concepts: Sequence[str], baseline: Callable[[], Network | None], bar: Any, **options: Any
 ) -> RoadSolution:
-    """Solve for `concepts`. `options` are the fields of `Effort`."""
+    """Solve for `concepts`. `options` are the fields of `Effort`, and `bar` shows progress."""
     effort = Effort(**options)
     wanted = [name.strip().lower() for name in concepts]
     for name in wanted:
         if name not in CONCEPTS:
             raise SettingError("concepts", f"a road network has no concept {name!r}; {choices(name, CONCEPTS)}")
-    limits: dict[str, Any] = {"gap": effort.gap, "iterations": effort.iterations}
-    equilibrium = assign(network, **limits) if set(wanted) != {"optimum"} else None
-    optimum = assign(network, optimum=True, start=equilibrium, **limits) if {"optimum", "braess"} & {*wanted} else None
+    equilibrium = effort.assign(network) if set(wanted) != {"optimum"} else None
+    optimum = effort.assign(network, optimum=True, start=equilibrium) if {"optimum", "braess"} & {*wanted} else None
     unchanged = baseline() if "baseline" in wanted else None
     return RoadSolution(
         network,
         equilibrium if {"equilibrium", "baseline"} & {*wanted} else None,
         optimum if "optimum" in wanted else None,
-        assign(unchanged, start=equilibrium, **limits) if unchanged else None,
+        effort.assign(unchanged, start=equilibrium) if unchanged else None,
         _bicriteria(equilibrium, effort) if equilibrium and "bicriteria" in wanted else None,
-        _braess(equilibrium, optimum, effort) if equilibrium and optimum and "braess" in wanted else None,
+        _braess(equilibrium, optimum, effort, bar) if equilibrium and optimum and "braess" in wanted else None,
     )

@@ -1,6 +1,8 @@
 """Shortest-path trees, kept from one set of link costs to the next and repaired rather than regrown."""
 
+import functools
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +14,8 @@ from hedgerow.numerics.compile import compiled, inline
 unsigned: Callable[[int], Any] = np.uint32
 offset: Callable[[int], Any] = np.uint64
 int64: Callable[[int], Any] = np.int64
+
+_WORK_PER_THREAD = 200_000
 
 
 class Graph(NamedTuple):
@@ -157,9 +161,16 @@ def repair_trees(graph: Graph, cost: Floats, forest: Forest, first: int, end: in
             forest.shortest[pair] = space.distance[unsigned(forest.destination[pair])]
 
 
-def update_trees(graph: Graph, cost: Floats, forest: Forest) -> None:
+def update_trees(graph: Graph, cost: Floats, forest: Forest, threads: int = 1) -> None:
     """Make every tree shortest under `cost`, and fill `forest.shortest`."""
-    repair_trees(graph, cost, forest, 0, len(forest.root))
+    trees = len(forest.root)
+    threads = min(threads, trees, trees * len(cost) // _WORK_PER_THREAD)
+    if threads <= 1:
+        repair_trees(graph, cost, forest, 0, trees)
+        return
+    cuts = [trees * piece // (4 * threads) for piece in range(4 * threads + 1)]
+    with ThreadPoolExecutor(threads) as pool:
+        list(pool.map(functools.partial(repair_trees, graph, cost, forest), cuts[:-1], cuts[1:]))
 
 
 @inline
