@@ -1,5 +1,7 @@
 """Games, one module or package to a family."""
 
+from hedgerow.games.auctions.position import PositionAuction, ProcurementAuction, SingleItemAuction
+from hedgerow.games.auctions.unit_demand import UnitDemandAuction
 from hedgerow.games.base import Game
 from hedgerow.games.congestion.game import Congestion
 from hedgerow.games.matrix import Matrix
@@ -9,5 +11,9 @@ __all__ = [
     "Congestion",
     "Game",
     "Matrix",
+    "PositionAuction",
+    "ProcurementAuction",
     "Routing",
+    "SingleItemAuction",
+    "UnitDemandAuction",
 ]

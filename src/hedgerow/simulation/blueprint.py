@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import psutil
@@ -13,7 +13,7 @@ from hedgerow.learners.base import Learner, Memory, Situation
 from hedgerow.numerics.arrays import Flags, Ints
 from hedgerow.numerics.packs import padded
 from hedgerow.settings import SettingError, under
-from hedgerow.simulation.scenario import Scenario
+from hedgerow.simulation.scenario import Population, Scenario
 from hedgerow.simulation.stage import LANE, OWN_ROWS, TALLIES
 
 MOST_TRACKED_SEATS = 100
@@ -34,11 +34,18 @@ class Cohort:
     end: int
 
 
+def _for_population(plan: Plan, population: Population) -> Plan:
+    """Menus that follow a player's type are no longer fixed once types come from outside, and shrink as they drift."""
+    if population.newcomers is not None and isinstance(plan.actions, Sequence):
+        plan = replace(plan, actions=None, action_names=())
+    return replace(plan, actions_vanish=True) if population.drift and plan.actions is None else plan
+
+
 class Blueprint:
     def __init__(self, scenario: Scenario) -> None:
         self.later = [game for _, game in scenario.changes if game is not None]
         with under("game"):
-            self.plan: Plan = scenario.game.plan(self.later)
+            self.plan = _for_population(scenario.game.plan(self.later), scenario.population)
         plan, population = self.plan, scenario.population
         if scenario.feedback == "full" and plan.feedback == ("expected",):
             # A continuum samples nothing, so seeing all payoffs is seeing the expected ones.

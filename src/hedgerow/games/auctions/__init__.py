@@ -1,0 +1,1 @@
+"""Auctions and markets: who bids what, who wins and who pays."""

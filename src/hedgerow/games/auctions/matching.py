@@ -1,0 +1,159 @@
+"""The allocation of greatest value, kept up to date as bidders change.
+
+Each bidder takes at most `demand` of the goods that it wants, and each good has a supply. Bidders and goods are nodes
+with a capacity and a dual: a surplus or a price. The allocation is optimal when held edges are worth at least their
+two duals, the others at most that, and no node with room has a positive dual. A change breaks only the last rule, and
+each breach is mended along one shortest path.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hedgerow.games.auctions.heaps import pop, push
+from hedgerow.numerics.arrays import Flags, Floats, Ints, SmallInts
+from hedgerow.numerics.compile import compiled, inline
+
+
+class Matching(NamedTuple):
+    """Arrays by run. Nodes are the seats and then the goods. Edge `seat * wants + want` has two halves: twice its
+    number at the bidder, and one more at the good."""
+
+    held: Flags
+    """By edge."""
+    values: Floats
+    ends: SmallInts
+    """By half, its node; -1 where there is no edge."""
+    links: SmallInts
+    """By half, the next and the previous in its list."""
+    heads: SmallInts
+    """By node, the first of its halves that are not held, and of those that are."""
+    room: Ints
+    duals: Floats
+    distances: Floats
+    """By node; infinite between searches."""
+    via: SmallInts
+    reached: SmallInts
+    keys: Floats
+    labels: SmallInts
+
+
+def new_matching(runs: int, size: int, wants: int, demand: int, supplies: Ints) -> Matching:
+    edges, nodes = size * wants, size + len(supplies)
+
+    def small(*shape: int) -> SmallInts:
+        return np.full((runs, *shape), -1, dtype=np.int32)
+
+    return Matching(
+        held=np.zeros((runs, edges), dtype=np.bool_),
+        values=np.zeros((runs, edges)),
+        ends=small(2 * edges),
+        links=small(2 * edges, 2),
+        heads=small(nodes, 2),
+        room=np.tile(np.concatenate([np.full(size, demand), supplies]), (runs, 1)),
+        duals=np.zeros((runs, nodes)),
+        distances=np.full((runs, nodes), np.inf),
+        via=small(nodes),
+        reached=small(nodes),
+        keys=np.zeros((runs, edges + 1)),
+        labels=small(edges + 1),
+    )
+
+
+@inline
+def _link(graph: Matching, run: int, edge: int, held: bool) -> None:
+    links, heads = graph.links[run], graph.heads[run]
+    graph.held[run, edge] = held
+    for half in range(2 * edge, 2 * edge + 2):
+        node = graph.ends[run, half]
+        following = heads[node, int(held)]
+        links[half, 0], links[half, 1], heads[node, int(held)] = following, -1, half
+        if following >= 0:
+            links[following, 1] = half
+        graph.room[run, node] -= int(held)
+
+
+@inline
+def _unlink(graph: Matching, run: int, edge: int) -> None:
+    links, held = graph.links[run], int(graph.held[run, edge])
+    graph.held[run, edge] = False
+    for half in range(2 * edge, 2 * edge + 2):
+        node, following, previous = graph.ends[run, half], links[half, 0], links[half, 1]
+        if previous >= 0:
+            links[previous, 0] = following
+        else:
+            graph.heads[run, node, held] = following
+        if following >= 0:
+            links[following, 1] = previous
+        graph.room[run, node] += held
+
+
+@inline
+def _mend(graph: Matching, run: int, size: int, root: int) -> None:
+    """Give the root one more edge or lower its dual to zero, whichever costs less."""
+    ends, duals, distances, via = graph.ends[run], graph.duals[run], graph.distances[run], graph.via[run]
+    keys, labels, reached = graph.keys[run], graph.labels[run], graph.reached[run]
+    best, end, waiting, count = duals[root], root, 1, 1
+    keys[0], labels[0], distances[root], reached[0] = 0.0, root, 0.0, root
+    while waiting and keys[0] < best:
+        distance, node = pop(keys, labels, waiting)
+        waiting -= 1
+        takes = (node < size) == (root < size)
+        half = graph.heads[run, node, int(not takes)] if distance == distances[node] else -1
+        while half >= 0:
+            other = ends[half ^ 1]
+            slack = duals[node] + duals[other] - graph.values[run, half >> 1]
+            further = distance + max(slack if takes else -slack, 0.0)
+            if further < best and further < distances[other]:
+                if distances[other] == np.inf:
+                    reached[count] = other
+                    count += 1
+                distances[other], via[other] = further, half
+                stop = further + duals[other] if not takes else further if graph.room[run, other] else np.inf
+                if stop < best:
+                    best, end = stop, other
+                push(keys, labels, waiting, further, other)
+                waiting += 1
+            half = graph.links[run, half, 0]
+    for place in range(count):
+        node = reached[place]
+        change = max(best - distances[node], 0.0)
+        duals[node] = max(duals[node] - change, 0.0) if (node < size) == (root < size) else duals[node] + change
+        distances[node] = np.inf
+    if (end < size) == (root < size):
+        duals[end] = 0.0
+    while end != root:
+        edge = via[end] >> 1
+        held = graph.held[run, edge]
+        _unlink(graph, run, edge)
+        _link(graph, run, edge, not held)
+        end = ends[via[end]]
+
+
+@compiled
+def rematch(graph: Matching, run: int, types: Floats, changed: Flags) -> float:
+    """Bring the allocation up to date, clear `changed`, and return the total value.
+
+    `types` and `changed` go by seat and run. A type is its values and then their goods; without those, good 0.
+    """
+    size, ends, duals = len(types), graph.ends[run], graph.duals[run]
+    wants = graph.held.shape[1] // size
+    for seat in range(size):
+        if changed[seat, run]:
+            changed[seat, run], duals[seat] = False, 0.0
+            for want in range(wants):
+                edge, value = seat * wants + want, types[seat, run, want]
+                if ends[2 * edge] >= 0:
+                    _unlink(graph, run, edge)
+                good = size + (int(types[seat, run, wants + want]) if types.shape[2] > wants else 0)
+                ends[2 * edge], ends[2 * edge + 1], graph.values[run, edge] = seat if value > 0.0 else -1, good, value
+                if value > 0.0:
+                    _link(graph, run, edge, False)
+                    duals[seat] = max(duals[seat], value - duals[good])
+    for node in range(len(duals)):
+        while duals[node] > 0.0 and graph.room[run, node] > 0:
+            _mend(graph, run, size, node)
+    total = 0.0
+    for edge in range(size * wants):
+        total += graph.held[run, edge] * graph.values[run, edge]
+    return total

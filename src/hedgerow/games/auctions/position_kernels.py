@@ -1,0 +1,223 @@
+"""One ranking a round, from which every bidder's payoff at every bid is read.
+
+Procurement is the same auction in a mirror: values and bids are subtracted from the buyer's value.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hedgerow.games.auctions.bidders import (
+    OPTIMUM,
+    RESERVE,
+    REVENUE,
+    RULE,
+    VALUE,
+    Bidders,
+    allowed_bids,
+    arrive,
+    note_bid,
+)
+from hedgerow.games.auctions.budgets import Budgets, charge, spendable
+from hedgerow.games.auctions.grid import add_random_bid, bids_up_to, deviation_shape, rounding_loss
+from hedgerow.games.auctions.pricing import TIE, Ranking, Slots, close, enter, price, quote, reaches, standing
+from hedgerow.games.auctions.values import Source, quantile
+from hedgerow.games.base import Play, Seat
+from hedgerow.numerics.arrays import Flags, Floats, SmallInts
+from hedgerow.numerics.compile import inline
+from hedgerow.numerics.streams import uniform
+
+BUYER_SURPLUS = 3
+
+
+class Positions(NamedTuple):
+    """Arrays go by seat and run unless they say otherwise."""
+
+    bidders: Bidders
+    slots: Slots
+    ranking: Ranking
+    """By run, and then by run again for ranking the values."""
+    values: Floats
+    weights: Floats
+    qualities: Floats
+    weight_source: Source
+    quality_source: Source
+    quality_is_weight: int
+    redraws_weights: int
+    redraws_qualities: int
+    mirror: float
+    """The buyer's value in procurement; otherwise 0."""
+    is_new: Flags
+    levels: SmallInts
+    """How many bids are open. With none, the bidder's one action is to stay out."""
+    groups: SmallInts
+    """The bidder's group in the ranking, or -1."""
+    gains: Floats
+    spends: Floats
+    payments: Floats
+    """And by action."""
+    multipliers: Floats
+    """And by entry: notes that a learner keeps across contexts, zeroed for a newcomer."""
+    budgets: Budgets
+    optima: Floats
+    """By run."""
+    sales: Floats
+
+
+@inline
+def welcome(data: Positions, seat: Seat) -> None:
+    arrive(data, seat)
+    data.is_new[seat.number, seat.run] = True
+
+
+@inline
+def menu(data: Positions, seat: Seat) -> int:
+    bidders, at = data.bidders, (seat.number, seat.run)
+    is_new, data.is_new[at] = data.is_new[at], False
+    if len(data.weight_source.points) and (is_new or data.redraws_weights):
+        data.weights[at] = quantile(data.weight_source, uniform(seat.key, 1))
+    if data.quality_is_weight:
+        data.qualities[at] = data.weights[at]
+    elif len(data.quality_source.points) and (is_new or data.redraws_qualities):
+        data.qualities[at] = quantile(data.quality_source, uniform(seat.key, 2))
+    if is_new:
+        for entry in range(data.multipliers.shape[2]):
+            data.multipliers[seat.number, seat.run, entry] = 0.0
+    own = bidders.types[seat.number, seat.run, 0]
+    data.values[at] = data.mirror - own if data.mirror else own
+    levels = allowed_bids(bidders, data.values[at] + TIE * data.mirror)
+    if data.budgets.period:
+        money, most_clicks = spendable(data.budgets, seat, is_new), data.qualities[at] * data.slots.rates[0]
+        levels = min(levels, bids_up_to(bidders.grid, money / max(most_clicks, 1e-300)))
+    data.levels[at] = levels
+    return len(bidders.grid.bids) if data.mirror else max(levels, 1)
+
+
+@inline
+def allow_from_cost(data: Positions, seat: Seat) -> None:
+    for action in range(len(data.bidders.grid.bids) - max(data.levels[seat.number, seat.run], 1)):
+        seat.available[action] = False
+
+
+@inline
+def _bid(data: Positions, action: int) -> float:
+    bids = data.bidders.grid.bids
+    return bids[len(bids) - 1 - action if data.mirror else action]
+
+
+@inline
+def _find_optimum(data: Positions, run: int) -> float:
+    spare, best = len(data.optima) + run, 0.0
+    data.ranking.groups[spare] = 0
+    for seat in range(len(data.values)):
+        enter(data.ranking, spare, max(data.qualities[seat, run] * data.values[seat, run], 0.0))
+    close(data.ranking, spare, data.slots, 0.0)
+    for slot in range(len(data.slots.rates) - 1):
+        best += data.slots.rates[slot] * data.ranking.ranked[spare, slot]
+    return best
+
+
+@inline
+def _note_prices(data: Positions, run: int, rule: int) -> None:
+    """Each filled slot's clicks and cost, for a bidder whose weight and quality are 1."""
+    ranking, ranked = data.ranking, data.ranking.ranked[run]
+    for slot in range(min(len(data.slots.rates) - 1, ranking.ahead[run, ranking.groups[run]])):
+        clicks, fixed, slope = price(rule, data.slots, slot, 0, ranked[slot + 1], ranking.displaced[run, slot, 1])
+        cost = fixed + slope * ranked[slot]
+        data.sales[run, slot, 0] += clicks
+        data.sales[run, slot, 1] += data.mirror * clicks - cost if data.mirror else cost
+
+
+@inline
+def clear(data: Positions, play: Play, run: int) -> None:
+    bidders, ranking = data.bidders, data.ranking
+    rule, reserve = int(bidders.terms[RULE]), bidders.terms[RESERVE]
+    ranking.groups[run] = 0
+    for seat in range(len(data.values)):
+        score = data.weights[seat, run] * _bid(data, play.actions[seat, run])
+        accepted = data.levels[seat, run] > 0 and reaches(score, reserve)
+        data.groups[seat, run] = 0 if accepted else -1
+        if accepted:
+            enter(ranking, run, score)
+    close(ranking, run, data.slots, reserve)
+    welfare = revenue = sold = 0.0
+    for seat in range(len(data.values)):
+        bid, gain, spend = _bid(data, play.actions[seat, run]), 0.0, 0.0
+        if data.groups[seat, run] == 0:
+            weight, quality = data.weights[seat, run], data.qualities[seat, run]
+            group, ties = standing(ranking, run, weight * bid)
+            clicks, fixed, slope = quote(rule, data.slots, ranking, run, group, group, ties)
+            gain, spend = quality * clicks * data.values[seat, run], quality * (fixed / weight + slope * bid)
+            data.groups[seat, run] = group
+            welfare, revenue, sold = welfare + gain, revenue + spend, sold + clicks
+        data.gains[seat, run], data.spends[seat, run] = gain, spend
+        if data.levels[seat, run]:
+            note_bid(bidders, run, bidders.types[seat, run, 0], data.mirror - bid if data.mirror else bid)
+        if data.budgets.period:
+            charge(data.budgets, seat, run, data.levels[seat, run] > 0, gain, spend)
+    _note_prices(data, run, rule)
+    if bidders.stale[run] or data.redraws_weights or data.redraws_qualities:
+        data.optima[run], bidders.stale[run] = _find_optimum(data, run), False
+    play.series[VALUE, run], play.series[OPTIMUM, run] = welfare, data.optima[run]
+    play.series[REVENUE, run] = data.mirror * sold - revenue if data.mirror else revenue
+    if data.mirror:
+        play.series[BUYER_SURPLUS, run] = revenue
+
+
+@inline
+def _mirror_row(data: Positions, row: Floats) -> None:
+    last = len(data.bidders.grid.bids) - 1
+    for action in range((last + 1) >> 1 if data.mirror else 0):
+        row[action], row[last - action] = row[last - action], row[action]
+
+
+@inline
+def payoffs(data: Positions, seat: Seat) -> None:
+    """Between one rival's score and the next, the payoff is linear in the bid, so each stretch is quoted once."""
+    at, run, bids, paid = (
+        (seat.number, seat.run),
+        seat.run,
+        data.bidders.grid.bids,
+        data.payments[seat.number, seat.run],
+    )
+    rule, reserve = int(data.bidders.terms[RULE]), data.bidders.terms[RESERVE]
+    weight, quality, levels = data.weights[at], data.qualities[at], data.levels[at]
+    seat.payoffs[0] = paid[0] = 0.0
+    level = 0
+    while level < levels:
+        score, clicks, fixed, slope, end = weight * bids[level], 0.0, 0.0, 0.0, reserve
+        if reaches(score, reserve):
+            group, ties = standing(data.ranking, run, score)
+            clicks, fixed, slope = quote(rule, data.slots, data.ranking, run, data.groups[at], group, ties)
+            end = score if ties else data.ranking.scores[run, group - 1] if group else np.inf
+        gain, fixed, slope = quality * clicks * data.values[at], quality / weight * fixed, quality * slope
+        while True:
+            paid[level] = cost = fixed + slope * bids[level]
+            seat.payoffs[level] = gain - cost
+            level += 1
+            if level == levels or reaches(weight * bids[level], end):
+                break
+    _mirror_row(data, seat.payoffs)
+
+
+@inline
+def _shape(data: Positions) -> float:
+    return deviation_shape(int(data.bidders.terms[RULE]), data.slots.rates[1] > 0.0)
+
+
+@inline
+def deviate(data: Positions, seat: int, run: int, share: float, strategy: Floats) -> None:
+    if share < 0.0:
+        strategy[0] = 1.0
+    else:
+        add_random_bid(data.bidders.grid, _shape(data), data.values[seat, run], strategy, 0)
+    _mirror_row(data, strategy)
+
+
+@inline
+def appraise(data: Positions, seat: int, run: int, share: float) -> tuple[float, float]:
+    if share < 0.0:
+        return 0.0, 0.0
+    clicks, value = data.qualities[seat, run] * data.slots.rates[int(share)], data.values[seat, run]
+    loss = rounding_loss(data.bidders.grid, _shape(data), value) + data.bidders.terms[RESERVE] / data.weights[seat, run]
+    return clicks * value, clicks * loss

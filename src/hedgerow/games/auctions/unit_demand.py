@@ -1,0 +1,93 @@
+"""A matching market: each bidder bids on one item a round."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+from hedgerow.games.auctions import choices
+from hedgerow.games.auctions.bidders import RESERVE, RULE, Bidders
+from hedgerow.games.auctions.book import Book, clear_book, hurdle, new_book, outcome, place
+from hedgerow.games.auctions.choices import Choices, bid_at_random, chosen, find_want, good_of
+from hedgerow.games.auctions.grid import Bids, Steps, deviation_shape, rounding_loss
+from hedgerow.games.auctions.market import Goods, MarketSession, plan_market
+from hedgerow.games.auctions.matching import Matching
+from hedgerow.games.base import Plan, Play, Seat, Session, Setup, Step
+from hedgerow.games.smoothness import Smoothness
+from hedgerow.numerics.arrays import Floats
+from hedgerow.numerics.compile import inline
+
+
+class Market(NamedTuple):
+    bidders: Bidders
+    choices: Choices
+    book: Book
+    matching: Matching
+    optima: Floats
+
+
+@inline
+def _clear(data: Market, play: Play, run: int) -> None:
+    for seat in range(len(play.actions)):
+        good, value, bid = chosen(data, seat, run, play.actions[seat, run])
+        place(data.book, data.bidders, run, seat, good, value, bid)
+    clear_book(data.book, data.bidders, play, run)
+
+
+@inline
+def _payoffs(data: Market, seat: Seat) -> None:
+    bidders, book, number, run = data.bidders, data.book, seat.number, seat.run
+    rule, reserve = int(bidders.terms[RULE]), bidders.terms[RESERVE]
+    seat.payoffs[0] = 0.0
+    for want in range(bidders.wants):
+        levels, good = data.choices.levels[number, run, want], good_of(bidders, number, run, want)
+        if levels:
+            own = book.bids[run, number] if book.goods[run, number] == good else -1.0
+            to_beat, chance_there = hurdle(book, run, good, own, reserve)
+            value, row = bidders.types[number, run, want], seat.payoffs[data.choices.firsts[number, run, want] :]
+            for level in range(levels):
+                chance, cost = outcome(rule, reserve, to_beat, chance_there, bidders.grid.bids[level])
+                row[level] = chance * value - cost
+
+
+@inline
+def _deviate(data: Market, seat: int, run: int, share: float, strategy: Floats) -> None:
+    bid_at_random(data, seat, run, share, deviation_shape(int(data.bidders.terms[RULE]), False), strategy)
+
+
+@inline
+def _appraise(data: Market, seat: int, run: int, share: float) -> tuple[float, float]:
+    bidders, want = data.bidders, find_want(data.bidders, seat, run, share)
+    if want < 0:
+        return 0.0, 0.0
+    value, shape = bidders.types[seat, run, want], deviation_shape(int(bidders.terms[RULE]), False)
+    return value, rounding_loss(bidders.grid, shape, value) + bidders.terms[RESERVE]
+
+
+class UnitDemandAuction(Goods):
+    """Simultaneous auctions of items, for bidders who need only one and bid on one a round.
+
+    A share of an allocation is the number of an item, from 0.
+    """
+
+    name = "unit-demand-auction"
+
+    bids: Bids = Steps()
+
+    def plan(self, later: Sequence[Self] = ()) -> Plan:
+        return plan_market(self, **choices.menu_traits(self))
+
+    def open(self, setup: Setup) -> Session:
+        book, menus = new_book(setup.runs, self.seats, 1, self.stock), choices.new_choices(self, setup)
+        data = Market(self.seat_bidders(setup), menus, book, *MarketSession.new_optimum(self, setup, 1, self.stock))
+        return MarketSession.start_with(
+            self,
+            setup,
+            data,
+            menu=choices.menu,
+            allow=choices.allow if menus.spaced else None,
+            payoffs=_payoffs,
+            steps=[Step(_clear, setup.runs)],
+            sales=book.sales,
+        )
+
+    def smoothness(self) -> Smoothness:
+        return self.smoothness_of_bids(False, _deviate, _appraise)

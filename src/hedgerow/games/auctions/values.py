@@ -1,0 +1,207 @@
+"""Where values and scores come from: a list, a finite set, a file or a SciPy distribution."""
+
+import functools
+import math
+import reprlib
+from collections.abc import Mapping
+from typing import Annotated, Any, NamedTuple, Self
+
+import numpy as np
+import pydantic
+from pydantic import BeforeValidator, Field
+
+from hedgerow.errors import InputError, choices
+from hedgerow.games.auctions.grid import Steps, amounts
+from hedgerow.numerics.arrays import Floats
+from hedgerow.numerics.compile import inline
+from hedgerow.numerics.streams import Key, pick, uniform
+from hedgerow.settings import LARGEST, Count, File, NonNegative, Number, Positive, SettingError, Settings, under
+
+_MOST_POINTS = 1_000_000
+# Quantiles are tabulated at even steps of the log odds, which follows both tails to the last random bit.
+_REACH, _PER_UNIT = 37, 128
+_FAMILIAR = {
+    "lognormal": lambda mean, sigma: ("lognorm", [sigma, 0.0, math.exp(mean)]),
+    "exponential": lambda mean: ("expon", [0.0, mean]),
+    "normal": lambda mean, sigma: ("norm", [mean, sigma]),
+}
+Amounts = Annotated[np.ndarray, BeforeValidator(amounts)]
+
+
+class Source(NamedTuple):
+    """A distribution for kernels. Two points without weights are the ends of a uniform one."""
+
+    points: Floats
+    """A finite set in rising order, or quantiles."""
+    cumulative: Floats
+    """Running totals of a finite set's weights; otherwise empty."""
+    drift: float
+
+
+class Draw(Settings):
+    """A distribution: one of `uniform`, `choice`, `file`, or a SciPy name with its parameters."""
+
+    uniform: Annotated[list[NonNegative], Field(min_length=2, max_length=2)] | None = None
+    """The lowest and highest number. With `count` or `step`, even steps between them."""
+    count: Count | None = None
+    step: Positive | None = None
+    choice: Amounts | None = None
+    weights: Amounts | None = None
+    file: File | None = None
+    """A CSV file with a column `value` or `score` and, if they are not equally likely, `weight`."""
+    distribution: str | None = None
+    parameters: list[Number] = []
+    keywords: dict[str, Number] = {}
+    redraw: bool = False
+    """Draw afresh in every round, and not once for each bidder."""
+    drift: Annotated[Number, Field(gt=0, le=1)] = 0.1
+    """The furthest that one drift moves a bidder's rank in the distribution."""
+
+    @pydantic.model_validator(mode="after")
+    def _check(self) -> Self:
+        forms = [key for key in ("uniform", "choice", "file", "distribution") if getattr(self, key) is not None]
+        if len(forms) != 1:
+            raise InputError(f"needs exactly one of uniform, choice, file or a SciPy name; got {forms or 'none'}")
+        for key, form in (("count", "uniform"), ("step", "uniform"), ("weights", "choice")):
+            if getattr(self, key) is not None and forms != [form]:
+                raise SettingError(key, f"goes only with {form}")
+        _ = self.source
+        return self
+
+    @functools.cached_property
+    def source(self) -> Source:
+        if self.uniform is not None:
+            points, weights = self._even(*self.uniform)
+        elif self.distribution is not None:
+            with under(self.distribution):
+                points, weights = _from_scipy(self.distribution, self.parameters, self.keywords)
+        else:
+            points, weights = _from_file(self.file) if self.choice is None else (self.choice, self.weights)
+            weights = np.ones(points.shape) if weights is None else weights
+            if points.ndim != 1 or not len(points):
+                raise SettingError("choice", f"must be a list of numbers; got shape {points.shape}")
+            if weights.shape != points.shape or not weights.any():
+                raise SettingError("weights", f"needs {len(points)} numbers, not all 0; got {reprlib.repr(weights)}")
+        if not points.max() <= LARGEST:
+            raise InputError(f"can exceed {LARGEST:g}; use smaller units or a lighter tail")
+        if weights is None:
+            return Source(points, np.zeros(0), self.drift)
+        distinct, places = np.unique(points[weights > 0], return_inverse=True)
+        return Source(distinct, np.cumsum(np.bincount(places, weights[weights > 0])), self.drift)
+
+    def _even(self, low: float, high: float) -> tuple[Floats, Floats | None]:
+        if low >= high:
+            raise SettingError("uniform", f"must be [low, high] with low below high; got {self.uniform}")
+        if self.count is None and self.step is None:
+            return np.array([low, high]), None
+        points = Steps(count=self.count, step=self.step, low=low).numbers(high)
+        return points, np.ones(len(points))
+
+    @property
+    def high(self) -> float:
+        """The highest number or, for a long tail, the one that a thousandth of the draws exceed."""
+        usual, most = quantile(self.source, 0.999), float(self.source.points[-1])
+        return most if self.distribution is None or most < 1.25 * usual else float(f"{usual:.3g}")
+
+
+def _from_file(path: Any) -> tuple[Floats, Floats | None]:
+    import polars as pl
+
+    from hedgerow.formats.spreadsheet import Column, read_columns, refuse_rows
+
+    columns = Column("value", aliases=("values", "cost", "score")), Column("weight", aliases=("share",), required=False)
+    with under("file"):
+        frame = read_columns(path, columns)
+        for name in {"value", "weight"} & {*frame.columns}:
+            refuse_rows(path, frame, pl.col(name) < 0, name, "at least 0")
+        if frame.is_empty() or ("weight" in frame and not frame["weight"].sum()):
+            raise InputError(f"{path.name} needs a row with a positive weight")
+    return frame["value"].to_numpy(), frame["weight"].to_numpy() if "weight" in frame else None
+
+
+@np.errstate(all="ignore")
+def _from_scipy(name: str, parameters: list[float], keywords: dict[str, float]) -> tuple[Floats, Floats | None]:
+    from scipy import special, stats
+
+    kinds = stats.rv_continuous | stats.rv_discrete
+    if name not in _FAMILIAR and not isinstance(getattr(stats, name, None), kinds):
+        known = [*Draw.model_fields, *_FAMILIAR, "beta", "gamma", "lognorm", "pareto", "triang", "truncnorm"]
+        raise InputError(f"unknown key; {choices(name, known)}, or any other distribution in scipy.stats")
+    try:
+        if name in _FAMILIAR:
+            (name, parameters), keywords = _FAMILIAR[name](*parameters, **keywords), {}  # type: ignore[operator]
+        frozen = getattr(stats, name)(*parameters, **keywords)
+        low, high = frozen.support()
+    except (TypeError, OverflowError) as error:
+        problem = str(error).partition("() ")[2] or error
+        raise InputError(f"cannot take the parameters {parameters or keywords}: {problem}") from None
+    if math.isnan(low):
+        raise InputError(f"these parameters are outside its domain: {parameters or keywords}")
+    if low < 0:
+        raise InputError("can be negative; use one that starts at 0 or above, such as truncnorm or lognormal")
+    if isinstance(frozen.dist, stats.rv_discrete):
+        if not frozen.sf(low + _MOST_POINTS) < 1e-15:
+            raise InputError(f"has more than {_MOST_POINTS:,} likely values; use a continuous distribution")
+        points = np.arange(low, min(high, frozen.isf(1e-15)) + 1.0)
+        return points, frozen.pmf(points)
+    tail = special.expit(np.arange(-_REACH * _PER_UNIT, 1) / _PER_UNIT)
+    points = np.concatenate([frozen.ppf(tail), frozen.isf(tail[-2::-1])])
+    # Far out, some distributions' quantiles are lost to rounding.
+    return np.maximum.accumulate(np.where(np.isfinite(points), np.maximum(points, low), low)), None
+
+
+def _read_numbers(given: Any) -> Draw | Floats:
+    if isinstance(given, Draw):
+        return given
+    if hasattr(given, "dist") and hasattr(given, "kwds"):
+        return Draw(distribution=given.dist.name, parameters=list(given.args), keywords=given.kwds)
+    if not isinstance(given, Mapping):
+        return amounts(given)
+    settings = dict(given)
+    for name in [key for key in settings if key not in Draw.model_fields][:1]:
+        entry = settings.pop(name)
+        form = "keywords" if isinstance(entry, Mapping) else "parameters"
+        if settings.keys() & {"uniform", "choice", "file", "distribution"}:
+            raise SettingError(name, f"unknown key; {choices(name, Draw.model_fields)}")
+        settings |= {"distribution": name, form: entry if form == "keywords" else np.ravel(entry).tolist()}
+    return Draw(**settings)
+
+
+Numbers = Annotated[Any, BeforeValidator(_read_numbers)]
+"""An array, or a `Draw`."""
+
+
+def source_of(numbers: Draw | Floats | None) -> Source:
+    """With no points unless the numbers are drawn."""
+    return numbers.source if isinstance(numbers, Draw) else Source(np.zeros(0), np.zeros(0), 0.0)
+
+
+@inline
+def quantile(source: Source, rank: float) -> float:
+    points = source.points
+    if len(source.cumulative):
+        return points[pick(source.cumulative, rank)]
+    if len(points) == 2:
+        return points[0] + rank * (points[1] - points[0])
+    place = (math.log(max(rank, 2.0**-53) / max(1.0 - rank, 2.0**-53)) + _REACH) * _PER_UNIT
+    below = int(place)
+    return points[below] + (place - below) * (points[below + 1] - points[below])
+
+
+@inline
+def drifted(source: Source, number: float, key: Key) -> float:
+    """One step of a random walk in rank, reflected at both ends so that the distribution stays as it is."""
+    points = source.points
+    low, high = 0, len(points) - 1
+    while low < high:
+        middle = (low + high + 1) >> 1
+        low, high = (middle, high) if points[middle] <= number else (low, middle - 1)
+    if len(source.cumulative):
+        before = source.cumulative[low - 1] if low else 0.0
+        rank = (before + uniform(key, 0) * (source.cumulative[low] - before)) / source.cumulative[-1]
+    else:
+        width = points[low + 1] - points[low] if low + 1 < len(points) else 0.0
+        place = low + (max(number - points[low], 0.0) / width if width > 0.0 else 0.0)
+        rank = place if len(points) == 2 else 1.0 / (1.0 + math.exp(_REACH - place / _PER_UNIT))
+    rank = abs(rank + source.drift * (2.0 * uniform(key, 1) - 1.0))
+    return quantile(source, min(rank, 2.0 - rank, 1.0 - 2.0**-53))
