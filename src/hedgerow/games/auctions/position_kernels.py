@@ -100,7 +100,7 @@ def allow_from_cost(data: Positions, seat: Seat) -> None:
 
 
 @inline
-def _bid(data: Positions, action: int) -> float:
+def bid_of(data: Positions, action: int) -> float:
     bids = data.bidders.grid.bids
     return bids[len(bids) - 1 - action if data.mirror else action]
 
@@ -134,7 +134,7 @@ def clear(data: Positions, play: Play, run: int) -> None:
     rule, reserve = int(bidders.terms[RULE]), bidders.terms[RESERVE]
     ranking.groups[run] = 0
     for seat in range(len(data.values)):
-        score = data.weights[seat, run] * _bid(data, play.actions[seat, run])
+        score = data.weights[seat, run] * bid_of(data, play.actions[seat, run])
         accepted = data.levels[seat, run] > 0 and reaches(score, reserve)
         data.groups[seat, run] = 0 if accepted else -1
         if accepted:
@@ -142,7 +142,7 @@ def clear(data: Positions, play: Play, run: int) -> None:
     close(ranking, run, data.slots, reserve)
     welfare = revenue = sold = 0.0
     for seat in range(len(data.values)):
-        bid, gain, spend = _bid(data, play.actions[seat, run]), 0.0, 0.0
+        bid, gain, spend = bid_of(data, play.actions[seat, run]), 0.0, 0.0
         if data.groups[seat, run] == 0:
             weight, quality = data.weights[seat, run], data.qualities[seat, run]
             group, ties = standing(ranking, run, weight * bid)
