@@ -8,6 +8,7 @@ from hedgerow.errors import InputError, SolverError
 if TYPE_CHECKING:
     from hedgerow import games, learners
     from hedgerow.experiments.checks import check_game, check_learner
+    from hedgerow.experiments import regret
     from hedgerow.experiments.loading import load_game
     from hedgerow.experiments.running import run, simulate
     from hedgerow.experiments.solving import solve
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from hedgerow.numerics.compile import kernel
     from hedgerow.numerics.rows import normalise, softmax
     from hedgerow.numerics.streams import uniform
+    from hedgerow.simulation import measures
     from hedgerow.simulation.result import Result, load_result
 
 __version__ = "0.1.0"
@@ -41,7 +43,12 @@ _HOMES = {
     "simulate": "experiments.running",
     "solve": "experiments.solving",
 }
-_PACKAGES = ("games", "learners")
+_MODULES = {
+    "games": "games",
+    "learners": "learners",
+    "measures": "simulation.measures",
+    "regret": "experiments.regret",
+}
 
 __all__ = [
     "Agent",
@@ -58,7 +65,9 @@ __all__ = [
     "learners",
     "load_game",
     "load_result",
+    "measures",
     "normalise",
+    "regret",
     "run",
     "simulate",
     "softmax",
@@ -68,8 +77,8 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    if name in _PACKAGES:
-        return importlib.import_module(f"hedgerow.{name}")
+    if name in _MODULES:
+        return importlib.import_module(f"hedgerow.{_MODULES[name]}")
     if name in _HOMES:
         return getattr(importlib.import_module(f"hedgerow.{_HOMES[name]}"), name)
     raise AttributeError(f"module 'hedgerow' has no attribute {name!r}")

@@ -14,7 +14,10 @@ from hedgerow.report.blocks import Block, Plot, Table, counted, number
 from hedgerow.simulation.result import Result
 
 # Modules here whose `run_blocks(result)` adds to the view of the runs that it knows, and yields nothing for others.
-_ADDITIONS: tuple[str, ...] = ("roads",)
+_ADDITIONS: tuple[str, ...] = (
+    "roads",
+    "measures",
+)
 
 _REGRETS = {
     "external": "against the best fixed action of each lifetime",
@@ -23,6 +26,7 @@ _REGRETS = {
     "swap": "against the best rule for replacing each action by another",
     "shifting": "against the best sequence of actions with few switches",
     "approximate": "against the best fixed action, less a margin",
+    "approximate-adaptive": "in each lifetime's worst stretch, less a margin",
 }
 _MOST_PLAYERS, _MOST_ACTIONS = 12, 5
 

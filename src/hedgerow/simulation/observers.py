@@ -37,6 +37,8 @@ class Observer:
     """Called for each player in each round, before it learns."""
     close: Callable[..., float] | None = None
     """Called for each context as a lifetime ends; returns its regret. The meter's memory is then zeroed."""
+    end: Callable[..., float] | None = None
+    """In place of `close`, for an observer that reports no regret of its own."""
     steps: Sequence[Step] = ()
     """Run after the game's own, with this observer's `data`."""
 

@@ -184,7 +184,7 @@ class World:
 
                 for place, factory, kernel in (
                     (0, adapters.watching, observer.watch),
-                    (2, adapters.closing, observer.close),
+                    (2, adapters.closing, observer.close or observer.end),
                 ):
                     if kernel is not None:
                         stage.meters[number, meter, place : place + 2] = self._binder.bind(factory, (kernel,), data)
