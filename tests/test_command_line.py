@@ -94,14 +94,17 @@ def test_labels_stay_text_and_folders_stay_private(folder, capsys):
         ("players=[{}, {}, {}]", "players: has 3 entries for 2 seats"),
         ("players.3.learner=hedge", "there is no entry 3"),
         ("feedback=bandit", "players[0].learner: hedge cannot learn from bandit feedback; these can: "),
-        ("game.payoffs=[[[1, nan]], [[1, 2]]]", "game.payoffs: numbers must be finite and at most 1e+100 in size; got nan at [0, 0, 1]"),
+        (
+            "game.payoffs=[[[1, nan]], [[1, 2]]]",
+            "game.payoffs: numbers must be finite and at most 1e+100 in size; got nan at [0, 0, 1]",
+        ),
         ("game.payoffs=[[1, 2], [3, 4]]", "game.payoffs: must have the shape (players, *actions)"),
         ("game.payoffs=[[[1, 2], [3]]]", "game.payoffs: must be a table with rows of equal length"),
         ("game.kind=matrx", "game.kind: unknown name 'matrx'; did you mean 'matrix'?"),
         ('game={kind="congestion", size=1e12, costs=[[1], [2]]}', "GB; use fewer players"),
         ('game={kind="congestion", size=2, costs=[[1]], strategies=[[1]]}', "game.strategies[0]: must list different"),
         ('game={kind="congestion", size=2, costs=[[1, -1]]}', "game.costs[0][1]: should be greater than or equal to 0"),
-        ("measure=[\"swop\"]", "measure[0].measure: unknown name 'swop'; did you mean 'swap'?"),
+        ('measure=["swop"]', "measure[0].measure: unknown name 'swop'; did you mean 'swap'?"),
         ("events=[{round=5, size=3}]", "events[0].size: an event cannot set this in a matrix game"),
         ("events=[{round=50, turnover=0}]", "events[0].round: must be less than rounds (50)"),
         ("rounds", "--set needs KEY=VALUE"),
@@ -144,7 +147,9 @@ def in_new_process(program):
 
 
 def test_help_loads_neither_numba_nor_xarray():
-    program = "import sys; from hedgerow.cli import main; main(['--help']); main(['run', '--help']); print(*sys.modules)"
+    program = (
+        "import sys; from hedgerow.cli import main; main(['--help']); main(['run', '--help']); print(*sys.modules)"
+    )
     words = set(in_new_process(program).split())
     assert {"solve", "--set", "cyclopts"} <= words
     assert not {"numba", "xarray", "numpy"} & words

@@ -7,8 +7,8 @@ from hedgerow.errors import InputError, SolverError
 
 if TYPE_CHECKING:
     from hedgerow import games, learners
-    from hedgerow.experiments.checks import check_game, check_learner
     from hedgerow.experiments import regret
+    from hedgerow.experiments.checks import check_game, check_learner
     from hedgerow.experiments.loading import load_game
     from hedgerow.experiments.running import run, simulate
     from hedgerow.experiments.solving import solve

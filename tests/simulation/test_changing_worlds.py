@@ -55,7 +55,8 @@ def test_an_adversary_from_a_scenario_file(tmp_path):
     (tmp_path / "mine.py").write_text("def worst(arrival):\n    return 1\n")
     (tmp_path / "run.toml").write_text(
         'rounds = 9\nwarmup = 1\n[population]\nturnover = 1\nnewcomers = "mine.py:worst"\n'
-        '[game]\nkind = "congestion"\nsize = 3\ncosts = [[0], [1]]\ntypes = [{strategies = [[0]]}, {strategies = [[1]]}]'
+        '[game]\nkind = "congestion"\nsize = 3\ncosts = [[0], [1]]\n'
+        "types = [{strategies = [[0]]}, {strategies = [[1]]}]"
     )
     assert hr.run(tmp_path / "run.toml").summary()["value"] == 3
 
