@@ -106,7 +106,7 @@ def against_packages(actions, rounds, peer_rounds=5000):
 def peak_megabytes(rounds):
     program = (
         "import hedgerow as hr;"
-        f"hr.simulate(dict(kind='matrix', payoffs=[[[1, 0], [0, 2]], [[0, 1], [3, 0]]]), rounds={rounds}, turnover=0.01);"
+        f"hr.simulate(dict(kind='matrix', payoffs=[[[1, 0], [0, 2]]] * 2), rounds={rounds}, turnover=0.01);"
         "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
     )
     return int(subprocess.run([sys.executable, "-c", program], capture_output=True, check=True).stdout) / 1000

@@ -21,7 +21,7 @@ payoffs = [[[3, 0, 1], [5, 1, 0]], [[3, 5, 0], [0, 1, 2]]]
 [[players]]
 learner = "hedge"
 """
-HOSTILE = 'NFG 1 R "t" { "<script>alert(1)</script>" "[red]\x1b[2J" } { { "$x_1$" "$\\\\bad{$" } { "=1+1" "b" } } 1 2 3 4 5 6 7 8'
+HOSTILE = 'NFG 1 R "" { "<script>alert(1)</script>" "[red]\x1b[2J" } { { "$x_1$" "$^{$" } { "=1+1" "b" } }' + " 1" * 8
 
 
 @pytest.fixture

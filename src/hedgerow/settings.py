@@ -122,7 +122,8 @@ class SettingError(InputError):
 
 
 def _join(*steps: str | int) -> str:
-    return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps if step != "").lstrip(".")
+    joined = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps if step != "")
+    return joined.replace(".[", "[").lstrip(".")
 
 
 @contextmanager
@@ -152,6 +153,11 @@ class Settings(pydantic.BaseModel):
             super().__init__(**values)
         except pydantic.ValidationError as error:
             raise self._explain(error) from None
+
+    def __iter__(self) -> Iterator[tuple[str, Any]]:  # type: ignore[override]
+        """The settings, without the cached properties that pydantic would mix in."""
+        yield from ((name, getattr(self, name)) for name in type(self).model_fields)
+        yield from (self.model_extra or {}).items()
 
     def with_settings(self, **changes: Any) -> Self:
         """A validated copy with some settings changed."""

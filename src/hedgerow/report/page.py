@@ -2,6 +2,7 @@
 
 import base64
 import io
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ import matplotlib
 from matplotlib.figure import Figure
 
 import hedgerow
+from hedgerow.errors import printable
 from hedgerow.formats.files import replacing
 from hedgerow.report.blocks import Plot
 from hedgerow.report.views import view_of
@@ -32,11 +34,13 @@ _WIDTH = 8.6
 
 def _image(plot: Plot) -> str:
     """A data address. Inside an <img>, nothing in the picture can run or reach the page."""
-    with matplotlib.rc_context(_STYLE):
-        figure, picture = Figure(figsize=(_WIDTH, plot.height), layout="constrained"), io.BytesIO()
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        # The browser draws the text, in any script.
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        figure, picture = Figure(figsize=(_WIDTH, plot.height), layout="constrained"), io.StringIO()
         plot.draw(figure)
         figure.savefig(picture, format="svg", dpi=160, metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
-    return "data:image/svg+xml;base64," + base64.b64encode(picture.getvalue()).decode()
+    return "data:image/svg+xml;base64," + base64.b64encode(printable(picture.getvalue()).encode()).decode()
 
 
 def _render(answer: Any, template: str) -> str:

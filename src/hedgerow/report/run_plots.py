@@ -7,6 +7,7 @@ import numpy as np
 
 from hedgerow.formats.table import numbered
 from hedgerow.numerics.arrays import Floats
+from hedgerow.report.blocks import number
 from hedgerow.simulation.result import Result
 
 MOST_PANELS = 6
@@ -29,8 +30,8 @@ def mark_time(result: Result, axes: Any) -> None:
     scenario = result.scenario
     if scenario["warmup"]:
         axes.axvspan(0, scenario["warmup"], color="0.93", zorder=0, linewidth=0, label="warm-up")
-    for number, event in enumerate(scenario["events"]):
-        axes.axvline(event["round"] + 0.5, color="0.4", linewidth=0.8, linestyle=":", label=None if number else "event")
+    for later, event in enumerate(scenario["events"]):
+        axes.axvline(event["round"] + 0.5, color="0.4", linewidth=0.8, linestyle=":", label=None if later else "event")
     axes.set(xlabel="round", xlim=(0, scenario["rounds"]))
 
 
@@ -71,7 +72,9 @@ def _benchmarks(result: Result) -> list[str]:
 def value_note(result: Result) -> str:
     notes = ["Bands are two standard errors over runs."] * (result.data.sizes["run"] > 1)
     if _ceiling(result) is not None:
-        notes.append(f"Early rounds leave the chart, reaching {result.data['value'].values.mean(axis=0).max():,.4g}.")
+        notes.append(
+            f"Early rounds leave the chart, reaching {number(result.data['value'].values.mean(axis=0).max())}."
+        )
     return " ".join(notes)
 
 
