@@ -1,0 +1,94 @@
+"""The linear program behind correlated and Stackelberg equilibria: the best distribution that meets incentives.
+
+Every answer is checked here, by a primal solution that meets the incentives and a dual one that bounds the value.
+"""
+
+import functools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from hedgerow.equilibria.payoffs import ROUNDING, distribution, typical
+from hedgerow.errors import SolverError
+from hedgerow.numerics.arrays import Floats, Ints
+from hedgerow.numerics.lp import Deadline, maximise
+from hedgerow.numerics.simplex import Block, Rows, dual_simplex, entries, rows_of, sparse_matrix, times_columns, times_rows
+
+TOLERANCE = 1e-9
+_MOST_ENTRIES_FOR_HIGHS = 30_000_000
+
+# Weights on the columns, if any were found; then rows and their prices.
+Candidate = tuple[Floats | None, Ints, Floats]
+
+
+@dataclass(frozen=True, eq=False)
+class Best:
+    """An upper bound on the value, and weights that reach it. There are none if the bound is below the cutoff."""
+
+    weights: Floats | None
+    bound: float
+
+
+def incentive_rows(blocks: Sequence[Block], columns: int) -> Rows:
+    """The blocks, and a last row that makes the weights sum to 1."""
+    same = np.zeros(columns, np.int64)
+    return rows_of([*blocks, Block(np.ones((1, 1)), same, np.zeros(columns), same, floor=1.0)])
+
+
+@functools.lru_cache(maxsize=2)
+def _jitter(count: int) -> Floats:
+    return np.random.default_rng(0).random(count)
+
+
+def candidates(rows: Rows, costs: Floats, shift: float, cutoff: float, deadline: Deadline) -> Iterator[Candidate]:
+    """Ever more careful attempts at the least `costs @ x`. Adding `shift` makes the costs positive."""
+    # Tied costs stall the method, so they are nudged apart; the prices then come from the true costs.
+    for nudge in (1e-7, 1e-10):
+        basis = dual_simplex(rows, costs + shift + nudge * _jitter(len(costs)), cutoff + shift + nudge, deadline)
+        if basis and not basis.optimal:
+            yield None, basis.binding, basis.duals
+        elif basis:
+            square, weights = entries(rows, basis.binding, basis.used), np.zeros(len(costs))
+            try:
+                weights[basis.used] = np.linalg.solve(square, rows.floors[basis.binding])
+            except np.linalg.LinAlgError:
+                continue
+            yield weights, basis.binding, np.linalg.solve(square.T, costs[basis.used])
+    if np.diff(rows.first_row) @ np.diff(rows.first_member) <= _MOST_ENTRIES_FOR_HIGHS:
+        from scipy import sparse
+
+        # A last column meets every floor at a price above the cutoff, so even an infeasible program yields prices.
+        matrix = sparse.hstack([sparse_matrix(rows), rows.floors[:, None]])
+        ceilings = np.where((rows.floors > 0) & (shift != 0), rows.floors, np.inf)
+        found = maximise(-np.append(costs, cutoff + 1), matrix, rows.floors, ceilings, deadline=deadline)
+        yield (found.x[:-1] if found.x[-1] < 0.5 else None), np.arange(len(rows.floors)), -found.duals
+
+
+def unsolved() -> SolverError:
+    """The error for a program whose every candidate failed its check."""
+    return SolverError("no solution passed its check; the payoffs may span too many orders of magnitude")
+
+
+def best_distribution(rows: Rows, objective: Floats, deadline: Deadline, cutoff: float = -np.inf) -> Best:
+    """Maximise the mean objective over the distributions that meet `incentive_rows`.
+
+    The search stops once the value is known not to exceed `cutoff`, as it never does if nothing is feasible.
+    """
+    centre = float(np.partition(objective, len(objective) // 2)[len(objective) // 2])
+    unit = max(typical(objective - centre), 1e-6 * abs(centre))
+    costs = (centre - objective) / unit
+    limit = min((centre - cutoff) / unit, 2 * abs(costs.max()) + 1)
+    for weights, which, prices in candidates(rows, costs, 1 - costs.min(), limit, deadline):
+        prices = np.where(rows.floors[which] > 0, 0.0, np.maximum(prices, 0.0))
+        least = float((costs - times_rows(rows, which, prices)).min())
+        if weights is None and least >= limit - TOLERANCE:
+            return Best(None, centre - unit * least if least < costs.max() + 0.5 else -np.inf)
+        if weights is not None and weights.max() > 0:
+            weights = distribution(weights)
+            used = np.flatnonzero(weights)
+            slack = TOLERANCE + ROUNDING * float((np.abs(rows.own[:, used]) @ weights[used]).max())
+            met = times_columns(rows, used, weights[used]).min() >= -slack
+            if met and abs(costs @ weights - least) <= TOLERANCE * max(1.0, np.abs(costs) @ weights):
+                return Best(weights, centre - unit * least)
+    raise unsolved()
