@@ -120,3 +120,7 @@ def test_berlin_center_converges_despite_cycles_that_cost_nothing(data):
 def test_munich_is_refused_for_its_empty_field(data):
     with pytest.raises(InputError, match="line 1418: the link from 1000036 to 113707 has no free-flow time"):
         public(data, "Munich")
+
+
+def test_terrassa_converges_with_links_at_ninety_times_their_capacity(data):
+    assert assign(public(data, "Terrassa-Asymmetric")).converged

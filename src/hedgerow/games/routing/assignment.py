@@ -12,9 +12,11 @@ from hedgerow.games.routing.curves import BASE, costs_at, marginal, total
 from hedgerow.games.routing.network import Network
 from hedgerow.games.routing.paths import Paths, extended, load, no_paths
 from hedgerow.games.routing.trees import Forest, update_trees
+from hedgerow.games.routing.valleys import joint_step
 from hedgerow.numerics.arrays import Floats
 
 DEFAULT_GAP, DEFAULT_ITERATIONS = 1e-10, 200
+_STALLS_BELOW = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +87,7 @@ def assign(
         paths, forest, prices = spare, network.forest(), curves[:, BASE].copy()
     update_trees(graph, prices, forest, threads)
     paths = extended(graph, forest, prices, demand, paths, spare)
-    iteration, earlier = 0, np.inf
+    iteration, earlier, stalled = 0, np.inf, False
     while True:
         load(paths, flows)
         prices = costs_at(curves, flows)
@@ -96,5 +98,11 @@ def assign(
         if reached <= max(gap / 10, min(gap, 1e-15)) or max(reached, earlier) <= gap or iteration == iterations:
             return Assignment(network, flows, reached, reached <= gap, iteration, paths, forest)
         paths, spare = extended(graph, forest, prices, demand, paths, spare), paths
-        balance(curves, flows, paths.flow, find_detours(paths, len(flows)), max(reached / 200, gap / 20) * spent)
+        detours, goal = find_detours(paths, len(flows)), max(reached / 200, gap / 20) * spent
+        stalled |= reached > earlier / 2 and reached < _STALLS_BELOW
+        if not balance(curves, flows, paths.flow, detours, goal) and stalled:
+            load(paths, flows)
+            joint_step(curves, flows, paths.flow, detours)
+            load(paths, flows)
+            balance(curves, flows, paths.flow, detours, goal)
         iteration, earlier = iteration + 1, reached

@@ -88,8 +88,8 @@ def _move(curves: Floats, state: Floats, links: SmallInts, start: int, end: int,
 
 
 @compiled
-def balance(curves: Floats, flows: Floats, path_flow: Floats, detours: Detours, goal: float) -> None:
-    """Take Newton steps along detours until the excess cost on them falls below `goal`, or patience runs out.
+def balance(curves: Floats, flows: Floats, path_flow: Floats, detours: Detours, goal: float) -> bool:
+    """Take Newton steps along detours until the excess cost on them falls below `goal`. False if patience runs out.
 
     After each pass over all detours come several over only those that moved.
     """
@@ -143,4 +143,5 @@ def balance(curves: Floats, flows: Floats, path_flow: Floats, detours: Detours, 
                 floor = 0.1 * excess / max(len(mains), 1)
             count = moved
         if excess <= goal:
-            return
+            return True
+    return False
