@@ -41,6 +41,8 @@ class Observer:
     """In place of `close`, for an observer that reports no regret of its own."""
     steps: Sequence[Step] = ()
     """Run after the game's own, with this observer's `data`."""
+    last_steps: Sequence[Step] = ()
+    """Run once every player has been watched, in time to write series. The next round's players may be seated."""
 
     def start_measuring(self) -> None:
         """Forget the warm-up."""

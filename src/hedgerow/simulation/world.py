@@ -1,6 +1,7 @@
 """One batch of runs in memory: a game's session, its learners and its meters, wired into the round loop."""
 
 import dataclasses
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -224,10 +225,12 @@ class World:
         def over_blocks(phases: int) -> tuple[Call, int]:
             return self._bind(passes.passing, passes.Pass(phases, admit)), self.blocks
 
-        clearing = self._wire_steps(session.steps, game)
+        clearing, record = self._wire_steps(session.steps, game), []
         for observer in self.observers:
-            clearing += self._wire_steps(observer.steps, lambda observer=observer: observer.data)  # type: ignore[misc]
-        record = (self._bind(passes.recording, self.recorder), 1)
+            observed = functools.partial(getattr, observer, "data")
+            clearing += self._wire_steps(observer.steps, observed)
+            record += self._wire_steps(observer.last_steps, observed)
+        record.append((self._bind(passes.recording, self.recorder), 1))
         newcomers, opens = Newcomers(self), passes.DEPART | passes.ADMIT | passes.OFFER
         if newcomers.need_python:
             opening = [
@@ -240,8 +243,8 @@ class World:
         else:
             opening = [over_blocks(opens)]
             if plan.self_contained or session.self_contained or self.blocks == 1:
-                return opening, [*clearing, over_blocks(passes.SETTLE | opens), record]
-        return opening, [*clearing, over_blocks(passes.SETTLE), record, *opening]
+                return opening, [*clearing, over_blocks(passes.SETTLE | opens), *record]
+        return opening, [*clearing, over_blocks(passes.SETTLE), *record, *opening]
 
     def _execute(self, program: Any, first: int, end: int) -> None:
         try:
