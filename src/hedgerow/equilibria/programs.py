@@ -13,7 +13,16 @@ from hedgerow.equilibria.payoffs import ROUNDING, distribution, typical
 from hedgerow.errors import SolverError
 from hedgerow.numerics.arrays import Floats, Ints
 from hedgerow.numerics.lp import Deadline, maximise
-from hedgerow.numerics.simplex import Block, Rows, dual_simplex, entries, rows_of, sparse_matrix, times_columns, times_rows
+from hedgerow.numerics.simplex import (
+    Block,
+    Rows,
+    dual_simplex,
+    entries,
+    rows_of,
+    sparse_matrix,
+    times_columns,
+    times_rows,
+)
 
 TOLERANCE = 1e-9
 _MOST_ENTRIES_FOR_HIGHS = 30_000_000

@@ -9,14 +9,19 @@ from hedgerow.games import Game
 from hedgerow.learners import Learner
 from hedgerow.simulation.measures import Measure
 
+FAMILIES: dict[str, Any] = {"learners": Learner, "games": Game, "measures": Measure}
+
 
 def examples() -> dict[str, Path]:
     return {path.stem: path for path in sorted((Path(__file__).parent / "examples").glob("*.toml"))}
 
 
+def about(member: Any) -> str:
+    return " ".join((inspect.getdoc(member) or "").split("\n\n")[0].split())
+
+
 def _entry(member: Any) -> dict[str, Any]:
-    about = " ".join((inspect.getdoc(member) or "").split("\n\n")[0].split())
-    entry = {"name": member.name, "about": about, "settings": list(member.model_fields)}
+    entry = {"name": member.name, "about": about(member), "settings": list(member.model_fields)}
     return entry | {"feedback": list(member.feedback)} if issubclass(member, Learner) else entry
 
 
@@ -24,9 +29,8 @@ class Catalog:
     view = "listing"
 
     def summary(self) -> dict[str, Any]:
-        families: dict[str, Any] = {"learners": Learner, "games": Game, "measures": Measure}
         listing = {
-            key: [_entry(member) for _, member in sorted(family.registry.items())] for key, family in families.items()
+            key: [_entry(member) for _, member in sorted(family.registry.items())] for key, family in FAMILIES.items()
         }
         titles = {name: tomllib.loads(path.read_text(encoding="utf-8"))["title"] for name, path in examples().items()}
         return listing | {"examples": [{"name": name, "about": title} for name, title in titles.items()]}

@@ -335,7 +335,9 @@ def dual_simplex(rows: Rows, costs: Floats, cutoff: float, deadline: Deadline) -
         room = 2 * size + 72
         spacious = np.empty((room, room))
         spacious[:size, :size] = inverse
-        used, binding, duals = (np.concatenate((part, np.zeros(room - size, part.dtype))) for part in (used, binding, duals))
+        used, binding, duals = (
+            np.concatenate((part, np.zeros(room - size, part.dtype))) for part in (used, binding, duals)
+        )
         status, size, count = _pivot(rows, size, used, binding, spacious, values, norms, reduced, duals, headroom)
         used, binding, duals = used[:size], binding[:size], duals[:size]
         if not np.isfinite(duals).all():

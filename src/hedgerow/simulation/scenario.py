@@ -108,22 +108,30 @@ class Scenario(Settings):
     """Everything that decides a run."""
 
     title: str = ""
+    """Heads the report."""
     rounds: Annotated[Count, Field(le=MOST_ROUNDS)] = 1000
     warmup: Index = 0
     """Rounds left out of the summary and the meters."""
     runs: Annotated[Count, Field(le=MOST_RUNS)] = 1
+    """Independent repetitions."""
     seed: Annotated[Index, Field(lt=2**63)] = 0
     feedback: Annotated[Feedback, BeforeValidator(lambda word: word.lower() if isinstance(word, str) else word)] = (
         "full"
     )
+    """What learners see: "full", "bandit" or "expected"."""
     bins: Annotated[Count, Field(le=1_000_000)] | None = None
     """About how many points each time series keeps; 200 unless there are very many runs."""
     measure: Annotated[list[Annotated[Measure, BeforeValidator(Measure.read)]], BeforeValidator(_listed)] = []
+    """Meters beyond external and adaptive regret: names, or tables with `measure` and its settings."""
     population: Population = Population()
     players: list[Group] = Field(default=[], validate_default=True)
+    """Entries with a `learner`, its settings, and optionally a `count` or `share` of the seats."""
     game: Annotated[Game, BeforeValidator(Game.read)]
+    """A table with a `kind` and its settings."""
     events: Annotated[list[Event], BeforeValidator(_listed), Field(max_length=MOST_EVENTS)] = []
+    """Changes at given rounds."""
     sweep: dict[str, Any] = {}
+    """Dotted keys, each with the list of values that `hedgerow sweep` tries."""
 
     @pydantic.field_validator("players", mode="before")
     @classmethod

@@ -1,0 +1,119 @@
+"""Write the reference pages and the scenario schema from the code. The tests fail while they are out of date."""
+
+import inspect
+import json
+import re
+from pathlib import Path
+
+import hedgerow
+from hedgerow.cli import app
+from hedgerow.experiments import schema
+from hedgerow.experiments.catalog import FAMILIES
+from hedgerow.settings import Registered, Settings
+from hedgerow.simulation.scenario import Event, Population, Scenario
+
+ROOT = Path(__file__).parents[1]
+NOTICE = "<!-- Written by scripts/write_reference.py. Edit the code, then run it. -->"
+SIGNS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusiveMaximum": "<"}
+
+
+def values(field):
+    if "enum" in field:
+        return ", ".join(f"`{json.dumps(value)}`" for value in field["enum"])
+    kind = {"array": "list", "object": "table", "string": "text"}.get(field.get("type"), field.get("type", ""))
+    return ", ".join([kind, *(f"{sign} {field[key]:.3g}" for key, sign in SIGNS.items() if key in field)])
+
+
+def default(field):
+    if field.is_required():
+        return "required"
+    plain = isinstance(field.default, int | float | str) and field.default != ""
+    return f"`{json.dumps(field.default)}`" if plain else ""
+
+
+def settings_table(model, leave_out=()):
+    rows = [
+        f"| `{name}` | {values(field)} | {default(model.model_fields[name])} | "
+        + field.get("description", "").replace("|", r"\|")
+        + " |"
+        for name, field in schema.settings_schema(model)["properties"].items()
+        if name not in leave_out
+    ]
+    return "\n".join(["| Key | Values | Default | Meaning |", "|---|---|---|---|", *rows]) if rows else ""
+
+
+def prose(thing):
+    """A docstring as Markdown, with its examples fenced."""
+    text = inspect.cleandoc(vars(thing).get("__doc__") or "") if inspect.isclass(thing) else inspect.getdoc(thing)
+    return re.sub(r"^>>> .*(\n.+)*", r"```pycon\n\g<0>\n```", text or "", flags=re.MULTILINE)
+
+
+def scenario_page():
+    yield "# Scenario reference"
+    yield "Every key, by the table that holds it. [Scenarios](../scenarios.md) shows how they fit together."
+    for title, model in (("Top level", Scenario), ("`[population]`", Population), ("`[[events]]`", Event)):
+        yield from (f"## {title}", prose(model), settings_table(model))
+    for title, family in FAMILIES.items():
+        yield from (f"## {title.capitalize()}", shared := settings_table(family))
+        for name, member in schema.built_in(family).items():
+            yield f'### `{family.registry_key} = "{name}"`'
+            yield from (prose(member), settings_table(member, family.model_fields if shared else ()))
+
+
+def call(name, function):
+    signature = inspect.signature(function)
+    bare = [
+        parameter.replace(annotation=parameter.empty)
+        for parameter in signature.parameters.values()
+        if parameter.name not in ("self", "cls")
+    ]
+    shown = str(signature.replace(parameters=bare, return_annotation=signature.empty))
+    return f"`{name}{re.sub(r'<[^>]* at 0x[0-9a-f]+>', '...', shown)}`"
+
+
+def entry(name, thing):
+    if inspect.ismodule(thing):
+        yield from (f"## `{name}`", prose(thing))
+        members = {member: getattr(thing, member) for member in thing.__all__}
+        registered = [key for key, kind in members.items() if inspect.isclass(kind) and issubclass(kind, Registered)]
+        if registered:
+            yield "Classes that take a [scenario's keys](scenario.md): " + ", ".join(map("`{}`".format, registered))
+        for member in sorted(members.keys() - registered):
+            yield from entry(f"{name}.{member}", members[member])
+        return
+    yield from (f"### `{name}`", call(name, thing) if not inspect.isclass(thing) else "", prose(thing))
+    if inspect.isclass(thing):
+        methods = {key: method for key, method in vars(thing).items() if inspect.isfunction(method)}
+        if "__init__" in methods and not issubclass(thing, Settings):
+            yield call(name, methods["__init__"])
+        yield "\n".join(
+            f"- {call(key, method)} {' '.join(prose(method).split())}".rstrip()
+            for key, method in methods.items()
+            if not key.startswith("_") and not key.startswith("model_")
+        )
+
+
+def python_page():
+    yield from ("# Python reference", "After `import hedgerow as hr`.", "## Functions and classes")
+    things = {name: getattr(hedgerow, name) for name in hedgerow.__all__}
+    for name in sorted(things, key=lambda name: (inspect.ismodule(things[name]), name[0].isupper(), name)):
+        yield from entry(f"hr.{name}", things[name])
+
+
+def page(paragraphs):
+    return "\n\n".join([NOTICE, *filter(None, paragraphs)]) + "\n"
+
+
+def files():
+    return {
+        ROOT / "docs/reference/scenario.md": page(scenario_page()),
+        ROOT / "docs/reference/python.md": page(python_page()),
+        ROOT / "docs/reference/commands.md": page([app.generate_docs().strip()]),
+        ROOT / "src/hedgerow/scenario.schema.json": json.dumps(schema.scenario_schema(), indent=1) + "\n",
+    }
+
+
+if __name__ == "__main__":
+    for path, text in files().items():
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(text, encoding="utf-8")
