@@ -50,17 +50,23 @@ def _trying_each_action(payoff: Callable[..., float]) -> Callable[..., None]:
 
 
 @dataclasses.dataclass(kw_only=True)
-class _Session(Session):
-    game: "SimpleGame"
+class _Tabled(Session):
+    """Passes for the matrix game's session."""
+
+    table: Session
+    sign: float
 
     def benchmarks(self) -> Mapping[str, Benchmark]:
-        if not self.game.is_small:
-            return {}
-        return {"optimum": Benchmark(self.game.matrix.best_welfare * (-1 if self.game.objective == "cost" else 1))}
+        return {"optimum": Benchmark(self.sign * self.table.benchmarks()["optimum"].values)}
 
     def change(self, game: Any, round: int) -> None:
-        self.game = game
-        self.data = game.matrix.tables if game.is_small else self.data._replace(settings=game.for_kernel())
+        self.table.change(game.matrix, round)
+        self.data = self.table.data
+
+
+class _Calling(Session):
+    def change(self, game: Any, round: int) -> None:
+        self.data = self.data._replace(settings=game.for_kernel())
 
 
 class SimpleGame(Game):
@@ -141,7 +147,8 @@ class SimpleGame(Game):
     def open(self, setup: Setup) -> Session:
         if self.is_small:
             table = self.matrix.open(setup)
-            return _Session(game=self, data=table.data, menu=table.menu, payoffs=table.payoffs)
+            parts = {field.name: getattr(table, field.name) for field in dataclasses.fields(Session)}
+            return _Tabled(table=table, sign=-1.0 if self.objective == "cost" else 1.0, **parts)
         scratch = np.zeros((self.size, setup.runs, self.size), dtype=np.int64)
         data, payoffs = (
             _Profiles(self.for_kernel(), np.array(self.counts), scratch),
@@ -149,4 +156,4 @@ class SimpleGame(Game):
         )
         # Compiled code cannot read data that holds the game itself.
         menu = _menu if is_compiled(payoffs) else lambda data, seat: _menu(data, seat)
-        return _Session(game=self, data=data, menu=menu, payoffs=payoffs)
+        return _Calling(data=data, menu=menu, payoffs=payoffs)

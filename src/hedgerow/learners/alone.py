@@ -193,7 +193,7 @@ class Agent:
             action = actions[0] if self._acted else -1
         elif not (isinstance(action, int | np.integer) and 0 <= action < self.actions and strategies[0, action] > 0):
             raise SettingError("action", f"must be one that this round's strategy can play; got {action!r}")
-        sees = np.ndim(payoffs) > 0
+        sees = not np.isscalar(payoffs) and getattr(payoffs, "ndim", 1) > 0
         if action < 0 and not (sees and self.learner.supports("expected")):
             raise SettingError("action", f"{self.learner.name} must be told what was played; give it, or use act()")
         if not sees:
@@ -207,7 +207,8 @@ class Agent:
         """Play one round for each row of `payoffs`, at compiled speed. `available` has the same shape."""
         if self._offered:
             raise InputError("a round is under way; call learn before replay")
-        count = len(np.atleast_1d(np.asarray(payoffs, dtype=object if isinstance(payoffs, list) else None)))
+        payoffs = np.atleast_1d(_numbers(payoffs))
+        count = len(payoffs)
         rounds = masks, table, strategies, actions = self._blank_rounds(count)
         mask = masks[:, : self.actions]
         mask[:] = True if available is None else _read_mask(available, mask.shape)
@@ -225,12 +226,16 @@ def _read_mask(available: ArrayLike, shape: tuple[int, ...]) -> Flags:
     return mask
 
 
-def _read_payoffs(payoffs: ArrayLike, available: Any) -> Floats:
-    """Entries of unavailable actions are ignored, so they may be NaN."""
+def _numbers(payoffs: ArrayLike) -> Floats:
     try:
-        given = np.asarray(payoffs, dtype=np.float64)
+        return np.asarray(payoffs, dtype=np.float64)
     except (TypeError, ValueError):
         raise SettingError("payoffs", f"must be numbers; got {reprlib.repr(payoffs)}") from None
+
+
+def _read_payoffs(payoffs: ArrayLike, available: Any) -> Floats:
+    """Entries of unavailable actions are ignored, so they may be NaN."""
+    given = _numbers(payoffs)
     if given.shape != available.shape:
         raise SettingError("payoffs", f"must have the shape {available.shape}; got {given.shape}")
     given = np.where(available, given, 0.0)

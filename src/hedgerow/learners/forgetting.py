@@ -8,9 +8,9 @@ from pydantic import Field, model_validator
 
 from hedgerow.learners.base import Learner, Memory, Player, Situation
 from hedgerow.learners.calling import Rule, call
-from hedgerow.learners.wrapping import Wrapper, ask_copy, copy_size, forget_copy, play_uniformly, teach_copy
+from hedgerow.learners.wrapping import Wrapper, ask_copy, copy_size, forget_copy, play_uniformly, show_copy, teach_copy
 from hedgerow.numerics.compile import inline
-from hedgerow.numerics.packs import packs
+from hedgerow.numerics.packs import packs, where
 from hedgerow.numerics.rows import copy
 from hedgerow.settings import Count, Number, SettingError
 
@@ -149,14 +149,17 @@ class Discounted(Wrapper):
     @staticmethod
     @inline
     def learn(cycle: Cycle, me: Player) -> None:
-        (rows, numbers), totals, shown = copy_size(cycle.rule, me), me.rows[1], me.strategy
-        for k in packs(totals):
-            shown[k] = me.payoffs[k] - me.earned
-            if cycle.period == 0:
-                shown[k] -= (1.0 - cycle.discount) * totals[k]
-                totals[k] += shown[k]
-        for one in range(1 + (0 < cycle.period <= me.age)):
-            teach_copy(cycle.rule, me, 2 + one * rows, one * numbers, shown, _growth(cycle, me.numbers[one * numbers]))
+        if cycle.period:
+            rows, numbers = copy_size(cycle.rule, me)
+            for one in range(1 + (me.age >= cycle.period)):
+                growth = _growth(cycle, me.numbers[one * numbers])
+                teach_copy(cycle.rule, me, 2 + one * rows, one * numbers, me.payoffs, growth)
+        else:
+            changes, totals = me.rows[0], me.rows[1]
+            for k in packs(totals):
+                changes[k] = where(me.available[k], me.payoffs[k] - me.earned - (1.0 - cycle.discount) * totals[k], 0.0)
+                totals[k] += changes[k]
+            show_copy(cycle.rule, me, 2, 0, changes, 1.0)
 
 
 @inline

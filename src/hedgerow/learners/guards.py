@@ -56,15 +56,19 @@ def _adopt_compiled(returned, me):  # type: ignore[no-untyped-def]
 
 
 def _catching(function: Kernel, name: str, method: str) -> Kernel:
-    """Compiled code can catch an exception but cannot read it."""
+    """Compiled code can catch an exception, but can neither read it nor raise another while handling it."""
     problem = f"raised an exception in {method}, perhaps for an index or a shape; remove @kernel to see which"
-    offers = method != "learn"
+    learns = method == "learn"
 
     def catching(tuning: Any, me: Player) -> bool:
+        fits = raised = False
         try:
-            return _adopt(function(tuning, me), me) or not offers
+            fits = _adopt(function(tuning, me), me) or learns
         except Exception:
-            raise LearnerError(name, problem, me.round, me.seat)  # noqa: B904
+            raised = True
+        if raised:
+            raise LearnerError(name, problem, me.round, me.seat)
+        return fits
 
     return kernel(catching)
 

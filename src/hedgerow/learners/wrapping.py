@@ -126,11 +126,17 @@ def ask_copy(rule: Rule, me: Player, row: int, number: int, scale: float) -> Non
 
 
 @inline
+def show_copy(rule: Rule, me: Player, row: int, number: int, gains: Floats, scale: float) -> None:
+    """Have a copy learn from payoffs beside which it earned zero. Their rounding is `scale` times the player's."""
+    call(rule.learn, rule.data, _copy_view(rule, me, row, number, gains, scale))
+    me.numbers[number] += 1.0
+
+
+@inline
 def teach_copy(rule: Rule, me: Player, row: int, number: int, payoffs: Floats, scale: float) -> float:
     """Show a copy `scale * payoffs`, less what it would have earned, which is returned. It overwrites row 0."""
     mean, shown = dot(me.rows[row], payoffs), me.rows[0]
     for k in packs(shown):
         shown[k] = where(me.available[k], scale * (payoffs[k] - mean), 0.0)
-    call(rule.learn, rule.data, _copy_view(rule, me, row, number, shown, scale))
-    me.numbers[number] += 1.0
+    show_copy(rule, me, row, number, shown, scale)
     return mean
