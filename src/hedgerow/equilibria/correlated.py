@@ -10,8 +10,8 @@ from hedgerow.equilibria.payoffs import Sense, finite, objective_of, shortfalls,
 from hedgerow.equilibria.programs import best_distribution, incentive_rows, unsolved
 from hedgerow.errors import InputError
 from hedgerow.numerics.arrays import Floats
+from hedgerow.numerics.constraints import Block
 from hedgerow.numerics.lp import NEVER, Deadline
-from hedgerow.numerics.simplex import Block
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,5 +1,6 @@
 """What every solver first does to a payoff table: check it, and put it in units that do not matter."""
 
+import math
 from collections.abc import Sequence
 from typing import Literal
 
@@ -81,8 +82,17 @@ def contract(table: Floats, profile: Sequence[Floats], keep: Sequence[int] = ())
     """The mean of a table over the players' strategies, leaving the axes of the players in `keep`."""
     for player in reversed(range(len(profile))):
         if player not in keep:
-            table = np.moveaxis(table, player, -1) @ profile[player]
+            shape = table.shape
+            folded = table.reshape(-1, shape[player], math.prod(shape[player + 1 :]))
+            mean = folded[..., 0] @ profile[player] if folded.shape[2] == 1 else profile[player] @ folded
+            table = mean.reshape(shape[:player] + shape[player + 1 :])
     return table
+
+
+def regret_at(table: Floats, profile: Sequence[Floats]) -> float:
+    """`nash_gap` for utilities and strategies that are already checked."""
+    pays = (contract(own, profile, [player]) for player, own in enumerate(table))
+    return max(float((own.max() - own) @ strategy) for own, strategy in zip(pays, profile, strict=True))
 
 
 def nash_gap(payoffs: ArrayLike, profile: Sequence[ArrayLike], sense: Sense = "welfare") -> float:
@@ -91,11 +101,7 @@ def nash_gap(payoffs: ArrayLike, profile: Sequence[ArrayLike], sense: Sense = "w
     strategies = [finite(strategy, "profile") for strategy in profile]
     if [strategy.shape for strategy in strategies] != [(count,) for count in table.shape[1:]]:
         raise InputError(f"profile must hold a strategy for each player, of lengths {table.shape[1:]}")
-    gains = []
-    for player, own in enumerate(table):
-        pays = contract(own, strategies, [player])
-        gains.append(float((pays.max() - pays) @ strategies[player]))
-    return max(gains)
+    return regret_at(table, strategies)
 
 
 def distribution(weights: Floats) -> Floats:

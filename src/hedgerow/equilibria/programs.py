@@ -12,17 +12,10 @@ import numpy as np
 from hedgerow.equilibria.payoffs import ROUNDING, distribution, typical
 from hedgerow.errors import SolverError
 from hedgerow.numerics.arrays import Floats, Ints
+from hedgerow.numerics.constraints import Block, Rows, entries, rows_of, sparse_matrix, times_columns, times_rows
+from hedgerow.numerics.interior import interior_points, interior_work
 from hedgerow.numerics.lp import Deadline, maximise
-from hedgerow.numerics.simplex import (
-    Block,
-    Rows,
-    dual_simplex,
-    entries,
-    rows_of,
-    sparse_matrix,
-    times_columns,
-    times_rows,
-)
+from hedgerow.numerics.simplex import dual_simplex
 
 TOLERANCE = 1e-9
 _MOST_ENTRIES_FOR_HIGHS = 30_000_000
@@ -53,9 +46,13 @@ def _jitter(count: int) -> Floats:
 def candidates(rows: Rows, costs: Floats, shift: float, cutoff: float, deadline: Deadline) -> Iterator[Candidate]:
     """Ever more careful attempts at the least `costs @ x`. Adding `shift` makes the costs positive."""
     # Tied costs stall the method, so they are nudged apart; the prices then come from the true costs.
-    for nudge in (1e-7, 1e-10):
-        basis = dual_simplex(rows, costs + shift + nudge * _jitter(len(costs)), cutoff + shift + nudge, deadline)
-        if basis and not basis.optimal:
+    for nudge, most_work in ((1e-7, interior_work(rows)), (1e-10, np.inf)):
+        nudged = costs + shift + nudge * _jitter(len(costs))
+        basis = dual_simplex(rows, nudged, cutoff + shift + nudge, most_work, deadline)
+        if basis is None and most_work < np.inf:
+            for weights, prices in interior_points(rows, costs + shift, deadline):
+                yield weights, np.arange(len(prices)), prices
+        elif basis and not basis.optimal:
             yield None, basis.binding, basis.duals
         elif basis:
             square, weights = entries(rows, basis.binding, basis.used), np.zeros(len(costs))

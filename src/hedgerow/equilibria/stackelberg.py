@@ -10,8 +10,8 @@ from hedgerow.equilibria.programs import TOLERANCE, best_distribution, incentive
 from hedgerow.equilibria.zero_sum import minimax
 from hedgerow.errors import InputError
 from hedgerow.numerics.arrays import Flags, Floats
+from hedgerow.numerics.constraints import Block
 from hedgerow.numerics.lp import NEVER, Deadline, maximise
-from hedgerow.numerics.simplex import Block
 
 
 @dataclass(frozen=True, eq=False)

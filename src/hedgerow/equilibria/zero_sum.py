@@ -9,8 +9,8 @@ from hedgerow.equilibria.payoffs import ROUNDING, distribution, finite
 from hedgerow.equilibria.programs import TOLERANCE, candidates, unsolved
 from hedgerow.errors import InputError
 from hedgerow.numerics.arrays import Floats
+from hedgerow.numerics.constraints import Block, rows_of
 from hedgerow.numerics.lp import NEVER, Deadline
-from hedgerow.numerics.simplex import Block, rows_of
 
 
 @dataclass(frozen=True, eq=False)
