@@ -16,6 +16,10 @@ def solve(
     gap: float | None = None,
     iterations: int | None = None,
     candidates: int | None = None,
+    leader: int | None = None,
+    precision: float | None = None,
+    time_limit: float | None = None,
+    nfg: Path | None = None,
     flows: Path | None = None,
     report: Path | None = None,
     threads: Threads = None,
@@ -35,15 +39,28 @@ def solve(
         On roads, the most iterations; 200 by default.
     candidates
         On roads, the most links that `--concept braess` tries; all by default.
+    leader
+        Who commits in `--concept stackelberg`: 0 for the row player, the default, or 1.
+    precision
+        Where `--concept logit` stops; by default, where play is nearly rational.
+    time_limit
+        Seconds for each concept of a table game; 20 by default, and 600 for those that are named.
+    nfg
+        Write the game's table to this Gambit .nfg file.
     flows
         On roads, write link flows and costs to this .csv or .tntp file.
     report
         Write a self-contained HTML report to this file.
     """
-    check_outputs(game, flows, report)
+    check_outputs(game, flows, report, nfg)
     loaded = hedgerow.load_game(game, assignments(changes))
     check_flows(flows, loaded)
     options = {"gap": gap, "iterations": iterations, "candidates": candidates}
+    options |= {"leader": leader, "precision": precision, "time_limit": time_limit}
+    if nfg:
+        from hedgerow.formats.nfg import write_nfg
+
+        write_nfg(loaded.table(), nfg)
     options["threads"] = threads if loaded.name == "routing" else None
     answer = hedgerow.solve(loaded, concepts, **{key: value for key, value in options.items() if value is not None})
     if flows:

@@ -63,6 +63,11 @@ class _System:
     def linearised(self, point: Floats, last_row: Floats) -> tuple[Floats, Floats]:
         chances = self.chances(point)
         pays, slopes = self.payoffs(chances)
+        # Payoffs are taken relative to the player's mean, so that scores of played actions stay small and precise.
+        for part in self.parts:
+            slopes[part] -= chances[part] @ slopes[part]
+            slopes[part, part] = -pays[part]
+            pays[part] -= chances[part] @ pays[part]
         for part in self.parts:
             slopes[:, part] = (slopes[:, part] - (slopes[:, part] @ chances[part])[:, None]) * chances[part]
         jacobian = np.vstack((np.column_stack((np.eye(self.size) - point[-1] * slopes, -pays)), last_row))

@@ -72,7 +72,9 @@ def _every_extreme(table: Floats) -> list[Profile]:
     choosers = [player for player, actions in enumerate(kept) if len(actions) > 1]
     if len(choosers) > 2:
         raise TooLarge("no method here lists all mixed equilibria of three or more players")
-    part = table[np.ix_(choosers, *kept)].reshape(len(choosers), *(len(kept[player]) for player in choosers))
+    part = table[np.ix_(np.array(choosers, np.int64), *kept)].reshape(
+        len(choosers), *(len(kept[player]) for player in choosers)
+    )
     if len(choosers) == 1:
         found = [_pure(part.shape[1:], actions) for actions in _few(pure_equilibria(part), table, whole=True)]
     else:

@@ -58,11 +58,12 @@ def objective_of(payoffs: ArrayLike, objective: ArrayLike | None) -> Floats:
     return values
 
 
-def typical(values: Floats) -> float:
+def typical(values: Floats, quantile: float = 0.5) -> float:
     """The usual size of the values that are not zero, or 1. One huge penalty does not move it."""
     sizes = np.abs(values.flat[:: (values.size // _SAMPLE) | 1])
     sizes = sizes[sizes > 0] if sizes.any() else np.abs(values[values != 0])
-    return float(np.partition(sizes, (len(sizes) - 1) // 2)[(len(sizes) - 1) // 2]) if len(sizes) else 1.0
+    rank = int(quantile * (len(sizes) - 1))
+    return float(np.partition(sizes, rank)[rank]) if len(sizes) else 1.0
 
 
 def shortfalls(own: Floats, axis: int) -> Floats:
@@ -75,7 +76,7 @@ def shortfalls(own: Floats, axis: int) -> Floats:
 
 def unit_of(behind: Floats) -> float:
     """A unit for shortfalls, in which the usual one is near 1 and even the least is far above any tolerance."""
-    return min(typical(behind), 1e5 * float(np.where(behind > 0, behind, np.inf).min()))
+    return min(typical(behind), 30 * typical(behind, 0.05), 1e6 * float(np.where(behind > 0, behind, np.inf).min()))
 
 
 def contract(table: Floats, profile: Sequence[Floats], keep: Sequence[int] = ()) -> Floats:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hedgerow.equilibria.payoffs import ROUNDING, distribution, typical
+from hedgerow.equilibria.payoffs import ROUNDING, distribution, typical, unit_of
 from hedgerow.errors import SolverError
 from hedgerow.numerics.arrays import Floats, Ints
 from hedgerow.numerics.constraints import Block, Rows, entries, rows_of, sparse_matrix, times_columns, times_rows
@@ -60,7 +60,7 @@ def candidates(rows: Rows, costs: Floats, shift: float, cutoff: float, deadline:
                 weights[basis.used] = np.linalg.solve(square, rows.floors[basis.binding])
             except np.linalg.LinAlgError:
                 continue
-            yield weights, basis.binding, np.linalg.solve(square.T, costs[basis.used])
+            yield weights, basis.binding, np.linalg.solve(square.T, costs[basis.used]).astype(float)
     if np.diff(rows.first_row) @ np.diff(rows.first_member) <= _MOST_ENTRIES_FOR_HIGHS:
         from scipy import sparse
 
@@ -81,8 +81,10 @@ def best_distribution(rows: Rows, objective: Floats, deadline: Deadline, cutoff:
 
     The search stops once the value is known not to exceed `cutoff`, as it never does if nothing is feasible.
     """
-    centre = float(np.partition(objective, len(objective) // 2)[len(objective) // 2])
-    unit = max(typical(objective - centre), 1e-6 * abs(centre))
+    # Measuring from the smallest value keeps the ordinary ones apart, however many huge penalties stand beside them.
+    centre = float(objective[np.abs(objective).argmin()])
+    distances = np.abs(objective - centre)
+    unit = unit_of(distances * (distances > 100 * ROUNDING * abs(centre) + ROUNDING * typical(objective)))
     costs = (centre - objective) / unit
     limit = min((centre - cutoff) / unit, 2 * abs(costs.max()) + 1)
     for weights, which, prices in candidates(rows, costs, 1 - costs.min(), limit, deadline):
@@ -95,6 +97,6 @@ def best_distribution(rows: Rows, objective: Floats, deadline: Deadline, cutoff:
             used = np.flatnonzero(weights)
             slack = TOLERANCE + ROUNDING * float((np.abs(rows.own[:, used]) @ weights[used]).max())
             met = times_columns(rows, used, weights[used]).min() >= -slack
-            if met and abs(costs @ weights - least) <= TOLERANCE * max(1.0, np.abs(costs) @ weights):
+            if met and abs(costs @ weights - least) <= TOLERANCE * max(1.0, float(np.abs(costs) @ weights)):
                 return Best(weights, centre - unit * least)
     raise unsolved()

@@ -74,7 +74,7 @@ def _peak(levels: Floats, slopes: Floats) -> float:
     rising = int(levels.argmin())
     falling = int(slopes.argmin())  # Never above 0, since nobody gains by deviating from the benchmark itself.
     z = 0.0
-    while slopes[rising] > 0:
+    for _ in range(1000 if slopes[rising] > 0 else 0):
         z = (levels[falling] - levels[rising]) / (slopes[rising] - slopes[falling])
         heights = levels + z * slopes
         lowest = int(heights.argmin())

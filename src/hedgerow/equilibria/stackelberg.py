@@ -94,7 +94,7 @@ class _Replies:
         for reply in np.lexsort((-self.bounds, ~solved)).tolist():
             if seen[reply] or self.bounds[reply] <= value or (strategy := self.beating(reply, value)) is None:
                 continue
-            twins = (np.abs(self.behind - self.behind[:, [reply]]) <= TOLERANCE).all(axis=0)
+            twins = np.abs(self.behind - self.behind[:, [reply]]).max(axis=0) <= TOLERANCE
             seen |= twins
             if (tie_breaker := self._tie_breaker(reply, twins)) is not None:
                 strategy = self._against_worst_twin(reply, twins) if twins.sum() > 1 else strategy

@@ -47,7 +47,7 @@ def minimax(matrix: ArrayLike, deadline: Deadline = NEVER) -> Minimax:
     rows = rows_of([Block(scaled.T, np.arange(height), np.zeros(height), np.zeros(height, np.int64), floor=1.0)])
     for weights, which, prices in candidates(rows, np.ones(height), 0.0, 2.0, deadline):
         if weights is not None and weights.max() > 0 and prices.max() > 0:
-            row, column = distribution(weights), distribution(np.bincount(which, prices, width))
+            row, column = distribution(weights), distribution(np.bincount(which, prices, width).astype(float))
             if _judged(scaled, row, column).gap <= TOLERANCE:
                 return _judged(matrix, row, column)
     raise unsolved()

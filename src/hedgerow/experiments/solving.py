@@ -7,7 +7,10 @@ from typing import Any
 from hedgerow.experiments.loading import Source, load_game
 
 # By kind of game. Any other game is solved as a table of payoffs.
-_SOLVERS = {"routing": "hedgerow.experiments.solve_roads:solve_roads"}
+_SOLVERS = {
+    "security": "hedgerow.experiments.solve_security:solve_security",
+    "routing": "hedgerow.experiments.solve_roads:solve_roads",
+}
 _TABLE_SOLVER = "hedgerow.experiments.solve_table:solve_table"
 
 

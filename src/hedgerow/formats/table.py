@@ -16,6 +16,12 @@ class PayoffTable:
     players: tuple[str, ...]
     actions: tuple[tuple[str, ...], ...]
     title: str = ""
+    revenue: Floats | None = None
+    """In a mechanism, what the seller gets at each profile. It counts towards welfare."""
+
+    def welfare(self) -> Floats:
+        """The total at each profile."""
+        return self.payoffs.sum(axis=0) + (0.0 if self.revenue is None else self.revenue)
 
 
 def numbered(count: int, prefix: str = "") -> tuple[str, ...]:

@@ -6,6 +6,7 @@ from hedgerow.games.base import Game
 from hedgerow.games.congestion.game import Congestion
 from hedgerow.games.matrix import Matrix
 from hedgerow.games.routing.game import Routing
+from hedgerow.games.security.game import Security
 
 __all__ = [
     "Congestion",
@@ -14,6 +15,7 @@ __all__ = [
     "PositionAuction",
     "ProcurementAuction",
     "Routing",
+    "Security",
     "SingleItemAuction",
     "UnitDemandAuction",
 ]

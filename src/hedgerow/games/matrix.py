@@ -11,6 +11,7 @@ import pydantic
 from numpy.typing import NDArray
 
 from hedgerow.formats.nfg import read_nfg
+from hedgerow.formats.payoff_csv import SUFFIXES, looks_like_payoffs, read_payoff_csv
 from hedgerow.formats.table import PayoffTable, numbered
 from hedgerow.games.base import Benchmark, Game, Plan, Play, Seat, Session, Setup, Step
 from hedgerow.numerics.arrays import Floats, Ints, aligned_zeros
@@ -117,7 +118,7 @@ class Matrix(Game):
     payoffs: FiniteArray | None = None
     """Of shape (players, *actions): payoffs[i][a][b] is what player i earns when the players choose a and b."""
     file: File | None = None
-    """A Gambit .nfg file."""
+    """A Gambit .nfg file, or a .csv table for two players."""
 
     _table: PayoffTable = pydantic.PrivateAttr()
 
@@ -130,14 +131,14 @@ class Matrix(Game):
                 raise SettingError("payoffs", f"must have the shape {wanted}; got {shape}")
             self._table = PayoffTable(self.payoffs, numbered(shape[0]), tuple(map(numbered, shape[1:])))
         elif self.file is not None and self.payoffs is None:
-            self._table = read_nfg(self.file)
+            self._table = (read_payoff_csv if self.file.suffix.lower() in SUFFIXES else read_nfg)(self.file)
         else:
             raise SettingError("payoffs", "give either payoffs or file, and not both")
         return self
 
     @classmethod
     def settings_for(cls, path: Path) -> Mapping[str, Any] | None:
-        return {"file": path} if path.suffix.lower() == ".nfg" else None
+        return {"file": path} if path.suffix.lower() == ".nfg" or looks_like_payoffs(path) else None
 
     def table(self) -> PayoffTable:
         return self._table

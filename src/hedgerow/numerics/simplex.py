@@ -6,6 +6,7 @@ It is quick rather than careful. Callers check its answer by duality, and turn t
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -183,11 +184,16 @@ class Basis:
     duals: Floats
 
 
+def _lengthened(values: Any, length: int) -> Any:
+    return np.concatenate((values, np.zeros(length - len(values), values.dtype)))
+
+
 def dual_simplex(rows: Rows, costs: Floats, cutoff: float, most_work: float, deadline: Deadline) -> Basis | None:
     """Minimise until the optimum is found or known to exceed `cutoff`. None if work or precision runs out."""
     height, width = len(rows.floors), len(costs)
-    used = binding = np.zeros(0, np.int64)
-    inverse, duals, reduced = np.zeros((0, 0)), np.zeros(0), costs.copy()
+    used: Ints = np.zeros(0, np.int64)
+    duals: Floats = np.zeros(0)
+    binding, inverse, reduced = used, np.eye(0), costs.copy()
     values, norms = np.concatenate((np.zeros(width), -rows.floors)), np.ones(width + height)
     size = pivots = work = 0
     while pivots < 1000 + 50 * (width + height) and work < max(most_work, _WORK_PER_CALL):
@@ -196,9 +202,7 @@ def dual_simplex(rows: Rows, costs: Floats, cutoff: float, most_work: float, dea
         room = 2 * size + 72
         spacious = np.empty((room, room))
         spacious[:size, :size] = inverse
-        used, binding, duals = (
-            np.concatenate((part, np.zeros(room - size, part.dtype))) for part in (used, binding, duals)
-        )
+        used, binding, duals = _lengthened(used, room), _lengthened(binding, room), _lengthened(duals, room)
         status, size, count = _pivot(rows, size, used, binding, spacious, values, norms, reduced, duals, headroom)
         used, binding, duals = used[:size], binding[:size], duals[:size]
         if not np.isfinite(duals).all():
@@ -208,7 +212,7 @@ def dual_simplex(rows: Rows, costs: Floats, cutoff: float, most_work: float, dea
         pivots, work = pivots + count, work + count * _pivot_work(rows, size)
         # Start afresh from the basis, so that rounding does not build up.
         try:
-            inverse = np.linalg.inv(entries(rows, binding, used))
+            inverse = np.asarray(np.linalg.inv(entries(rows, binding, used)), float)
         except np.linalg.LinAlgError:
             return None
         x, duals = inverse @ rows.floors[binding], costs[used] @ inverse

@@ -1,0 +1,176 @@
+"""Every solution concept of a payoff table as plain data, within limits of size and time."""
+
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from hedgerow.equilibria.correlated import correlated_equilibrium
+from hedgerow.equilibria.logit import logit_path
+from hedgerow.equilibria.nash import nash_equilibria
+from hedgerow.equilibria.payoffs import ROUNDING, Sense, contract, sign_of
+from hedgerow.equilibria.smoothness import smoothness
+from hedgerow.equilibria.stackelberg import stackelberg
+from hedgerow.errors import InputError, choices
+from hedgerow.formats.table import PayoffTable
+from hedgerow.numerics.arrays import Floats
+from hedgerow.numerics.interior import MOST_COLUMNS
+from hedgerow.numerics.lp import Deadline, TooLarge
+from hedgerow.settings import FiniteArray, NonNegative, Positive, Settings
+
+Data = dict[str, Any]
+_DEFAULT_SECONDS, _NAMED_SECONDS = 20.0, 600.0
+
+
+class Options(Settings):
+    leader: Literal[0, 1] = 0
+    precision: NonNegative | None = None
+    time_limit: Positive | None = None
+    objective: FiniteArray | None = None
+    """A number per profile by which to rank correlated equilibria, in place of welfare or cost."""
+
+
+@dataclass(frozen=True)
+class _Problem:
+    table: PayoffTable
+    sense: Sense
+    options: Options
+
+    @functools.cached_property
+    def payoffs(self) -> Floats:
+        """In the game's own terms; a table holds costs negated."""
+        return self.table.payoffs if self.sense == "welfare" else -self.table.payoffs
+
+    @functools.cached_property
+    def values(self) -> Floats:
+        return sign_of(self.sense) * self.table.welfare() + 0.0
+
+    @functools.cached_property
+    def optimum(self) -> float:
+        return float(self.values.max() if self.sense == "welfare" else self.values.min()) + 0.0
+
+    def spread(self, values: Sequence[float]) -> Data:
+        """The best and worst of some equilibria's values, and how far they fall from the optimum."""
+        best, worst = sorted((min(values), max(values)), reverse=self.sense == "welfare")
+        data: Data = {"best": best, "worst": worst}
+        at = self.values.argmax() if self.sense == "welfare" else self.values.argmin()
+        # A total that is positive by rounding alone is zero.
+        noise = ROUNDING * max(np.abs(self.payoffs.reshape(len(self.payoffs), -1)[:, at]).sum(), abs(worst))
+        for price, value in (("stability", best), ("anarchy", worst)):
+            low, high = (value, self.optimum) if self.sense == "welfare" else (self.optimum, value)
+            data[f"price_of_{price}"] = high / low if low > noise else None
+            data[f"loss_of_{price}"] = max(high - low, 0.0)
+        if data["price_of_anarchy"] is None:
+            data["note"] = "a ratio needs the optimum and the equilibrium's value to be positive; see the loss"
+        return data
+
+
+def _nash(problem: _Problem, deadline: Deadline) -> Data:
+    found = nash_equilibria(problem.table.payoffs, deadline=deadline)
+    values = [float(contract(problem.values, profile)) for profile in found.equilibria]
+    data: Data = {
+        "equilibria": [[strategy.tolist() for strategy in profile] for profile in found.equilibria],
+        "complete": found.complete,
+        "payoffs": [[float(contract(own, profile)) for own in problem.payoffs] for profile in found.equilibria],
+        "values": values,
+        "gaps": found.gaps.tolist(),
+        "gap": float(found.gaps.max()),
+        **problem.spread(values),
+    }
+    pure = [value for value, profile in zip(values, found.equilibria, strict=True) if min(map(np.max, profile)) == 1]
+    data["pure"] = {"count": len(pure), **problem.spread(pure)} if pure else {"count": 0}
+    return data if found.complete else data | {"reason": found.reason}
+
+
+def _correlated(problem: _Problem, deadline: Deadline, coarse: bool) -> Data:
+    given = problem.options.objective
+    solve = functools.partial(correlated_equilibrium, problem.payoffs, problem.sense, coarse=coarse, deadline=deadline)
+    best, worst = (solve(worst=worst, objective=problem.values if given is None else given) for worst in (False, True))
+    return {
+        **(problem.spread([best.value, worst.value]) if given is None else {"best": best.value, "worst": worst.value}),
+        "gap": max(best.gap, worst.gap),
+        "duality_gap": max(abs(end.bound - end.value) for end in (best, worst)),
+        "best_distribution": best.distribution.tolist(),
+        "worst_distribution": worst.distribution.tolist(),
+    }
+
+
+def _stackelberg(problem: _Problem, deadline: Deadline) -> Data:
+    found = stackelberg(problem.payoffs, problem.sense, leader=problem.options.leader, deadline=deadline)
+    fields = {key: value.tolist() if isinstance(value, np.ndarray) else value for key, value in vars(found).items()}
+    return fields | {"leader": problem.options.leader}
+
+
+def _smoothness(problem: _Problem, deadline: Deadline) -> Data:
+    found = smoothness(problem.payoffs, problem.sense, revenue=problem.table.revenue, deadline=deadline)
+    data: Data = {"lambda": found.lambda_, "mu": found.mu, "bound": found.bound, "gap": found.gap}
+    data["deviation"] = [strategy.tolist() for strategy in found.deviation]
+    return data | {"reason": found.reason} if found.reason else data
+
+
+def _logit(problem: _Problem, deadline: Deadline) -> Data:
+    path = logit_path(problem.table.payoffs, precision=problem.options.precision, deadline=deadline)
+    strategies = [own.tolist() for own in path.strategies]
+    return {"precisions": path.precisions.tolist(), "strategies": strategies, "gap": path.gap}
+
+
+_SOLVERS: dict[str, Callable[[_Problem, Deadline], Any]] = {
+    "nash": _nash,
+    "correlated": functools.partial(_correlated, coarse=False),
+    "coarse_correlated": functools.partial(_correlated, coarse=True),
+    "stackelberg": _stackelberg,
+    "smoothness": _smoothness,
+    "optimum": lambda problem, _: problem.optimum,
+    "logit": _logit,
+}
+DEFAULT_CONCEPTS = tuple(concept for concept in _SOLVERS if concept != "logit")
+
+
+def obstacle(concept: str, table: PayoffTable, named: bool) -> str:
+    """Why a concept is not tried on this table, or nothing. One that is `named` has higher limits."""
+    actions, size = table.payoffs.shape[1:], table.payoffs.size
+    if concept == "stackelberg" and len(actions) != 2:
+        return f"it needs a leader and a follower, and this game has {len(actions)} players"
+    swaps, profiles = sum(count * count for count in actions), size // len(actions)
+    limits = [(size, "payoffs", 200_000_000 if concept == "optimum" else 5_000_000, 200_000_000)]
+    if concept == "correlated":
+        limits += [(min(swaps, profiles), "profiles, and as many incentive constraints", 2_500, MOST_COLUMNS)]
+        limits += [(swaps, "incentive constraints", 1_000_000, 20_000_000)]
+    if concept.endswith("correlated"):
+        limits += [(profiles, "profiles", 100_000, 5_000_000)]
+    if concept == "logit":
+        limits += [(sum(actions), "actions in all", 2_000, 2_000)]
+    for count, what, by_default, by_name in limits:
+        if count > (by_name if named else by_default):
+            advice = f"; ask for it by name to go up to {by_name:,}" if count <= by_name else ""
+            return f"the game has {count:,} {what}; the limit is {by_name if named else by_default:,}{advice}"
+    return ""
+
+
+def known_concepts(concepts: Sequence[str]) -> list[str]:
+    names = [str(concept).lower().replace("-", "_") for concept in concepts]
+    for name in names:
+        if name not in _SOLVERS:
+            raise InputError(f"unknown concept {name!r}; {choices(name, _SOLVERS)}")
+    return list(dict.fromkeys(names))
+
+
+def solve_concepts(table: PayoffTable, sense: Sense, concepts: Sequence[str] | None = None, **options: Any) -> Data:
+    """The named concepts, or an error; with none named, all that are affordable, and why the rest were `skipped`."""
+    problem, names = _Problem(table, sense, Options(**options)), known_concepts(concepts or DEFAULT_CONCEPTS)
+    skipped = {name: reason for name in names if (reason := obstacle(name, table, bool(concepts)))}
+    if concepts and skipped:
+        raise InputError("; ".join(f"cannot solve for {name}: {reason}" for name, reason in skipped.items()))
+    seconds = problem.options.time_limit or (_NAMED_SECONDS if concepts else _DEFAULT_SECONDS)
+    data: Data = {"objective": sense}
+    for name in names:
+        try:
+            if name not in skipped:
+                data[name] = _SOLVERS[name](problem, Deadline(seconds))
+        except TooLarge as limit:
+            if concepts:
+                raise TooLarge(f"{name}: {limit}; raise time_limit to go on") from None
+            skipped[name] = str(limit)
+    return data | {"skipped": skipped}

@@ -1,0 +1,35 @@
+"""`solve` for any game that can be written as a table of payoffs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar
+
+from hedgerow.equilibria.concepts import solve_concepts
+from hedgerow.games import Game
+
+
+@dataclass(frozen=True)
+class TableAnswer:
+    view: ClassVar[str] = "solutions"
+
+    title: str
+    players: Sequence[str]
+    actions: Sequence[Sequence[str]]
+    data: dict[str, Any]
+
+    def summary(self) -> dict[str, Any]:
+        """Plain data: what `--json` prints."""
+        return self.data
+
+    def report(self, path: Path | str) -> None:
+        """Write one self-contained HTML page."""
+        from hedgerow.report.page import write_report
+
+        write_report(self, Path(path))
+
+
+def solve_table(game: Game, concepts: Sequence[str] | None = None, **options: Any) -> TableAnswer:
+    table = game.table()
+    title = table.title or f"A {' x '.join(map(str, table.payoffs.shape[1:]))} {game.name} game"
+    return TableAnswer(title, table.players, table.actions, solve_concepts(table, game.objective, concepts, **options))

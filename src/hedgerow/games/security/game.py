@@ -1,0 +1,131 @@
+"""A learning attacker against patrols drawn each round from the defender's coverage."""
+
+import functools
+import itertools
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pydantic
+
+from hedgerow.errors import InputError
+from hedgerow.formats.table import PayoffTable, numbered
+from hedgerow.games.base import Game, Plan, Seat, Session, Setup
+from hedgerow.games.security.coverage import Commitment, Stakes, checked, origami, safest_target
+from hedgerow.numerics.arrays import Floats
+from hedgerow.numerics.compile import inline
+from hedgerow.numerics.streams import branch, uniform
+from hedgerow.settings import Count, FiniteArray, Probability, SettingError
+
+_DEFENDER = 0
+_MOST_CELLS = 2_000_000
+
+
+class _Field(NamedTuple):
+    stakes: Stakes
+    edges: Floats
+    """Running totals of the coverage, from 0."""
+
+
+@inline
+def _menu(field: _Field, seat: Seat) -> int:
+    return 1 if seat.number == _DEFENDER else len(field.edges) - 1
+
+
+@inline
+def _outcome(field: _Field, target: int, draw: float, covered: Floats, uncovered: Floats) -> float:
+    patrolled = np.floor(field.edges[target + 1] - draw) > np.floor(field.edges[target] - draw)
+    return covered[target] if patrolled else uncovered[target]
+
+
+@inline
+def _payoffs(field: _Field, seat: Seat) -> None:
+    play, stakes = seat.play, field.stakes
+    draw = uniform(branch(play.keys[seat.run], play.round), 0)
+    if seat.number == _DEFENDER:
+        attacked = play.actions[1, seat.run]
+        seat.payoffs[0] = _outcome(field, attacked, draw, stakes.defender_covered, stakes.defender_uncovered)
+    else:
+        for target in range(len(field.edges) - 1):
+            seat.payoffs[target] = _outcome(field, target, draw, stakes.attacker_covered, stakes.attacker_uncovered)
+
+
+class Security(Game):
+    """A defender commits to each target's chance of a patrol, and an attacker learns where to strike."""
+
+    name = "security"
+
+    resources: Count
+    """The most targets that one day's patrol covers."""
+    defender_covered: FiniteArray
+    defender_uncovered: FiniteArray
+    attacker_covered: FiniteArray
+    attacker_uncovered: FiniteArray
+    targets: list[str] | None = None
+    """Their names."""
+    coverage: FiniteArray | None = None
+    """What the defender commits to in a run; by default the best coverage, less the `margin`."""
+    margin: Probability = 0.05
+    """Cover taken off the target that the defender wants attacked. With none, a learner is left indifferent."""
+
+    @pydantic.model_validator(mode="after")
+    def _check(self) -> Self:
+        count, given = len(self.stakes.defender_covered), self.coverage
+        if self.targets is not None and len(self.targets) != count:
+            raise SettingError("targets", f"must name the {count} targets; got {len(self.targets)} names")
+        if given is not None and (given.shape != (count,) or not 0 <= given.min() <= given.max() <= 1):
+            raise SettingError("coverage", f"must list {count} probabilities, one for each target")
+        if given is not None and given.sum() > self.resources + 1e-9:
+            raise SettingError("coverage", f"must sum to at most the {self.resources} resources; got {given.sum():g}")
+        return self
+
+    @functools.cached_property
+    def stakes(self) -> Stakes:
+        return checked(Stakes(*(getattr(self, name) for name in Stakes._fields)), self.resources, deterring=True)
+
+    @functools.cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple(self.targets or numbered(len(self.defender_covered)))
+
+    @functools.cached_property
+    def commitment(self) -> Commitment:
+        return origami(self.stakes, self.resources)
+
+    @functools.cached_property
+    def played_coverage(self) -> Floats:
+        if self.coverage is not None:
+            return self.coverage
+        coverage = self.commitment.coverage.copy()
+        lure = safest_target(self.stakes, coverage)
+        coverage[lure] = max(coverage[lure] - self.margin, 0.0)
+        return coverage
+
+    def plan(self, later: Sequence[Self] = ()) -> Plan:
+        return Plan(
+            size=2,
+            most_actions=len(self.names),
+            actions=(1, len(self.names)),
+            payoff_range=np.array([[np.min(side), np.max(side)] for side in (self.stakes[:2], self.stakes[2:])]),
+            player_names=("defender", "attacker"),
+            action_names=(("patrol",), self.names),
+        )
+
+    def open(self, setup: Setup) -> Session:
+        edges = np.concatenate(([0.0], np.cumsum(self.played_coverage)))
+        return Session(data=_Field(self.stakes, edges), menu=_menu, payoffs=_payoffs)
+
+    def conclude(self, dataset: Any) -> dict[str, Any]:
+        return {"security": {"coverage": self.played_coverage.tolist(), "stackelberg": self.commitment.value}}
+
+    def table(self) -> PayoffTable:
+        """The defender's actions are all sets of at most `resources` targets."""
+        count = len(self.names)
+        sizes = range(min(self.resources, count) + 1)
+        if any(total * count > _MOST_CELLS for total in itertools.accumulate(math.comb(count, size) for size in sizes)):
+            raise InputError(f"{self.resources} resources on {count:,} targets make too many patrols for a table")
+        patrols = [patrol for size in sizes for patrol in itertools.combinations(range(count), size)]
+        covered = np.array([np.bincount(np.array(patrol, int), minlength=count) > 0 for patrol in patrols])
+        labels = tuple(" + ".join(self.names[target] for target in patrol) or "none" for patrol in patrols)
+        payoffs = np.array([np.where(covered, *side) for side in (self.stakes[:2], self.stakes[2:])])
+        return PayoffTable(payoffs, ("defender", "attacker"), (labels, self.names))

@@ -1,0 +1,57 @@
+import json
+
+import numpy as np
+import pytest
+
+import hedgerow as hr
+from hedgerow.report import ladder
+from hedgerow.report.page import write_report
+from hedgerow.report.terminal import show
+
+CHICKEN = {"kind": "matrix", "payoffs": [[[6, 2], [7, 0]], [[6, 7], [2, 0]]]}
+
+
+def test_chicken(capsys, tmp_path):
+    answer = hr.solve(CHICKEN)
+    found = json.loads(json.dumps(answer.summary(), allow_nan=False))
+    assert (len(found["nash"]["equilibria"]), found["nash"]["complete"], found["optimum"]) == (3, True, 12)
+    assert found["correlated"]["price_of_anarchy"] == pytest.approx(12 / 7.2)
+    assert found["coarse_correlated"]["price_of_stability"] == pytest.approx(12 / 10.5)
+    assert (found["stackelberg"]["value"], found["stackelberg"]["strategy"]) == (7, [0, 1])
+    show(answer)
+    assert "10.5" in capsys.readouterr().out
+    hr.solve(CHICKEN, ["logit", "optimum"], precision=2).report(tmp_path / "page.html")
+    assert "The logit path" in (tmp_path / "page.html").read_text()
+
+
+def test_a_congestion_game_reports_costs():
+    found = hr.solve({"kind": "congestion", "size": 2, "costs": [[2], [0, 1]]}).summary()
+    assert (found["objective"], found["optimum"], found["nash"]["best"], found["nash"]["worst"]) == ("cost", 3, 3, 4)
+    assert found["nash"]["price_of_anarchy"] == pytest.approx(4 / 3)
+
+
+def test_a_meaningless_ratio_gives_way_to_a_difference():
+    game = {"kind": "matrix", "payoffs": np.array(CHICKEN["payoffs"]) - 10}
+    found = hr.solve(game, "correlated").summary()["correlated"]
+    assert (found["price_of_anarchy"], found["loss_of_anarchy"]) == (None, pytest.approx(4.8))
+
+
+def test_limits_skip_by_default_and_refuse_by_name():
+    game = hr.load_game({"kind": "matrix", "payoffs": np.random.default_rng(0).random((2, 120, 120))})
+    found = hr.solve(game).summary()
+    assert list(found["skipped"]) == ["correlated"]
+    assert not found["nash"]["complete"]
+    with pytest.raises(hr.InputError, match="the limit is 12,500"):
+        hr.solve(game, "correlated")
+    with pytest.raises(hr.SolverError, match="time limit"):
+        hr.solve(game, "coarse-correlated", time_limit=1e-6)
+    with pytest.raises(hr.InputError, match="did you mean 'nash'"):
+        hr.solve(game, "nahs")
+
+
+def test_the_run_report_has_a_ladder_unless_the_game_changes(tmp_path):
+    result = hr.simulate(CHICKEN, rounds=50)
+    write_report(result, tmp_path / "run.html")
+    assert "From worst equilibrium to optimum" in (tmp_path / "run.html").read_text()
+    changing = hr.simulate(CHICKEN, rounds=50, events=[{"round": 9, "payoffs": np.ones((2, 2, 2))}])
+    assert not list(ladder.run_blocks(changing))

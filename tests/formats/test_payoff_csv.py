@@ -1,0 +1,59 @@
+import pytest
+
+import hedgerow as hr
+from hedgerow.errors import InputError
+
+PAYOFFS = [[[6, 2.5, 1], [7, 0, -1]], [[6, 7, 3], [2, 0.5, 4]]]
+NAMES = (("up", "down"), ("a", "b", "c"))
+NUMBERS = (("1", "2"), ("1", "2", "3"))
+
+
+def read(tmp_path, text):
+    path = tmp_path / "game.csv"
+    path.write_bytes(text.encode())
+    return hr.load_game(path).table()
+
+
+@pytest.mark.parametrize(
+    ("text", "actions"),
+    [
+        (',a,b,c\nup,"6,6","2.5, 7","1,3"\ndown,"7,2","0,1/2","-1,4"\n', NAMES),
+        ("\ufeffGame 2;;;\r\n\r\n;a;b;c\r\nup;6, 6;2,5, 7;1, 3\r\n;;;\r\ndown;7, 2;0, 0,5;-1, 4\r\n", NAMES),
+        ("me/you,a,b,c,\nup,(6,6),(2.5,7),(1,3),\ndown,(7,2),(0,.5),(-1,4),\n", NAMES),
+        (",a,b,c\nup,6;6,2.5;7,1;3\ndown,7;2,0;0.5,-1;4\n", NAMES),
+        ("6 6\t2.5 7\t1 3\n7 2\t0 0.5\t-1 4", NUMBERS),
+        (",10,20,30\n5,6 6,2.5 7,1 3\n6,7 2,0 0.5,-1 4", (("5", "6"), ("10", "20", "30"))),
+        ("price,10,20,30\nup,6 6,2.5 7,1 3\ndown,7 2,0 0.5,-1 4", (NAMES[0], ("10", "20", "30"))),
+        ("Row\n;a;b;c\nup;6;2,5;1\ndown;7;0;-1\n\nColumn\n;a;b;c\nup;6;7;3\ndown;2;0,5;4\n", NAMES),
+        ("6,2.5,1\n7,0,-1\n\n6,7,3\n2,0.5,4\n", NUMBERS),
+        (",1,2,3\n1,6,2.5,1\n2,7,0,-1\n\n,1,2,3\n1,6,7,3\n2,2,0.5,4\n", NUMBERS),
+        (
+            "Row,Column,Row payoff,Column payoff\nup,a,6,6\ndown,a,7,2\nup,b,2.5,7\ndown,b,0,.5\nup,c,1,3\ndown,c,-1,4",
+            NAMES,
+        ),
+    ],
+)
+def test_every_layout_gives_the_same_game(tmp_path, text, actions):
+    table = read(tmp_path, text)
+    assert (table.payoffs.tolist(), table.actions) == (PAYOFFS, actions)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "found no payoffs"),
+        (",a,b\nup,1,2\ndown,3,4", "line 2: expected both payoffs"),
+        (";a;b\nup;1,5;2,5\ndown;3,5;4,5", "line 2: .*could be one number or two"),
+        (",a,b\nup,1 1,2 2\ndown,3 3", "line 3: expected 2 cells"),
+        (",a,b\nup,1 1,2 2\ndown,x,3 3", "line 3"),
+        (",a,b\nup,x,2 2\ndown,3 3,3 3", "line 2"),
+        (",a,b\nup,1 1,2 2\nmid,?,?\ndown,3 3,3 3", "line 3"),
+        (",a,b\nup,1 1,2 2\ndown,?,?", "line 3"),
+        (",a,b\nup,1 1,2 1/0\ndown,3 3,4 4", "line 2: payoff must be a finite number"),
+        (",a,b\nup,1,2\ndown,3,4\n\n,b,a\nup,1,2\ndown,3,4", "same order"),
+        ("row,column,row payoff,column payoff\nu,a,1,1\nd,b,1,1", "none for"),
+    ],
+)
+def test_doubtful_tables_are_refused(tmp_path, text, message):
+    with pytest.raises(InputError, match=message):
+        read(tmp_path, text)
