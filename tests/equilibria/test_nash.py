@@ -9,10 +9,10 @@ from hedgerow.equilibria import vertices
 from hedgerow.equilibria.logit import logit_path
 from hedgerow.equilibria.nash import nash_equilibria, one_equilibrium, pure_equilibria
 from hedgerow.equilibria.payoffs import nash_gap, shortfalls
-from hedgerow.equilibria.whole_numbers import as_integers
 from hedgerow.equilibria.zero_sum import minimax
 from hedgerow.errors import InputError
 from hedgerow.formats.nfg import read_nfg
+from hedgerow.numerics.exact import as_integers
 from hedgerow.numerics.lp import Deadline, TooLarge
 
 

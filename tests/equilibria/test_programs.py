@@ -41,6 +41,7 @@ def method(request, monkeypatch):
         monkeypatch.setattr(programs, "interior_points", lambda *_: ())
     if request.param == "simplex":
         monkeypatch.setattr(programs, "maximise", None)
+    monkeypatch.setattr(programs, "MOST_ENTRIES", 0)
     return request.param
 
 
@@ -80,6 +81,13 @@ def test_known_ranges_of_welfare(own, correlated, coarse):
         assert found == pytest.approx(expected)
 
 
+def test_exact_arithmetic_matches_the_textbook_programs(monkeypatch):
+    monkeypatch.setattr(programs, "candidates", lambda *_: ())
+    for payoffs in np.random.default_rng(0).integers(4, size=(10, 2, 3, 4)):
+        assert correlated_equilibrium(payoffs).value == pytest.approx(textbook_correlated(payoffs, False, sum(payoffs)))
+        assert stackelberg(payoffs).value == pytest.approx(textbook_stackelberg(*payoffs))
+
+
 def test_the_gap_tells_coarse_from_correlated():
     payoffs = symmetric([[2, 0, 3], [3, 2, 0], [0, 3, 2]])
     assert correlated_gap(payoffs, np.eye(3) / 3, coarse=True) == 0
@@ -114,9 +122,11 @@ def test_a_huge_penalty_does_not_drown_the_small_payoffs():
     assert [correlated_equilibrium(payoffs, worst=worst).value for worst in (1, 0)] == pytest.approx([7.2, 10.5])
 
 
-def test_a_wrong_answer_from_every_method_is_an_error(monkeypatch):
+def test_wrong_answers_give_way_to_exact_arithmetic_or_an_error(monkeypatch):
     wrong = [(np.full(4, 0.25), np.arange(1), np.zeros(1)), (None, np.arange(1), np.zeros(1))]
     monkeypatch.setattr(programs, "candidates", lambda *_: wrong)
+    assert correlated_equilibrium(symmetric([[6, 2], [7, 0]])).value == pytest.approx(10.5)
+    monkeypatch.setattr(programs, "MOST_ENTRIES", 0)
     with pytest.raises(SolverError):
         correlated_equilibrium(symmetric([[6, 2], [7, 0]]))
 

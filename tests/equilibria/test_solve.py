@@ -55,3 +55,10 @@ def test_the_run_report_has_a_ladder_unless_the_game_changes(tmp_path):
     assert "From worst equilibrium to optimum" in (tmp_path / "run.html").read_text()
     changing = hr.simulate(CHICKEN, rounds=50, events=[{"round": 9, "payoffs": np.ones((2, 2, 2))}])
     assert not list(ladder.run_blocks(changing))
+
+
+def test_an_auction_counts_revenue_as_welfare():
+    game = {"kind": "single-item-auction", "rule": "first-price", "values": [0.6, 1], "bids": 11}
+    found = hr.solve(game).summary()
+    assert found["optimum"] == pytest.approx(1)
+    assert found["coarse_correlated"]["worst"] >= found["smoothness"]["lambda"] > 0.5

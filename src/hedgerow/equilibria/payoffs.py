@@ -76,7 +76,9 @@ def shortfalls(own: Floats, axis: int) -> Floats:
 
 def unit_of(behind: Floats) -> float:
     """A unit for shortfalls, in which the usual one is near 1 and even the least is far above any tolerance."""
-    return min(typical(behind), 30 * typical(behind, 0.05), 1e6 * float(np.where(behind > 0, behind, np.inf).min()))
+    size = min(typical(behind), 30 * typical(behind, 0.05), 1e6 * float(np.where(behind > 0, behind, np.inf).min()))
+    # Dividing by a power of two rounds nothing.
+    return 2.0 ** round(math.log2(size))
 
 
 def contract(table: Floats, profile: Sequence[Floats], keep: Sequence[int] = ()) -> Floats:

@@ -13,6 +13,7 @@ from hedgerow.equilibria.payoffs import ROUNDING, distribution, typical, unit_of
 from hedgerow.errors import SolverError
 from hedgerow.numerics.arrays import Floats, Ints
 from hedgerow.numerics.constraints import Block, Rows, entries, rows_of, sparse_matrix, times_columns, times_rows
+from hedgerow.numerics.exact import MOST_ENTRIES, exact_minimum
 from hedgerow.numerics.interior import interior_points, interior_work
 from hedgerow.numerics.lp import Deadline, maximise
 from hedgerow.numerics.simplex import dual_simplex
@@ -58,16 +59,21 @@ def candidates(rows: Rows, costs: Floats, shift: float, cutoff: float, deadline:
             square, weights = entries(rows, basis.binding, basis.used), np.zeros(len(costs))
             try:
                 weights[basis.used] = np.linalg.solve(square, rows.floors[basis.binding])
+                prices = np.linalg.solve(square.T, costs[basis.used]).astype(float)
             except np.linalg.LinAlgError:
                 continue
-            yield weights, basis.binding, np.linalg.solve(square.T, costs[basis.used]).astype(float)
+            yield weights, basis.binding, prices
     if np.diff(rows.first_row) @ np.diff(rows.first_member) <= _MOST_ENTRIES_FOR_HIGHS:
         from scipy import sparse
 
         # A last column meets every floor at a price above the cutoff, so even an infeasible program yields prices.
         matrix = sparse.hstack([sparse_matrix(rows), rows.floors[:, None]])
         ceilings = np.where((rows.floors > 0) & (shift != 0), rows.floors, np.inf)
-        found = maximise(-np.append(costs, cutoff + 1), matrix, rows.floors, ceilings, deadline=deadline)
+        try:
+            found = maximise(-np.append(costs, cutoff + 1), matrix, rows.floors, ceilings, deadline=deadline)
+        except SolverError:
+            deadline.check()
+            return
         yield (found.x[:-1] if found.x[-1] < 0.5 else None), np.arange(len(rows.floors)), -found.duals
 
 
@@ -87,7 +93,10 @@ def best_distribution(rows: Rows, objective: Floats, deadline: Deadline, cutoff:
     unit = unit_of(distances * (distances > 100 * ROUNDING * abs(centre) + ROUNDING * typical(objective)))
     costs = (centre - objective) / unit
     limit = min((centre - cutoff) / unit, 2 * abs(costs.max()) + 1)
-    for weights, which, prices in candidates(rows, costs, 1 - costs.min(), limit, deadline):
+    small = len(rows.floors) * len(costs) <= MOST_ENTRIES
+    # Huge payoffs magnify any tolerance, so a small program that has them is solved exactly from the start.
+    wide = small and max(np.abs(rows.tables).max(), np.abs(costs).max()) > 1e7
+    for weights, which, prices in () if wide else candidates(rows, costs, 1 - costs.min(), limit, deadline):
         prices = np.where(rows.floors[which] > 0, 0.0, np.maximum(prices, 0.0))
         least = float((costs - times_rows(rows, which, prices)).min())
         if weights is None and least >= limit - TOLERANCE:
@@ -99,4 +108,7 @@ def best_distribution(rows: Rows, objective: Floats, deadline: Deadline, cutoff:
             met = times_columns(rows, used, weights[used]).min() >= -slack
             if met and abs(costs @ weights - least) <= TOLERANCE * max(1.0, float(np.abs(costs) @ weights)):
                 return Best(weights, centre - unit * least)
+    if small:
+        weights = exact_minimum(rows, -objective, deadline)
+        return Best(weights, -np.inf if weights is None else float(objective @ weights))
     raise unsolved()

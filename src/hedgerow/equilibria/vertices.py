@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 
 from hedgerow.equilibria.payoffs import Profile, shortfalls
-from hedgerow.equilibria.whole_numbers import as_integers, whole_shortfalls
+from hedgerow.equilibria.whole_numbers import whole_shortfalls
 from hedgerow.numerics.arrays import Floats, Ints
 from hedgerow.numerics.compile import compiled, inline
+from hedgerow.numerics.exact import as_integers
 from hedgerow.numerics.lp import TooLarge
 
 MOST_ACTIONS = 63

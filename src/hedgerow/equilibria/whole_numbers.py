@@ -2,7 +2,6 @@
 
 import math
 from fractions import Fraction
-from typing import Any
 
 import numpy as np
 
@@ -34,10 +33,3 @@ def whole_shortfalls(own: Floats) -> Floats | None:
             break
         steps = finer
     return None
-
-
-def as_integers(values: Floats) -> Any:
-    """Python integers in exact proportion to the floats."""
-    fractions = [Fraction(value) for value in values.flat]
-    common = max(fraction.denominator for fraction in fractions)
-    return np.array([int(fraction * common) for fraction in fractions], dtype=object).reshape(values.shape)

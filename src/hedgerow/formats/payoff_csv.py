@@ -32,7 +32,7 @@ class _Row(NamedTuple):
 
 def looks_like_payoffs(path: Path) -> bool:
     """Whether this is a CSV file on its own, and not a road network's."""
-    return path.suffix.lower() in SUFFIXES and path.stem.lower() not in ("link", "node", "demand")
+    return path.suffix.lower() in SUFFIXES and path.stem.lower() not in ("link", "node", "demand", "config")
 
 
 def _split(text: str, separator: str) -> list[_Row]:

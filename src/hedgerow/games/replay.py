@@ -102,10 +102,15 @@ def tabulate(game: Game) -> PayoffTable:
         )
     runs = min(profiles, _PROFILES_AT_ONCE)
     replay, table = Replay(game, runs, fast=profiles > runs), np.empty((plan.size, profiles))
+    rest = np.zeros(profiles)  # The welfare that no player keeps.
     for first in range(0, profiles, runs):
         batch = np.minimum(first + np.arange(runs), profiles - 1)
         actions = np.array([menu[index] for menu, index in zip(menus, np.unravel_index(batch, shape), strict=True)])
-        table[:, batch] = np.take_along_axis(replay.play(actions)[0], actions[..., None], axis=2)[..., 0]
+        payoffs, series = replay.play(actions)
+        table[:, batch] = np.take_along_axis(payoffs, actions[..., None], axis=2)[..., 0]
+        if "value" in series:
+            rest[batch] = series["value"] - table[:, batch].sum(axis=0)
     names = plan.action_names or [numbered(plan.most_actions)] * plan.size
     labels = tuple(tuple(row[action] for action in menu.tolist()) for row, menu in zip(names, menus, strict=True))
-    return PayoffTable(table.reshape(plan.size, *shape), numbered(plan.size), labels)
+    revenue = rest.reshape(shape) if "value" in plan.series else None
+    return PayoffTable(table.reshape(plan.size, *shape), numbered(plan.size), labels, revenue=revenue)
