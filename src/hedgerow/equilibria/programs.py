@@ -93,9 +93,9 @@ def best_distribution(rows: Rows, objective: Floats, deadline: Deadline, cutoff:
     unit = unit_of(distances * (distances > 100 * ROUNDING * abs(centre) + ROUNDING * typical(objective)))
     costs = (centre - objective) / unit
     limit = min((centre - cutoff) / unit, 2 * abs(costs.max()) + 1)
-    small = len(rows.floors) * len(costs) <= MOST_ENTRIES
+    size = len(rows.floors) * len(costs)
     # Huge payoffs magnify any tolerance, so a small program that has them is solved exactly from the start.
-    wide = small and max(np.abs(rows.tables).max(), np.abs(costs).max()) > 1e7
+    wide = size <= MOST_ENTRIES // 5 and max(np.abs(rows.tables).max(), np.abs(costs).max()) > 1e5
     for weights, which, prices in () if wide else candidates(rows, costs, 1 - costs.min(), limit, deadline):
         prices = np.where(rows.floors[which] > 0, 0.0, np.maximum(prices, 0.0))
         least = float((costs - times_rows(rows, which, prices)).min())
@@ -108,7 +108,7 @@ def best_distribution(rows: Rows, objective: Floats, deadline: Deadline, cutoff:
             met = times_columns(rows, used, weights[used]).min() >= -slack
             if met and abs(costs @ weights - least) <= TOLERANCE * max(1.0, float(np.abs(costs) @ weights)):
                 return Best(weights, centre - unit * least)
-    if small:
+    if size <= MOST_ENTRIES:
         weights = exact_minimum(rows, -objective, deadline)
         return Best(weights, -np.inf if weights is None else float(objective @ weights))
     raise unsolved()

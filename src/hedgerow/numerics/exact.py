@@ -9,7 +9,7 @@ from hedgerow.numerics.arrays import Floats
 from hedgerow.numerics.constraints import Rows, entries
 from hedgerow.numerics.lp import Deadline
 
-MOST_ENTRIES = 50_000
+MOST_ENTRIES = 25_000
 
 
 def as_integers(values: Floats) -> Any:
