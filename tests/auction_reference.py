@@ -88,7 +88,8 @@ def smoothness_margin(game, replay, shares, actions):
         worth, error = claim.appraise(data, seat, 0, float(share))
         margin += strategy @ payoffs[seat] - claim.lambda_ * worth + error
         whole += worth
-    return margin, whole
+    joint = claim.joint_worth(data, 0, np.array(shares, dtype=float)) if claim.joint_worth else 0
+    return margin - claim.lambda_ * joint, whole + joint
 
 
 def check_smoothness(game, replay, feasible, seed):

@@ -1,19 +1,30 @@
 """Games, one module or package to a family."""
 
+from hedgerow.games.auctions.combinatorial import CombinatorialAuction
+from hedgerow.games.auctions.kelly import Kelly
+from hedgerow.games.auctions.multi_unit import MultiUnitAuction
 from hedgerow.games.auctions.position import PositionAuction, ProcurementAuction, SingleItemAuction
+from hedgerow.games.auctions.public_project import PublicProject
 from hedgerow.games.auctions.unit_demand import UnitDemandAuction
 from hedgerow.games.base import Game
 from hedgerow.games.congestion.game import Congestion
 from hedgerow.games.matrix import Matrix
 from hedgerow.games.routing.game import Routing
 from hedgerow.games.security.game import Security
+from hedgerow.games.valid_utility.game import Coverage, FacilityLocation
 
 __all__ = [
+    "CombinatorialAuction",
     "Congestion",
+    "Coverage",
+    "FacilityLocation",
     "Game",
+    "Kelly",
     "Matrix",
+    "MultiUnitAuction",
     "PositionAuction",
     "ProcurementAuction",
+    "PublicProject",
     "Routing",
     "Security",
     "SingleItemAuction",

@@ -31,6 +31,8 @@ class Smoothness:
     appraise: Callable[..., tuple[float, float]]
     """`appraise(data, seat, run, share)` returns this round's worth of the share to the player, and the player's part
     of the error: what the grid of bids and the reserve can cost it."""
+    joint_worth: Callable[..., float] | None = None
+    """Where worth is no sum over players, `joint_worth(data, run, shares)` adds to it. `shares` goes by seat."""
 
     @property
     def divisor(self) -> float:

@@ -10,6 +10,7 @@ from hedgerow.learners.gradient import GradientAscent
 from hedgerow.learners.hedge import Hedge
 from hedgerow.learners.intervals import AdaNormalHedge, FollowTheLeadingHistory
 from hedgerow.learners.leaders import FollowTheLeader
+from hedgerow.learners.pacing import Pacing, ReturnOnSpend
 from hedgerow.learners.perturbed import FollowThePerturbedLeader
 from hedgerow.learners.perturbed_paths import PerturbedPaths
 from hedgerow.learners.regret_matching import RegretMatching, RegretMatchingPlus
@@ -42,11 +43,13 @@ __all__ = [
     "LogitResponse",
     "Memory",
     "OptimisticHedge",
+    "Pacing",
     "PerturbedPaths",
     "Player",
     "RegretMatching",
     "RegretMatchingPlus",
     "Restarting",
+    "ReturnOnSpend",
     "Schedule",
     "Situation",
     "TimeSelection",

@@ -22,6 +22,7 @@ from hedgerow.games.smoothness import SmoothGame, Smoothness, SmoothSession
 from hedgerow.numerics.arrays import Flags, Floats, Ints
 from hedgerow.numerics.compile import inline
 from hedgerow.numerics.streams import branch, pick, uniform
+from hedgerow.numerics.subsets import draw_subset
 from hedgerow.settings import Count, SettingError, under
 
 VALUE, REVENUE, OPTIMUM = range(3)
@@ -84,13 +85,7 @@ def arrive(data: Any, seat: Seat) -> None:
     for want in range(wants):
         own[want] = quantile(bidders.source, uniform(seat.key, want))
     _sort_units(bidders, own)
-    for want in range(wants if bidders.goods else 0):
-        # Pick among the goods not yet taken, keeping the list in order.
-        good, place = int(uniform(seat.key, wants + want) * (bidders.goods - want)) + want, wants + want
-        while place > wants and own[place - 1] >= good:
-            own[place] = own[place - 1]
-            good, place = good - 1, place - 1
-        own[place] = good
+    draw_subset(branch(seat.key, wants), bidders.goods, own[wants:])
 
 
 @inline
@@ -109,6 +104,11 @@ def redraw(data: Any, seat: Seat) -> int:
     context = pick(bidders.source.cumulative, uniform(seat.key, 0))
     bidders.types[seat.number, seat.run, 0] = bidders.source.points[context]
     return context
+
+
+@inline
+def good_of(bidders: Bidders, seat: int, run: int, want: int) -> int:
+    return int(bidders.types[seat, run, bidders.wants + want])
 
 
 @inline
@@ -208,17 +208,16 @@ class Auction(SmoothGame):
         counts = [len(grid.bids) if self.overbidding else bids_up_to(grid, value) for value in distinct]
         return np.array(counts)[places].reshape(values.shape)
 
-    def plan_of_bids(self, **traits: Any) -> Plan:
+    def plan_with(self, most_actions: int, series: tuple[str, ...] = SERIES, **traits: Any) -> Plan:
+        contexts = len(self.values.source.points) if self.is_redrawn else 1
+        return Plan(self.seats, most_actions, contexts=contexts, series=series, self_contained=True, **traits)
+
+    def plan_of_bids(self, all_on_menu: bool = False, **traits: Any) -> Plan:
         """The plan of a game whose actions are the bids themselves."""
-        count = len(self.grid)
+        count, names = len(self.grid), [f"{bid:g}" for bid in self.grid]
         fixed = None if self.is_drawn else np.maximum(self.count_bids(self.given[:, 0]), 1).tolist()
-        usual: dict[str, Any] = {
-            "series": SERIES,
-            "actions": count if self.overbidding else fixed,
-            "contexts": len(self.values.source.points) if self.is_redrawn else 1,
-            "action_names": self.names(count, lambda seat: [f"{bid:g}" for bid in self.grid]),
-        }
-        return Plan(self.seats, count, self_contained=True, **usual | traits)
+        actions = count if self.overbidding or all_on_menu else fixed
+        return self.plan_with(count, actions=actions, action_names=self.names(count, lambda seat: names), **traits)
 
     def names(self, most_actions: int, of_seat: Callable[[int], Sequence[str]]) -> list[Sequence[str]]:
         """Each seat's names for its actions, in a game small enough to show them."""

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hedgerow.errors import InputError
-from hedgerow.games.auctions.bidders import Bidders, allowed_bids
+from hedgerow.games.auctions.bidders import Bidders, allowed_bids, good_of
 from hedgerow.games.auctions.grid import add_random_bid
 from hedgerow.games.auctions.market import Valuations
 from hedgerow.games.base import Seat, Setup
@@ -47,11 +47,6 @@ def menu_traits(game: Valuations) -> dict[str, Any]:
 def new_choices(game: Valuations, setup: Setup) -> Choices:
     firsts = np.zeros((game.seats, setup.runs, game.wanted), dtype=np.int32)
     return Choices(firsts, firsts.copy(), int(setup.plan.actions_vanish))
-
-
-@inline
-def good_of(bidders: Bidders, seat: int, run: int, want: int) -> int:
-    return int(bidders.types[seat, run, bidders.wants + want])
 
 
 @inline

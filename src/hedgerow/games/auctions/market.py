@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 import pydantic
@@ -31,20 +31,28 @@ _EDGES_SAMPLED = 4_000_000
 class Valuations(Auction):
     """Bidders who each value some of several goods."""
 
+    goods_key: ClassVar[str] = "items"
+
     wants: Count | None = None
     """How many goods each bidder values, picked at random. All by default; for a table, as many as its fullest row."""
 
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def _needs_goods(cls, given: Any) -> Any:
+        if given.get(cls.goods_key) is None and not isinstance(given.get("values"), list | tuple | np.ndarray | None):
+            raise SettingError(cls.goods_key, "this key is required unless values is a table")
+        return given
+
     @property
     def named_goods(self) -> int | None:
-        """The number of goods, where a setting other than `values` gives it."""
-        raise NotImplementedError
+        return getattr(self, self.goods_key)
 
     def check_redraw(self) -> None:
         raise SettingError("redraw", f"needs bidders with one value each, unlike a {self.name}; use population.drift")
 
     @property
     def goods(self) -> int:
-        return self.named_goods or self.values.shape[1]
+        return self.named_goods or self.values.shape[-1]
 
     @functools.cached_property
     def wanted(self) -> int:
@@ -95,14 +103,6 @@ class Goods(Valuations):
     supplies: Amounts = Field(default=np.ones(()), validation_alias=pydantic.AliasChoices("supplies", "supply"))
     """Units of each item: one number, or one for each."""
 
-    @pydantic.model_validator(mode="before")
-    @classmethod
-    def _needs_items(cls, given: Any) -> Any:
-        values = given.get("values")
-        if given.get("items") is None and not isinstance(values, list | tuple | np.ndarray | None):
-            raise SettingError("items", "this key is required unless values is a table")
-        return given
-
     @pydantic.model_validator(mode="after")
     def _check_goods(self) -> Self:
         supplies = self.supplies
@@ -112,10 +112,6 @@ class Goods(Valuations):
         if self.seats * self.wanted > _MOST_EDGES or self.stock.sum() > _MOST_UNITS:
             raise SettingError("size", f"size x wants, and all supplies together, must be at most {_MOST_EDGES:,}")
         return self
-
-    @property
-    def named_goods(self) -> int | None:
-        return self.items
 
     @property
     def terms(self) -> tuple[float, float]:
@@ -129,11 +125,9 @@ class Goods(Valuations):
 
 def plan_market(game: Auction, most_actions: int, **traits: Any) -> Plan:
     edges = game.seats * game.wanted
-    return Plan(
-        size=game.seats,
-        most_actions=most_actions,
+    return game.plan_with(
+        most_actions,
         series=SERIES if edges <= _EDGES_FOLLOWED_EACH_ROUND else SERIES[:OPTIMUM],
-        self_contained=True,
         most_runs=max(1, (1 << 20) // (edges + game.goods)),
         benchmark_samples=min(64, max(4, _EDGES_SAMPLED // edges)),
         **traits,

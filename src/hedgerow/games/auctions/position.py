@@ -23,8 +23,9 @@ from hedgerow.numerics.arrays import Floats, Ints
 from hedgerow.numerics.packs import padded
 from hedgerow.settings import Count, NonNegative, Positive, SettingError
 
-SIDE = ("values", "bids", "truthful", "payments", "gain", "spend", "budget", "multipliers")
+SIDE = ("values", "bids", "truthful", "payments", "gain", "spend", "budget", "affordable", "multipliers")
 _MULTIPLIERS = 4
+_MOST_SEATS_SHOWN = 100
 
 
 def _is_redrawn(numbers: Any) -> bool:
@@ -113,14 +114,17 @@ class _Ranked(Auction):
             groups=np.zeros(lanes, dtype=np.int32),
             gains=np.zeros(lanes),
             spends=np.zeros(lanes),
-            payments=np.zeros((*lanes, padded(len(self.grid)))),
+            payments=np.zeros((*lanes, padded(len(self.grid)) * ("payments" in setup.needs))),
+            affordable=np.full(lanes, np.inf),
             multipliers=np.zeros((*lanes, _MULTIPLIERS)),
             budgets=budgets.Budgets(rates, period, int(bool(self.optional("throttling"))), accounts),
+            totals=np.zeros((*lanes, 2)),
             optima=np.zeros(runs),
             sales=np.zeros((runs, len(slots.rates) - 1, 2)),
         )
         truthful = np.array([float(self.is_truthful)])
-        side = data.values, self.grid, truthful, data.payments, data.gains, data.spends, rates, data.multipliers
+        side: tuple[Floats, ...] = data.values, self.grid, truthful, data.payments, data.gains, data.spends, rates
+        side += (data.affordable, data.multipliers)
         return _Session.start_with(
             self,
             setup,
@@ -223,7 +227,7 @@ class ProcurementAuction(_Ranked):
         return _Ranked.after(self.with_settings(bids=self.grid, buyer_value=self.mirror), changes)
 
     def plan(self, later: Sequence[Self] = ()) -> Plan:
-        return self.plan_of_bids(actions=len(self.grid), series=(*SERIES, "buyer_surplus"))
+        return self.plan_of_bids(all_on_menu=True, series=(*SERIES, "buyer_surplus"))
 
     def require_safe_bid(self, losers_pay: bool = False) -> None:
         if self.overbidding:
@@ -249,6 +253,7 @@ class _Session(AuctionSession):
 
     def start_measuring(self) -> None:
         super().start_measuring()
+        self.data.totals.fill(0.0)
         self.data.budgets.accounts[..., budgets.GAINED :] = 0.0
 
     def optimal_shares(self, run: int) -> Floats:
@@ -260,6 +265,9 @@ class _Session(AuctionSession):
 
     def finish(self) -> Mapping[str, Variable]:
         arrays = dict(super().finish())
+        if self.game.seats <= _MOST_SEATS_SHOWN:
+            for name, sums in zip(("player_gain", "player_spend"), self.data.totals.T, strict=True):
+                arrays[name] = ("run", "player"), sums / self.measured_rounds
         if self.data.budgets.period:
             arrays["liquid_welfare"] = ("run",), budgets.liquid_welfare(self.data.budgets) / self.measured_rounds
         return arrays

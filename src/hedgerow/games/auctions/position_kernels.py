@@ -25,6 +25,7 @@ from hedgerow.games.auctions.values import Source, quantile
 from hedgerow.games.base import Play, Seat
 from hedgerow.numerics.arrays import Flags, Floats, SmallInts
 from hedgerow.numerics.compile import inline
+from hedgerow.numerics.rows import fill
 from hedgerow.numerics.streams import uniform
 
 BUYER_SURPLUS = 3
@@ -55,10 +56,14 @@ class Positions(NamedTuple):
     gains: Floats
     spends: Floats
     payments: Floats
-    """And by action."""
+    """And by action, if any learner asks."""
+    affordable: Floats
+    """The highest bid that the budget is sure to cover; negative for a bidder who is throttled."""
     multipliers: Floats
     """And by entry: notes that a learner keeps across contexts, zeroed for a newcomer."""
     budgets: Budgets
+    totals: Floats
+    """The sums of the gains and of the spends."""
     optima: Floats
     """By run."""
     sales: Floats
@@ -88,7 +93,8 @@ def menu(data: Positions, seat: Seat) -> int:
     levels = allowed_bids(bidders, data.values[at] + TIE * data.mirror)
     if data.budgets.period:
         money, most_clicks = spendable(data.budgets, seat, is_new), data.qualities[at] * data.slots.rates[0]
-        levels = min(levels, bids_up_to(bidders.grid, money / max(most_clicks, 1e-300)))
+        data.affordable[at] = money / max(most_clicks, 1e-100)
+        levels = min(levels, bids_up_to(bidders.grid, data.affordable[at]))
     data.levels[at] = levels
     return len(bidders.grid.bids) if data.mirror else max(levels, 1)
 
@@ -149,6 +155,8 @@ def clear(data: Positions, play: Play, run: int) -> None:
             clicks, fixed, slope = quote(rule, data.slots, ranking, run, group, group, ties)
             gain, spend = quality * clicks * data.values[seat, run], quality * (fixed / weight + slope * bid)
             data.groups[seat, run] = group
+            data.totals[seat, run, 0] += gain
+            data.totals[seat, run, 1] += spend
             welfare, revenue, sold = welfare + gain, revenue + spend, sold + clicks
         data.gains[seat, run], data.spends[seat, run] = gain, spend
         if data.levels[seat, run]:
@@ -182,7 +190,8 @@ def payoffs(data: Positions, seat: Seat) -> None:
     )
     rule, reserve = int(data.bidders.terms[RULE]), data.bidders.terms[RESERVE]
     weight, quality, levels = data.weights[at], data.qualities[at], data.levels[at]
-    seat.payoffs[0] = paid[0] = 0.0
+    seat.payoffs[0] = 0.0
+    fill(paid, 0.0)
     level = 0
     while level < levels:
         score, clicks, fixed, slope, end = weight * bids[level], 0.0, 0.0, 0.0, reserve
@@ -192,7 +201,9 @@ def payoffs(data: Positions, seat: Seat) -> None:
             end = score if ties else data.ranking.scores[run, group - 1] if group else np.inf
         gain, fixed, slope = quality * clicks * data.values[at], quality / weight * fixed, quality * slope
         while True:
-            paid[level] = cost = fixed + slope * bids[level]
+            cost = fixed + slope * bids[level]
+            if len(paid):
+                paid[level] = cost
             seat.payoffs[level] = gain - cost
             level += 1
             if level == levels or reaches(weight * bids[level], end):

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 from hedgerow.games.auctions import choices
-from hedgerow.games.auctions.bidders import RESERVE, RULE, Bidders
+from hedgerow.games.auctions.bidders import RESERVE, RULE, Bidders, good_of
 from hedgerow.games.auctions.book import Book, clear_book, hurdle, new_book, outcome, place
-from hedgerow.games.auctions.choices import Choices, bid_at_random, chosen, find_want, good_of
+from hedgerow.games.auctions.choices import Choices, bid_at_random, chosen, find_want
 from hedgerow.games.auctions.grid import Bids, Steps, deviation_shape, rounding_loss
 from hedgerow.games.auctions.market import Goods, MarketSession, plan_market
 from hedgerow.games.auctions.matching import Matching

@@ -1,0 +1,234 @@
+"""Markets with gross-substitutes valuations: a bundle is worth the sum of its best few goods."""
+
+import functools
+import itertools
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, NamedTuple, Self
+
+import numpy as np
+import pydantic
+from pydantic import BeforeValidator
+
+from hedgerow.formats.table import PayoffTable
+from hedgerow.games.auctions import walrasian
+from hedgerow.games.auctions.bidders import RESERVE, RULE, Bidders, good_of
+from hedgerow.games.auctions.book import Book, clear_book, hurdle, new_book, outcome, place
+from hedgerow.games.auctions.fractions import Scaled
+from hedgerow.games.auctions.grid import TRUTHFUL, add_random_bid, deviation_shape, rounding_loss
+from hedgerow.games.auctions.market import Goods, MarketSession, plan_market
+from hedgerow.games.auctions.matching import Matching
+from hedgerow.games.auctions.pricing import FIRST_PRICE, SECOND_PRICE, read_rule
+from hedgerow.games.base import Plan, Play, Seat, Session, Setup, Step
+from hedgerow.games.smoothness import NOTHING, Smoothness
+from hedgerow.numerics.arrays import Floats, Ints
+from hedgerow.numerics.compile import inline
+from hedgerow.numerics.rows import fill
+from hedgerow.settings import Count, SettingError
+
+_WALRASIAN = -1
+_RULES = {"first-price": FIRST_PRICE, "second-price": SECOND_PRICE, "walrasian": _WALRASIAN}
+_MOST_BUNDLE_ENTRIES = 1_000_000
+_MOST_WALRASIAN_GOODS = 50
+_BITS_IN_A_SHARE = 52
+
+
+class Bundles(NamedTuple):
+    """Action `bundle * fractions + level` bids that fraction of its value on each good of the bundle."""
+
+    bidders: Bidders
+    members: Ints
+    """By bundle, places among the bidder's wants. Those that use only the first few come first."""
+    containing: Ints
+    """By place among the wants, the bundles that have it."""
+    counts: Ints
+    """By the number of goods that a bidder wants, its number of bundles."""
+    book: Book
+    matching: Matching
+    optima: Floats
+
+
+@inline
+def _bundles(data: Bundles, seat: Seat) -> int:
+    wanted = 0
+    for want in range(data.bidders.wants):
+        wanted += good_of(data.bidders, seat.number, seat.run, want) >= 0
+    return data.counts[wanted]
+
+
+@inline
+def _menu(data: Bundles, seat: Seat) -> int:
+    return _bundles(data, seat) * len(data.bidders.grid.bids)
+
+
+@inline
+def _clear(data: Bundles, play: Play, run: int) -> None:
+    bidders, demand = data.bidders, data.members.shape[1]
+    for seat in range(len(play.actions)):
+        bundle, level = divmod(play.actions[seat, run], len(bidders.grid.bids))
+        for member in range(demand):
+            want = data.members[bundle, member]
+            good, value = good_of(bidders, seat, run, want), bidders.types[seat, run, want]
+            place(data.book, bidders, run, seat * demand + member, good, value, value * bidders.grid.bids[level])
+    clear_book(data.book, bidders, play, run)
+
+
+@inline
+def _payoffs(data: Bundles, seat: Seat) -> None:
+    bidders, book, run, demand = data.bidders, data.book, seat.run, data.members.shape[1]
+    rule, reserve, fractions = int(bidders.terms[RULE]), bidders.terms[RESERVE], bidders.grid.bids
+    bundles = _bundles(data, seat)
+    fill(seat.payoffs, 0.0)
+    for want in range(bidders.wants):
+        good, value, own = good_of(bidders, seat.number, run, want), bidders.types[seat.number, run, want], -1.0
+        if good < 0:
+            break
+        for offer in range(seat.number * demand, (seat.number + 1) * demand):
+            own = book.bids[run, offer] if book.goods[run, offer] == good else own
+        to_beat, chance_there = hurdle(book, run, good, own, reserve)
+        for level in range(len(fractions)):
+            chance, cost = outcome(rule, reserve, to_beat, chance_there, value * fractions[level])
+            for bundle in data.containing[want]:
+                if bundle < bundles:
+                    seat.payoffs[bundle * len(fractions) + level] += chance * value - cost
+
+
+@inline
+def _random_fraction(bidders: Bidders) -> tuple[float, float]:
+    """The shape and the scale of the deviation."""
+    rule = int(bidders.terms[RULE])
+    return (TRUTHFUL, 0.5) if rule == _WALRASIAN else (deviation_shape(rule, False), 1.0)
+
+
+@inline
+def _deviate(data: Bundles, seat: int, run: int, share: float, strategy: Floats) -> None:
+    grid, (shape, scale) = data.bidders.grid, _random_fraction(data.bidders)
+    for bundle in range(len(data.members) if share > 0.0 else 0):
+        missing = int(share)
+        for want in data.members[bundle]:
+            missing &= ~(1 << want)
+        if missing == 0:
+            add_random_bid(grid, shape, scale, strategy, bundle * len(grid.bids))
+            return
+    strategy[0] = 1.0
+
+
+@inline
+def _declare_half(data: Any, seat: int, run: int, share: float, strategy: Floats) -> None:
+    shape, scale = _random_fraction(data.bidders)
+    add_random_bid(data.bidders.grid, shape, scale, strategy, 0)
+
+
+@inline
+def _appraise(data: Any, seat: int, run: int, share: float) -> tuple[float, float]:
+    bidders, worth, goods = data.bidders, 0.0, 0
+    for want in range(bidders.wants if share > 0.0 else 0):
+        if (int(share) >> want) & 1:
+            worth, goods = worth + bidders.types[seat, run, want], goods + 1
+    shape, scale = _random_fraction(bidders)
+    return worth, worth * rounding_loss(bidders.grid, shape, scale) + goods * bidders.terms[RESERVE]
+
+
+class CombinatorialAuction(Goods, Scaled):
+    """Bidders who value their best `demand` goods, served by simultaneous auctions or by the Walrasian mechanism.
+
+    A share of an allocation is a bit mask: bit w stands for the bidder's w-th wanted good.
+    """
+
+    name = "combinatorial-auction"
+
+    rule: Annotated[str, BeforeValidator(lambda given: read_rule(given, _RULES))]
+    demand: Count | None = None
+    """How many goods count: 1 for unit demand. By default all, which makes values additive."""
+
+    @pydantic.model_validator(mode="after")
+    def _check_bundles(self) -> Self:
+        if self.is_walrasian and self.goods > _MOST_WALRASIAN_GOODS:
+            raise SettingError("items", f"must be at most {_MOST_WALRASIAN_GOODS} under this rule; got {self.goods}")
+        # The cap keeps a hopeless count cheap.
+        bundles = math.comb(self.wanted, min(self.capacity, self.wanted - self.capacity, 30))
+        if not self.is_walrasian and bundles * max(self.capacity, len(self.grid)) > _MOST_BUNDLE_ENTRIES:
+            raise SettingError("demand", f"{self.capacity} of {self.wanted} goods make too many bundles; lower wants")
+        return self
+
+    @property
+    def is_walrasian(self) -> bool:
+        return self.rule == "walrasian"
+
+    @property
+    def capacity(self) -> int:
+        return min(self.demand or self.wanted, self.wanted)
+
+    @property
+    def terms(self) -> tuple[float, float]:
+        return _RULES[self.rule], self.reserve
+
+    @functools.cached_property
+    def members(self) -> Ints:
+        bundles = itertools.combinations(range(self.wanted), self.capacity)
+        return np.array(sorted(bundles, key=lambda bundle: bundle[::-1]))
+
+    @functools.cached_property
+    def counts(self) -> Ints:
+        return np.array([max(1, math.comb(wanted, self.capacity)) for wanted in range(self.wanted + 1)])
+
+    def plan(self, later: Sequence[Self] = ()) -> Plan:
+        levels, percents = len(self.grid), [f"{100 * fraction:g}%" for fraction in self.grid]
+        if self.is_walrasian:
+            work = self.seats * levels * (self.capacity + 1) * (self.goods + 1) ** 2
+            return plan_market(
+                self, levels, actions=levels, action_names=self.names(levels, lambda _: percents), work=work
+            )
+        most = len(self.members) * levels
+        if self.is_drawn:
+            return plan_market(self, most, actions=most)
+        goods = self.given[:, self.wanted :].astype(int)
+        counts = self.counts[(goods >= 0).sum(axis=1)]
+
+        def names(seat: int) -> list[str]:
+            bundles = ("+".join(map(str, row[row >= 0])) for row in goods[seat, self.members[: counts[seat]]])
+            return [f"{percent} on {bundle or 'nothing'}" for bundle in bundles for percent in percents]
+
+        return plan_market(self, most, actions=(counts * levels).tolist(), action_names=self.names(most, names))
+
+    def open(self, setup: Setup) -> Session:
+        bidders, optimum = self.seat_bidders(setup), _Session.new_optimum(self, setup, self.capacity, self.stock)
+        data: Any
+        if self.is_walrasian:
+            data = walrasian.new_walrasian(bidders, self.capacity, self.stock, *optimum)
+            kernels, sales = (walrasian.menu, walrasian.payoffs, walrasian.clear), data.sales
+        else:
+            containing = (np.argsort(self.members.ravel(), kind="stable") // self.capacity).reshape(self.wanted, -1)
+            book = new_book(setup.runs, self.seats, self.capacity, self.stock)
+            data = Bundles(bidders, self.members, containing, self.counts, book, *optimum)
+            kernels, sales = (_menu, _payoffs, _clear), book.sales  # type: ignore[assignment]
+        menu, payoffs, clear = kernels
+        steps = [Step(clear, setup.runs)]
+        return _Session.start_with(self, setup, data, menu=menu, payoffs=payoffs, steps=steps, sales=sales)
+
+    def after(self, changes: Mapping[str, Any]) -> Self:
+        game = super().after(changes)
+        if game.is_walrasian != self.is_walrasian:
+            raise SettingError("rule", "an event cannot switch to or from walrasian, whose actions differ")
+        return game
+
+    def table(self) -> PayoffTable:
+        if self.is_walrasian:
+            raise SettingError("rule", "walrasian ties go by lot, so there is no single table; use item bidding")
+        return super().table()
+
+    def smoothness(self) -> Smoothness:
+        if self.wanted > _BITS_IN_A_SHARE:
+            raise SettingError("wants", f"must be at most {_BITS_IN_A_SHARE} for smoothness; got {self.wanted}")
+        if not self.is_walrasian:
+            return self.smoothness_of_bids(False, _deviate, _appraise)
+        self.require_no_overbidding()
+        return Smoothness(0.5, 1.0, "value", "declare half of each value, rounded down", _declare_half, _appraise)
+
+
+@dataclass(kw_only=True)
+class _Session(MarketSession):
+    def optimal_shares(self, run: int) -> Floats:
+        masks = self.optimal_holdings(run) @ 2.0 ** np.arange(self.game.wanted)
+        return np.where(masks > 0, masks, NOTHING)

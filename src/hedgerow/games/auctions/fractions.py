@@ -1,0 +1,33 @@
+"""Settings of auctions in which an action scales all of a bidder's values by one fraction."""
+
+from typing import Any, ClassVar, Self
+
+import pydantic
+
+from hedgerow.games.auctions.bidders import Auction
+from hedgerow.games.auctions.grid import Bids, Steps
+from hedgerow.settings import SettingError
+
+
+class Scaled(Auction):
+    grid_key: ClassVar[str] = "fractions"
+
+    fractions: Bids = Steps(count=11)
+    """The shares of its values that a bidder may bid."""
+
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def _no_bids(cls, given: Any) -> Any:
+        if "bids" in given:
+            raise SettingError("bids", "these bidders bid a fraction of each value; give fractions, such as 11 or 0.1")
+        return given
+
+    @pydantic.model_validator(mode="after")
+    def _check_fractions(self) -> Self:
+        if self.grid[-1] > 1 and not self.overbidding:
+            raise SettingError("fractions", f"must be at most 1 unless overbidding is true; got {self.grid[-1]:g}")
+        return self
+
+    @property
+    def high_bid(self) -> float:
+        return 1.0

@@ -1,0 +1,264 @@
+"""Identical units, sold to bidders who value each further unit less. Ties at the margin are rationed pro rata."""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, NamedTuple, Self
+
+import numpy as np
+from pydantic import BeforeValidator, Field
+
+from hedgerow.errors import InputError
+from hedgerow.games.auctions.bidders import (
+    OPTIMUM,
+    RESERVE,
+    REVENUE,
+    RULE,
+    VALUE,
+    AuctionSession,
+    Bidders,
+    note_bid,
+)
+from hedgerow.games.auctions.fractions import Scaled
+from hedgerow.games.auctions.grid import add_random_bid, amounts, deviation_shape, rounding_loss
+from hedgerow.games.auctions.heaps import pop, push
+from hedgerow.games.auctions.pricing import ALL_PAY, RULES, SECOND_PRICE, TIE, reaches, read_rule, unit_cost
+from hedgerow.games.base import Plan, Play, Seat, Session, Setup, Step
+from hedgerow.games.smoothness import NOTHING, Smoothness
+from hedgerow.numerics.arrays import Floats, Ints, SmallInts
+from hedgerow.numerics.compile import inline
+from hedgerow.settings import Count, NonNegative
+
+_RULES = [name for name, rule in RULES.items() if rule != ALL_PAY]
+_MOST_DEMAND = 100
+
+
+class Units(NamedTuple):
+    """Action `(quantity - 1) * fractions + level` bids that fraction of its value for each of so many units."""
+
+    bidders: Bidders
+    supply: int
+    bids: Floats
+    """By run, seat and unit; 0 where there is none."""
+    ranked: Floats
+    """By run: all accepted bids, from the top."""
+    labels: SmallInts
+    counts: Ints
+    optima: Floats
+    sales: Floats
+
+
+@inline
+def _menu(data: Units, seat: Seat) -> int:
+    values, wanted = data.bidders.types[seat.number, seat.run], 0
+    for value in values:
+        wanted += value > 0.0
+    return max(wanted, 1) * len(data.bidders.grid.bids)
+
+
+@inline
+def _rank(data: Units, run: int, numbers: Floats, at: int) -> None:
+    """Sort the positive entries of `numbers[:, at]` into `ranked`."""
+    ranked, labels, count = data.ranked[run], data.labels[run], 0
+    for seat in range(len(numbers)):
+        for number in numbers[seat, at]:
+            if number > 0.0:
+                push(ranked, labels, count, number, 0)
+                count += 1
+    data.counts[run] = count
+    for size in range(count, 0, -1):
+        ranked[size - 1] = pop(ranked, labels, size)[0]
+
+
+@inline
+def _rivals_from(data: Units, run: int, own: Floats, level: float) -> int:
+    """How many rival bids are at least `level`."""
+    low, high = 0, data.counts[run]
+    while low < high:
+        middle = (low + high) >> 1
+        low, high = (middle + 1, high) if data.ranked[run, middle] >= level else (low, middle)
+    for bid in own:
+        low -= bid >= level
+    return low
+
+
+@inline
+def _threshold(data: Units, run: int, own: Floats, unit: int) -> float:
+    """The rival bid that one must beat to win this unit, counted from 0, or else the reserve."""
+    rank = data.supply - 1 - unit
+    if rank < 0:
+        return np.inf
+    for bid in own:
+        rank += rank < data.counts[run] and bid >= data.ranked[run, rank]
+    return data.ranked[run, rank] if rank < data.counts[run] else data.bidders.terms[RESERVE]
+
+
+@inline
+def _outcome(data: Units, run: int, seat: int, quantity: int, fraction: float) -> tuple[float, float, float]:
+    """The units won, their value and their cost."""
+    values, own = data.bidders.types[seat, run], data.bids[seat, run]
+    rule, reserve = int(data.bidders.terms[RULE]), data.bidders.terms[RESERVE]
+    won = gain = cost = 0.0
+    unit, clearing = 0, _threshold(data, run, own, -1)
+    while unit < quantity and (bid := fraction * values[unit]) > 0.0 and reaches(bid, reserve):
+        level, threshold = 1, _threshold(data, run, own, unit)
+        while unit + level < quantity and reaches(fraction * values[unit + level], bid):
+            level += 1
+        expected = float(level)
+        if reaches(_threshold(data, run, own, unit + level - 1), bid):
+            above = _rivals_from(data, run, own, bid * (1.0 + TIE))
+            tied = _rivals_from(data, run, own, bid * (1.0 - TIE)) - above
+            expected = level * min(max((data.supply - above - unit) / (tied + level), 0.0), 1.0)
+        won, gain = won + expected, gain + expected * values[unit]
+        for step in range(level):
+            threshold = min(_threshold(data, run, own, unit + step), bid)
+            cost += unit_cost(rule, min(max(expected - step, 0.0), 1.0), bid, threshold)
+            clearing = max(clearing, threshold)
+        if expected < level:
+            break
+        unit += level
+    return won, gain, won * clearing if rule == SECOND_PRICE else cost
+
+
+@inline
+def _clear(data: Units, play: Play, run: int) -> None:
+    bidders, fractions = data.bidders, data.bidders.grid.bids
+    if bidders.stale[run]:
+        _rank(data, run, bidders.types, run)
+        data.optima[run], bidders.stale[run] = 0.0, False
+        for rank in range(min(data.supply, data.counts[run])):
+            data.optima[run] += data.ranked[run, rank]
+    for seat in range(len(play.actions)):
+        last, level = divmod(play.actions[seat, run], len(fractions))
+        for unit in range(bidders.wants):
+            value = bidders.types[seat, run, unit]
+            bid = value * fractions[level] if unit <= last else 0.0
+            data.bids[seat, run, unit] = bid if reaches(bid, bidders.terms[RESERVE]) else 0.0
+            if value > 0.0:
+                note_bid(bidders, run, value, bid)
+    _rank(data, run, data.bids, run)
+    welfare = revenue = 0.0
+    for seat in range(len(play.actions)):
+        last, level = divmod(play.actions[seat, run], len(fractions))
+        won, gain, cost = _outcome(data, run, seat, last + 1, fractions[level])
+        welfare, revenue = welfare + gain, revenue + cost
+        data.sales[run, 0, 0] += won
+    data.sales[run, 0, 1] += revenue
+    play.series[VALUE, run], play.series[REVENUE, run], play.series[OPTIMUM, run] = welfare, revenue, data.optima[run]
+
+
+@inline
+def _payoffs(data: Units, seat: Seat) -> None:
+    fractions = data.bidders.grid.bids
+    for action in range(_menu(data, seat)):
+        last, level = divmod(action, len(fractions))
+        _, gain, cost = _outcome(data, seat.run, seat.number, last + 1, fractions[level])
+        seat.payoffs[action] = gain - cost
+
+
+@inline
+def _shape(bidders: Bidders) -> float:
+    return deviation_shape(int(bidders.terms[RULE]), bidders.wants > 1)
+
+
+@inline
+def _deviate(data: Units, seat: int, run: int, share: float, strategy: Floats) -> None:
+    bidders, quantity = data.bidders, 0
+    for unit in range(min(int(share), bidders.wants)):
+        quantity += bidders.types[seat, run, unit] > 0.0
+    if quantity:
+        add_random_bid(bidders.grid, _shape(bidders), 1.0, strategy, (quantity - 1) * len(bidders.grid.bids))
+    else:
+        strategy[0] = 1.0
+
+
+@inline
+def _appraise(data: Units, seat: int, run: int, share: float) -> tuple[float, float]:
+    bidders, worth = data.bidders, 0.0
+    for unit in range(min(int(share), bidders.wants)):
+        worth += bidders.types[seat, run, unit]
+    return worth, worth * rounding_loss(bidders.grid, _shape(bidders), 1.0) + max(share, 0.0) * bidders.terms[RESERVE]
+
+
+class MultiUnitAuction(Scaled):
+    """Identical units, sold pay-as-bid, at one uniform price or by VCG to bidders who may want several.
+
+    A share of an allocation is a number of units.
+    """
+
+    name = "multi-unit-auction"
+    changeable = ("reserve", "rule")
+
+    rule: Annotated[str, BeforeValidator(lambda given: read_rule(given, _RULES))]
+    units: Annotated[Count, Field(le=10**12)]
+    demand: Annotated[Count, Field(le=_MOST_DEMAND)] | None = None
+    """How many units each bidder values. By default the width of the table of values, or 1."""
+    reserve: NonNegative = 0.0
+
+    def check_redraw(self) -> None:
+        if self.wanted > 1:
+            raise InputError("redraw needs bidders with one value each; set demand to 1, or use population.drift")
+        super().check_redraw()
+
+    @property
+    def wanted(self) -> int:
+        return self.demand or (1 if self.is_drawn or self.values.ndim < 2 else self.values.shape[1])
+
+    @property
+    def terms(self) -> tuple[float, float]:
+        return RULES[self.rule], self.reserve
+
+    @functools.cached_property
+    def given(self) -> Floats:
+        if self.is_drawn:
+            return np.zeros((0, self.wanted))
+        return self._types_of(np.full(self.size or 0, self.values) if self.values.ndim == 0 else self.values)
+
+    def _types_of(self, rows: Floats) -> Floats:
+        if rows.shape[1:] not in ((), (self.wanted,)) or not rows.size or self.wanted > _MOST_DEMAND:
+            columns = self.demand or f"up to {_MOST_DEMAND}"
+            raise InputError(f"needs for each bidder one number or a row of {columns}; got shape {rows.shape}")
+        rows = np.broadcast_to(rows.reshape(len(rows), -1), (len(rows), self.wanted))
+        for bidder in np.flatnonzero((np.diff(rows) > 0).any(axis=1)):
+            raise InputError(f"must not rise from one unit to the next; got {rows[bidder].tolist()}")
+        return np.array(rows, order="C")
+
+    def read_type(self, value: Any) -> Floats:
+        return super().read_type(value) if self.wanted == 1 else self._types_of(amounts(value)[None])[0]
+
+    def plan(self, later: Sequence[Self] = ()) -> Plan:
+        levels = len(self.grid)
+        most = self.wanted * levels
+        actions = most if self.is_drawn else (np.maximum(np.count_nonzero(self.given, axis=1), 1) * levels).tolist()
+
+        def names(seat: int) -> list[str]:
+            return [f"{100 * fraction:g}% for {last + 1}" for last in range(self.wanted) for fraction in self.grid]
+
+        return self.plan_with(most, actions=actions, action_names=self.names(most, names))
+
+    def open(self, setup: Setup) -> Session:
+        runs, bidders, offers = setup.runs, self.seat_bidders(setup), (setup.runs, self.seats * self.wanted)
+        data = Units(
+            bidders=bidders,
+            supply=self.units,
+            bids=np.zeros(bidders.types.shape),
+            ranked=np.zeros(offers),
+            labels=np.zeros(offers, dtype=np.int32),
+            counts=np.zeros(runs, dtype=np.int64),
+            optima=np.zeros(runs),
+            sales=np.zeros((runs, 1, 2)),
+        )
+        steps = [Step(_clear, runs)]
+        return _Session.start_with(self, setup, data, menu=_menu, payoffs=_payoffs, steps=steps, sales=data.sales)
+
+    def smoothness(self) -> Smoothness:
+        return self.smoothness_of_bids(self.wanted > 1, _deviate, _appraise)
+
+
+@dataclass(kw_only=True)
+class _Session(AuctionSession):
+    def optimal_shares(self, run: int) -> Floats:
+        values = self.data.bidders.types[:, run]
+        best = np.argsort(-values.ravel(), kind="stable")[: min(self.data.supply, np.count_nonzero(values))]
+        units = np.bincount(best // values.shape[1], minlength=len(values))
+        return np.where(units > 0, units, NOTHING)

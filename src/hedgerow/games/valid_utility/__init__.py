@@ -1,0 +1,1 @@
+"""Vetta's valid utility games: facility location and coverage."""
