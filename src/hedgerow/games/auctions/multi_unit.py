@@ -100,23 +100,23 @@ def _outcome(data: Units, run: int, seat: int, quantity: int, fraction: float) -
     rule, reserve = int(data.bidders.terms[RULE]), data.bidders.terms[RESERVE]
     won = gain = cost = 0.0
     unit, clearing = 0, _threshold(data, run, own, -1)
-    while unit < quantity and (bid := fraction * values[unit]) > 0.0 and reaches(bid, reserve):
-        level, threshold = 1, _threshold(data, run, own, unit)
-        while unit + level < quantity and reaches(fraction * values[unit + level], bid):
-            level += 1
-        expected = float(level)
-        if reaches(_threshold(data, run, own, unit + level - 1), bid):
+    while unit < quantity and fraction * values[unit] > 0.0 and reaches(fraction * values[unit], reserve):
+        bid, alike = fraction * values[unit], 1
+        while unit + alike < quantity and reaches(fraction * values[unit + alike], bid):
+            alike += 1
+        expected = float(alike)
+        if reaches(_threshold(data, run, own, unit + alike - 1), bid):
             above = _rivals_from(data, run, own, bid * (1.0 + TIE))
             tied = _rivals_from(data, run, own, bid * (1.0 - TIE)) - above
-            expected = level * min(max((data.supply - above - unit) / (tied + level), 0.0), 1.0)
+            expected = alike * min(max((data.supply - above - unit) / (tied + alike), 0.0), 1.0)
         won, gain = won + expected, gain + expected * values[unit]
-        for step in range(level):
+        for step in range(alike):
             threshold = min(_threshold(data, run, own, unit + step), bid)
             cost += unit_cost(rule, min(max(expected - step, 0.0), 1.0), bid, threshold)
             clearing = max(clearing, threshold)
-        if expected < level:
+        if expected < alike:
             break
-        unit += level
+        unit += alike
     return won, gain, won * clearing if rule == SECOND_PRICE else cost
 
 
