@@ -34,17 +34,23 @@ class OwnHedge(hr.Learner):
             me.rows[0, action] += me.payoffs[action] - me.earned
 
 
-class OwnLinks(hr.SimpleGame):
+class OwnHedgeInFours(OwnHedge):
+    in_fours = True
+
+    @hr.kernel
+    def learn(self, me):
+        for k in hr.packs(me.payoffs):
+            me.rows[0][k] += me.payoffs[k] - me.earned
+
+
+class OwnLinks(hr.CrowdGame):
     """Parallel links, of which number e costs e + 1 times its load."""
 
     objective = "cost"
 
     @hr.kernel
-    def payoff(self, player, actions):
-        link, load = actions[player], 0
-        for other in actions:
-            load += other == link
-        return -(link + 1.0) * load
+    def payoff(self, player, action, others):
+        return -(action + 1.0) * (others[action] + 1)
 
 
 def built_in_links(size, links):
@@ -94,9 +100,11 @@ def own(seconds, repeats):
     pair = OwnHedge(learning_rate=0.1), hr.learners.Hedge(learning_rate=0.1)
     cases = {f"Hedge, {actions:,} actions": [(random_game(actions), one) for one in pair] for actions in ACTIONS}
     cases["Hedge, 1,000 players on 8 links"] = [(built_in_links(1000, 8), one) for one in pair]
-    for size, links in ((4, 4), (12, 4), (100, 8)):
+    in_fours = OwnHedgeInFours(learning_rate=0.1), pair[1]
+    cases["The same with in_fours"] = [(built_in_links(1000, 8), one) for one in in_fours]
+    for size, links in ((4, 4), (12, 4), (100, 8), (10_000, 16)):
         games = OwnLinks(size=size, actions=links), built_in_links(size, links)
-        cases[f"Game, {size} players on {links} links"] = [(game, "default") for game in games]
+        cases[f"Game, {size:,} players on {links} links"] = [(game, "default") for game in games]
     for label, sides in cases.items():
         mine, built_in = nanoseconds_a_round([player(*side) for side in sides], seconds, repeats)
         print_row(label, f"{mine:,.0f}", f"{built_in:,.0f}", f"{mine / built_in:.2f}")

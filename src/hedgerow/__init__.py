@@ -13,10 +13,11 @@ if TYPE_CHECKING:
     from hedgerow.experiments.running import run, simulate
     from hedgerow.experiments.solving import solve
     from hedgerow.games.base import Game
-    from hedgerow.games.custom import SimpleGame
+    from hedgerow.games.custom import CrowdGame, SimpleGame
     from hedgerow.learners.alone import Agent
     from hedgerow.learners.base import Learner
     from hedgerow.numerics.compile import kernel
+    from hedgerow.numerics.packs import packs
     from hedgerow.numerics.rows import normalise, softmax
     from hedgerow.numerics.streams import uniform
     from hedgerow.simulation import measures
@@ -27,6 +28,7 @@ __version__ = "0.1.0"
 # Loaded on first use, so that `hedgerow --help` waits for neither Numba nor xarray.
 _HOMES = {
     "Agent": "learners.alone",
+    "CrowdGame": "games.custom",
     "Game": "games.base",
     "Learner": "learners.base",
     "SimpleGame": "games.custom",
@@ -34,6 +36,7 @@ _HOMES = {
     "check_learner": "experiments.checks",
     "kernel": "numerics.compile",
     "normalise": "numerics.rows",
+    "packs": "numerics.packs",
     "softmax": "numerics.rows",
     "uniform": "numerics.streams",
     "Result": "simulation.result",
@@ -52,6 +55,7 @@ _MODULES = {
 
 __all__ = [
     "Agent",
+    "CrowdGame",
     "Game",
     "InputError",
     "Learner",
@@ -67,6 +71,7 @@ __all__ = [
     "load_result",
     "measures",
     "normalise",
+    "packs",
     "regret",
     "run",
     "simulate",

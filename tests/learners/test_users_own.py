@@ -61,6 +61,43 @@ def test_a_game_plays_the_same_from_a_table_and_from_its_function(folders, monke
     assert tabled[0][:, 25:30].mean() < 15 and tabled[0][:, 50:].mean() > 40
 
 
+@pytest.mark.parametrize("size", [2, 3, 5])
+def test_a_crowd_plays_the_same_from_a_table_and_from_its_function(folders, monkeypatch, size):
+    def values(folder):
+        return hr.simulate(users_own(f"{folder}/mine.py:Bars")(size=size), rounds=30, runs=9).data["value"].values
+
+    tabled = values(folders[0])
+    monkeypatch.setattr(custom, "MOST_CELLS", 0)
+    for folder in folders:
+        np.testing.assert_allclose(values(folder), tabled)
+
+
+def test_a_crowd_spreads_until_all_actions_pay_the_same(folders):
+    # Each bar then pays the same: 1 + a - 6 x = 0 at shares of 1/6, 2/6 and 3/6.
+    crowd = hr.simulate(users_own(f"{folders[0]}/mine.py:Bars")(size=100), rounds=3000, warmup=2000).summary()
+    shares = np.mean([player["average_strategy"] for player in crowd["players"]], axis=0)
+    assert shares == pytest.approx([1 / 6, 2 / 6, 3 / 6], abs=0.02)
+
+
+def test_a_learner_in_fours_plays_as_the_built_in_one():
+    class Fours(hr.Learner):
+        rows, in_fours = 1, True
+
+        @hr.kernel
+        def offer(self, me):
+            hr.softmax(me.rows[0], 0.3, me.available, me.strategy)
+
+        @hr.kernel
+        def learn(self, me):
+            for k in hr.packs(me.payoffs):
+                me.rows[0][k] += me.payoffs[k]
+
+    own, built_in = (
+        hr.simulate(COIN, one, rounds=50, runs=70) for one in (Fours, hr.learners.Hedge(learning_rate=0.3))
+    )
+    np.testing.assert_allclose(own.data["strategy"], built_in.data["strategy"], atol=1e-12)
+
+
 def test_a_game_of_costs_with_unequal_actions():
     class Commute(hr.SimpleGame):
         objective = "cost"
@@ -77,9 +114,10 @@ def test_a_game_of_costs_with_unequal_actions():
 @pytest.mark.parametrize(
     ("payoff", "settings", "message"),
     [
-        (lambda self, player, actions: np.nan, {}, r"Broken, payoff\(0, \[0, 0\]\) is nan"),
+        (lambda self, player, actions: np.nan, {}, r"Broken, payoff\(0, \[0 0\]\) is nan"),
         (lambda self, player, actions: actions[5], {}, "failed: IndexError"),
         (lambda self, player, actions: np.random.default_rng().random(), {}, "paid two amounts"),
+        (lambda self, player, actions: actions.sort(), {"size": 40}, "read-only"),
         (lambda self, player, actions: 0, {"actions": [2, 0]}, "actions: must be a whole number"),
         (lambda self, player, actions: 1 if actions[0] else np.inf, {"size": 40}, "Broken .* not a finite .* round 0"),
     ],

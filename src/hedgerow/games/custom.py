@@ -1,22 +1,25 @@
-"""A base for users' games that are a function from everyone's actions to a payoff."""
+"""Bases for users' games that are a function from everyone's actions to a payoff."""
 
 import dataclasses
 import functools
 import itertools
 import math
+import reprlib
 from collections.abc import Callable, Mapping, Sequence
-from typing import Annotated, Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import pydantic
 
 from hedgerow.errors import InputError
 from hedgerow.formats.table import PayoffTable
-from hedgerow.games.base import Benchmark, Game, Plan, Seat, Session, Setup
+from hedgerow.games.base import Benchmark, Game, Plan, Play, Seat, Session, Setup, Step
 from hedgerow.games.matrix import Matrix
 from hedgerow.numerics.arrays import Ints
-from hedgerow.numerics.compile import inline, is_compiled, kernel
+from hedgerow.numerics.compile import inline, is_compiled
 from hedgerow.numerics.data import as_data
+from hedgerow.numerics.packs import span
+from hedgerow.numerics.users import around
 from hedgerow.settings import LARGEST, Count, SettingError
 
 MOST_CELLS = 200_000
@@ -26,7 +29,7 @@ class _Profiles(NamedTuple):
     settings: Any
     counts: Ints
     scratch: Ints
-    """By seat and run, a profile in which that seat tries out its actions."""
+    """By seat and run, the array that `payoff` is handed."""
 
 
 @inline
@@ -44,9 +47,41 @@ def _trying_each_action(payoff: Callable[..., float]) -> Callable[..., None]:
             profile[seat.number] = action
             seat.payoffs[action] = payoff(data.settings, seat.number, profile)
 
-    # As the user's own, it stays out of the cache on disk.
-    payoffs.__module__, payoffs.__qualname__ = payoff.__module__, payoff.__qualname__
-    return kernel(payoffs) if is_compiled(payoff) else payoffs
+    return around(payoff, payoffs)
+
+
+@functools.cache
+def _joining_each_action(payoff: Callable[..., float]) -> Callable[..., None]:
+    def payoffs(data: _Profiles, seat: Seat) -> None:
+        others = data.scratch[seat.action if _by_action(data) else seat.number, seat.run]
+        for action in span(0, data.counts[seat.number]):
+            seat.payoffs[action] = payoff(data.settings, seat.number, action, others)
+
+    return around(payoff, payoffs)
+
+
+@inline
+def _by_action(data: _Profiles) -> bool:
+    """Players on the same action see the same others, so a crowd needs a row only for each action."""
+    return len(data.scratch) < len(data.counts)
+
+
+@inline
+def _count_others(data: _Profiles, play: Play, run: int) -> None:
+    loads = data.scratch[0, run]
+    for action in span(0, len(loads)):
+        loads[action] = 0
+    for player in span(0, len(play.actions)):
+        loads[play.actions[player, run]] += 1
+    for row in range(len(data.scratch) - 1, -1, -1):
+        others = data.scratch[row, run]
+        for action in span(0, len(loads)):
+            others[action] = loads[action]
+        others[row if _by_action(data) else play.actions[row, run]] -= 1
+
+
+def _uncompiled(function: Callable[..., Any]) -> Any:
+    return lambda *arguments: function(*arguments)
 
 
 @dataclasses.dataclass(kw_only=True)
@@ -79,12 +114,13 @@ class SimpleGame(Game):
 
     model_config = pydantic.ConfigDict(validate_default=True)
 
-    size: Annotated[Count, pydantic.Field(le=5000)]
+    size: Count
     """The number of players."""
     actions: Any
     """How many actions each player has: one number, or one for each player."""
 
     payoff: ClassVar[Callable[..., float]]
+    most_players: ClassVar[int] = 5000
 
     @classmethod
     def __pydantic_init_subclass__(cls, **options: Any) -> None:
@@ -93,11 +129,13 @@ class SimpleGame(Game):
     @pydantic.model_validator(mode="after")
     def _is_complete(self) -> Self:
         self.require_methods("payoff")
+        if not 1 <= self.size <= self.most_players:
+            raise SettingError("size", f"must be from 1 to {self.most_players:,}; got {self.size}")
         counts = np.asarray(self.actions, dtype=object)
         whole = all(isinstance(count, int | np.integer) and 1 <= count <= 10**7 for count in counts.flat)
-        if counts.shape not in ((), (self.size,)) or not whole or not 1 <= self.size <= 5000:
-            wanted = "a whole number from 1 to 10,000,000, or one for each of 1 to 5,000 players"
-            raise SettingError("actions", f"must be {wanted}; got {self.actions!r} for size {self.size}")
+        if counts.shape not in ((), (self.size,)) or not whole:
+            wanted = f"a whole number from 1 to 10,000,000, or one for each of the {self.size} players"
+            raise SettingError("actions", f"must be {wanted}; got {reprlib.repr(self.actions)}")
         return self
 
     @property
@@ -111,16 +149,21 @@ class SimpleGame(Game):
     def for_kernel(self) -> Any:
         return as_data(self) if is_compiled(type(self).payoff) else self
 
+    def _arguments(self, player: int, profile: Ints) -> tuple[Any, ...]:
+        return player, profile
+
     def _ask(self, player: int, profile: tuple[int, ...]) -> float:
+        arguments = self._arguments(player, np.array(profile))
+        arguments[-1].flags.writeable = False
         try:
-            payoff = float(self.payoff(player, np.array(profile)))
+            payoff = float(self.payoff(*arguments))
             if abs(payoff) <= LARGEST:
                 return payoff
             problem = f"is {payoff}, and must be finite and at most {LARGEST:g} in size"
             cause = None
         except Exception as error:
             problem, cause = f"failed: {type(error).__name__}: {error}", error
-        raise InputError(f"in the game {self.name}, payoff({player}, {list(profile)}) {problem}") from cause
+        raise InputError(f"in the game {self.name}, payoff({', '.join(map(str, arguments))}) {problem}") from cause
 
     @functools.cached_property
     def matrix(self) -> Matrix:
@@ -142,18 +185,40 @@ class SimpleGame(Game):
             return self.matrix.plan([game.matrix for game in later])
         # Once as plain Python, where a mistake shows with its own message.
         self._ask(self.size - 1, tuple(count - 1 for count in self.counts))
-        return Plan(size=self.size, most_actions=max(self.counts), actions=self.counts, work=self.size**2)
+        return Plan(size=self.size, most_actions=max(self.counts), actions=self.counts)
 
     def open(self, setup: Setup) -> Session:
         if self.is_small:
             table = self.matrix.open(setup)
             parts = {field.name: getattr(table, field.name) for field in dataclasses.fields(Session)}
             return _Tabled(table=table, sign=-1.0 if self.objective == "cost" else 1.0, **parts)
-        scratch = np.zeros((self.size, setup.runs, self.size), dtype=np.int64)
-        data, payoffs = (
-            _Profiles(self.for_kernel(), np.array(self.counts), scratch),
-            _trying_each_action(type(self).payoff),
-        )
-        # Compiled code cannot read data that holds the game itself.
-        menu = _menu if is_compiled(payoffs) else lambda data, seat: _menu(data, seat)
-        return _Calling(data=data, menu=menu, payoffs=payoffs)
+        return self._calling(setup.runs)
+
+    def _calling(self, runs: int) -> Session:
+        return self._session(_trying_each_action, runs, self.size, ())
+
+    def _session(self, loop: Any, runs: int, length: int, steps: Sequence[Step]) -> Session:
+        payoff, scratch = type(self).payoff, np.zeros((min(self.size, length), runs, length), dtype=np.int64)
+        data = _Profiles(self.for_kernel(), np.array(self.counts), scratch)
+        menu = _menu
+        if not is_compiled(payoff):
+            # Compiled code cannot read data that holds the game itself.
+            menu, steps = _uncompiled(_menu), [Step(_uncompiled(step.kernel), step.tasks) for step in steps]
+        return _Calling(data=data, menu=menu, payoffs=loop(payoff), steps=steps, self_contained=bool(steps))
+
+
+class CrowdGame(SimpleGame):
+    """A `SimpleGame` in which it matters only how many play each action, so that it scales to any number of players.
+
+    `payoff(self, player, action, others)` gets, for each action, how many of the other players chose it.
+    """
+
+    most_players = 10**7
+
+    def _arguments(self, player: int, profile: Ints) -> tuple[Any, ...]:
+        others = np.bincount(profile, minlength=max(self.counts))
+        others[profile[player]] -= 1
+        return player, profile[player], others
+
+    def _calling(self, runs: int) -> Session:
+        return self._session(_joining_each_action, runs, max(self.counts), [Step(_count_others, runs)])

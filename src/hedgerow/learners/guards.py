@@ -13,6 +13,7 @@ from numba.extending import overload
 from hedgerow.errors import InputError
 from hedgerow.learners.base import Feedback, Learner, Player
 from hedgerow.numerics.compile import inline, is_compiled, kernel
+from hedgerow.numerics.users import around
 from hedgerow.numerics.validity import is_distribution
 from hedgerow.settings import SettingError
 
@@ -98,9 +99,7 @@ def _guard(function: Kernel, name: str, method: str, checked: bool, plain: bool)
         if checked and not is_distribution(me.strategy, me.available):
             raise LearnerError(name, _NO_DISTRIBUTION, me.round, me.seat)
 
-    # As the user's own, it stays out of the cache on disk.
-    guarded.__module__, guarded.__qualname__ = function.__module__, function.__qualname__
-    return guarded if plain else kernel(guarded)
+    return around(function, guarded, plain)
 
 
 def kernels_of(learner: Learner, checked: bool = False, plain: bool = False) -> tuple[Kernel, Kernel, Kernel]:
