@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from hedgerow.experiments import regret
     from hedgerow.experiments.checks import check_game, check_learner
     from hedgerow.experiments.loading import load_game
+    from hedgerow.experiments.reproduce import reproduce
     from hedgerow.experiments.running import run, simulate
     from hedgerow.experiments.solving import solve
     from hedgerow.games.base import Game
@@ -42,6 +43,7 @@ _HOMES = {
     "Result": "simulation.result",
     "load_game": "experiments.loading",
     "load_result": "simulation.result",
+    "reproduce": "experiments.reproduce",
     "run": "experiments.running",
     "simulate": "experiments.running",
     "solve": "experiments.solving",
@@ -73,6 +75,7 @@ __all__ = [
     "normalise",
     "packs",
     "regret",
+    "reproduce",
     "run",
     "simulate",
     "softmax",

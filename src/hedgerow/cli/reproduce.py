@@ -1,0 +1,26 @@
+import sys
+from pathlib import Path
+
+import hedgerow
+from hedgerow.cli.options import Json, present
+from hedgerow.formats.files import check_writable
+
+
+def reproduce(*studies: str, report: Path | None = None, as_json: Json = False) -> None:
+    """Measure the published results that hedgerow reproduces. Exits with 1 on a miss.
+
+    Parameters
+    ----------
+    studies
+        The studies to run; all by default.
+    report
+        Write the gallery, a self-contained HTML page, to this file.
+    """
+    if report:
+        check_writable(report)
+    reproduction = hedgerow.reproduce(studies, progress=True)
+    present(reproduction, as_json)
+    if report:
+        reproduction.report(report)
+    if reproduction.summary()["missed"]:
+        sys.exit(1)
