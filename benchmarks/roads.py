@@ -6,6 +6,7 @@ TNTP_FOLDER holds the public networks, one to a folder. Everything runs on one c
 """
 
 import argparse
+import functools
 import json
 import re
 import resource
@@ -18,6 +19,7 @@ from pathlib import Path
 import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
+from timing import best_seconds, print_header, print_row, use_cores
 
 import hedgerow as hr
 from hedgerow.formats import tntp
@@ -30,17 +32,8 @@ def game_of(data, name, **settings):
     return {"kind": "routing", "network": tntp.networks_in(data / name)[0], **weights, **settings}
 
 
-def fastest(function, repeats):
-    times = []
-    for _ in range(repeats):
-        started = time.perf_counter()
-        answer = function()
-        times.append(time.perf_counter() - started)
-    return min(times), answer
-
-
 def show(what, figure, target=""):
-    print(f"{what:<72}{figure:>12}  {target}", flush=True)
+    print_row(what.strip(), figure, target)
 
 
 def tap_b(binary, game, repeats):
@@ -55,8 +48,9 @@ def tap_b(binary, game, repeats):
         settings |= {"CONVERGENCE GAP": 1e-10, "MAX ITERATIONS": 1000, "NUMBER OF THREADS": 1}
         (folder / "run.txt").write_text("".join(f"<{tag}> {value}\n" for tag, value in settings.items()))
         command = [binary.resolve(), "run.txt"]
-        seconds, done = fastest(
-            lambda: subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True), repeats
+        done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True)
+        (seconds,) = best_seconds(
+            lambda: subprocess.run(command, cwd=folder, stdout=subprocess.DEVNULL), repeats=repeats
         )
     last_gap = re.findall(r"gap (\S+?),", done.stdout)[-1]
     assert float(last_gap) <= 1e-10, f"tap-b stopped at gap {last_gap}"
@@ -83,11 +77,12 @@ def aequilibrae(python, game):
 
 
 def solver(options):
-    repeats = 3 if options.quick else 7
+    repeats = 2 if options.quick else 7
     hr.solve(game_of(options.data, "SiouxFalls"))
     for name in ("Anaheim", "Winnipeg", CHICAGO, "Berlin-Center"):
         game, large = game_of(options.data, name), name == "Berlin-Center"
-        seconds, answer = fastest(lambda game=game: hr.solve(game, "equilibrium", threads=1), 1 if large else repeats)
+        solve = functools.partial(hr.solve, game, "equilibrium", threads=1)
+        answer, (seconds,) = solve(), best_seconds(solve, repeats=1 if large else repeats)
         show(f"{name}: seconds to read and solve, reaching gap {answer.equilibrium.gap:.0e}", f"{seconds:.3f}")
         if options.tap_b and not large:
             theirs = tap_b(options.tap_b, game, repeats)
@@ -101,7 +96,9 @@ def drive(data, trips_per_driver, rounds):
     """Play Chicago-Sketch in this process and print what it took: everything in `simulate` counts."""
     hr.simulate("city", rounds=3, turnover=0.01)
     game = hr.load_game(game_of(data, CHICAGO, trips_per_driver=trips_per_driver))
-    seconds, result = fastest(lambda: hr.simulate(game, rounds=rounds, turnover=0.01, threads=1, seed=1), 1)
+    started = time.perf_counter()
+    result = hr.simulate(game, rounds=rounds, turnover=0.01, threads=1, seed=1)
+    seconds = time.perf_counter() - started
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     gap = float(result.data["gap"][0, -1])
     print(json.dumps({"seconds": seconds / rounds, "bytes": peak, "gap": gap, "drivers": result.summary()["size"]}))
@@ -117,7 +114,7 @@ def learning(options):
     solved = hr.solve(game, "equilibrium").equilibrium
     roads, zones = solved.network.roads, np.unique(solved.network.origin)
     graph = csr_array((solved.costs, (roads.tail, roads.head)), (len(roads.nodes),) * 2)
-    sweep, _ = fastest(lambda: dijkstra(graph, indices=zones, return_predecessors=True), 7)
+    (sweep,) = best_seconds(lambda: dijkstra(graph, indices=zones, return_predecessors=True))
     driven(options.data, 1000, 3)
     full = driven(options.data, 1, 100)
     show(f"{CHICAGO}, {full['drivers']:,} drivers, 1% turnover: seconds a round", f"{full['seconds']:.3f}")
@@ -170,9 +167,11 @@ def main():
     parser.add_argument("--only", choices=parts)
     parser.add_argument("--drive", nargs=2, type=float, help=argparse.SUPPRESS)
     options = parser.parse_args()
+    use_cores(1)
     if options.drive:
         drive(options.data, options.drive[0], int(options.drive[1]))
         return
+    print_header("Measure", "Figure", "Target")
     for name in [options.only] if options.only else parts:
         parts[name](options)
 

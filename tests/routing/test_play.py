@@ -19,7 +19,14 @@ def test_braess_learners_are_worse_off_with_the_extra_link():
     (event,) = hr.run("braess").summary()["events"]
     assert event["before"]["value"] == pytest.approx(2000 * 61, rel=0.005)
     assert event["after"]["value"] == pytest.approx(2000 * 50, rel=0.005)
-    assert 0 < event["rounds_to_settle"] < 200
+
+
+def test_an_event_settles_when_the_series_says_so():
+    result = hr.simulate(corridor(atomic=False), rounds=400, bins=400, events=[{"round": 200, "demand_scale": 0.4}])
+    rounds, costs = int(result.summary()["events"][0]["rounds_to_settle"]), result.data["value"].values[0, 200:]
+    strays = np.abs(costs / costs[150:].mean() - 1) > 0.01
+    assert strays[rounds - 1]
+    assert not strays[rounds:].any()
 
 
 @pytest.mark.parametrize("atomic", [True, False])

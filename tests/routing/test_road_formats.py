@@ -96,7 +96,7 @@ def test_a_zone_of_several_nodes_is_reached_at_the_handiest(tmp_path):
         ({"node": None}, "found no node.csv"),
         ({"demand": None}, "trips: no one trips file"),
         ({"demand": DEMAND + "1,9,5\n"}, "from 1 to 9.*9 is not a zone"),
-        ({"demand": DEMAND + "2,1,5\n"}, "no route leads from 20 to 10"),
+        ({"demand": DEMAND + "2,1,5\n"}, "no route leads from zone 2 .node 20. to zone 1"),
         ({"demand": DEMAND + "1,2,-5\n"}, "line 3: volume must be zero or more"),
     ],
 )
@@ -106,9 +106,10 @@ def test_gmns_faults_are_named(tmp_path, files, message):
 
 
 def test_dropping_a_pair_without_a_route_is_explicit(tmp_path):
-    summary = gmns(tmp_path, demand=DEMAND + "2,1,5\n", unreachable="drop")
+    summary = gmns(tmp_path, demand=DEMAND + "2,1,5\n1,9,4\n", unreachable="drop")
     assert summary["equilibrium"]["cost"] == pytest.approx(COST)
     assert "Left out for want of a route" in summary["notes"][-1]
+    assert "not on the network: 4 trips" in summary["notes"][-2]
 
 
 def test_public_gmns_folders(data):

@@ -16,6 +16,11 @@ class RoadAnswer(RoadSolution):
 
         write_report(self, Path(path))
 
+    def _repr_html_(self) -> str:
+        from hedgerow.report.page import notebook_view
+
+        return notebook_view(self)
+
 
 def solve_roads(game: Routing, concepts: Sequence[str] | None = None, **options: Any) -> RoadAnswer:
     """By default the equilibrium and the optimum, and the baseline too if the game changes its roads or tolls."""

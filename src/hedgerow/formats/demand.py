@@ -10,7 +10,7 @@ from hedgerow.formats import tntp
 from hedgerow.formats.files import reading
 from hedgerow.formats.roads import Trips, label, trips_between
 
-LARGEST_MATRIX = 20_000
+LARGEST_MATRIX = 10_000
 
 
 def read_demand(path: Path, matrix: str | None = None, lookup: str | None = None) -> Trips:

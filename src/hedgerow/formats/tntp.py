@@ -98,8 +98,8 @@ def networks_in(folder: Path) -> list[Path]:
     return [file for file in files if _NETWORK_STEM.fullmatch(file.stem.lower())]
 
 
-def _column_places(file: _File) -> dict[str, int]:
-    """Where each column stands: as the last heading above the links says, or else in the usual order."""
+def _column_places(file: _File) -> tuple[dict[str, int], int]:
+    """Where each column stands and how many there are, by the last heading above the links or else as usual."""
     for heading in reversed([file.tags.get("ORIGINAL HEADER", ""), *file.comments]):
         heading = re.sub(r"\([^)]*\)|[~;]", "", heading.lower()).strip()
         for separator in (r"\s*\t\s*", r"\s{2,}", r"\s+"):
@@ -111,33 +111,34 @@ def _column_places(file: _File) -> dict[str, int]:
                 if re.match(pattern, word)
             }
             if all(column in places for column in _REQUIRED) and "node" not in words:
-                return places
-    return {column: _COLUMNS.index(column) for column in _HEADINGS}
+                return places, len(words)
+    return {column: _COLUMNS.index(column) for column in _HEADINGS}, len(_COLUMNS) + 1
+
+
+def _fields(line: str, width: int) -> list[str]:
+    """Split at any white space, unless tabs show that a field of a full row is empty."""
+    words = line.split()
+    if len(words) < width and len(cells := line.strip().split("\t")) == width:
+        return [cell.strip() for cell in cells]
+    return words
 
 
 def _link_columns(file: _File) -> dict[str, Floats]:
-    rows, places = file.rows(), _column_places(file)
-    fields = [line.split() for _, line in rows]
+    rows, (places, width) = file.rows(), _column_places(file)
+    fields = [_fields(line, width) for _, line in rows]
     usual = int(np.bincount([len(row) for row in fields], minlength=1).argmax())
     if places.get("toll", 0) >= usual:
         places.pop("toll", None)
-    width = max(places.values()) + 1
-    for place, (number, line) in enumerate(rows):
-        if len(fields[place]) == usual >= width:
+    needed = max(places.values()) + 1
+    for (number, line), cells in zip(rows, fields, strict=True):
+        if len(cells) == usual >= needed and "" not in cells:
             continue
-        # Only tabs show which field of a short row is the empty one.
-        cells = fields[place] = [cell.strip() for cell in line.strip().split("\t")] if "\t" in line else fields[place]
-        if len(cells) < max(usual, width) and "" not in cells:
-            cells = fields[place] = line.split()
         missing = [column for column, at in places.items() if at >= len(cells) or not cells[at]]
-        if missing or ("\t" not in line and len(cells) < usual):
+        if missing or len(cells) != usual:
             link = f"the link from {cells[0]} to {cells[1]}" if len(cells) > 1 else f"{line.strip()[:40]!r}"
-            fault = (
-                f"no {missing[0].replace('time', 'free-flow time')}"
-                if missing
-                else f"{len(cells)} fields where the others have {usual}"
-            )
-            cut = "; the file seems cut off" if place == len(rows) - 1 else ""
+            fault = f"{len(cells)} fields where the others have {usual}"
+            fault = f"no {missing[0].replace('time', 'free-flow time')}" if missing else fault
+            cut = "; the file seems cut off" if number == rows[-1][0] and len(cells) < usual else ""
             raise InputError(f"{file.path}, line {number}: {link} has {fault}{cut}. Give {', '.join(_REQUIRED)}")
     columns = {}
     for column, at in places.items():

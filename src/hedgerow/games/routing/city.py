@@ -14,7 +14,7 @@ _STREET, _AVENUE = (30, 350), (50, 1300)
 
 
 class City(Settings):
-    blocks: Annotated[Integer, Field(ge=4, le=100)] = 12
+    blocks: Annotated[Integer, Field(ge=4, le=60)] = 12
     """Along each side."""
     trips: Positive = 30_000
     seed: Index = 1

@@ -37,6 +37,7 @@ class Routing(Game, Sources, Interventions):
     atomic: bool = True
     """With false, each pair's demand is a continuum that splits as its learner's strategy says."""
     trips_per_driver: Positive = 1
+    """The trips that one driver stands for."""
     groups: Count = 1
     """Into how many equal parts, each with its own learner, a pair's continuum is cut."""
     start: Literal["free-flow", "equilibrium", "optimum"] = "free-flow"
@@ -57,7 +58,7 @@ class Routing(Game, Sources, Interventions):
             raise SettingError("trips_per_driver", "a continuum has no drivers; leave it out, or set atomic = true")
         if self.atomic and self.groups != 1:
             raise SettingError("groups", "only a continuum is cut into groups; leave it out, or set atomic = false")
-        self._base = self.read_network()
+        self._base = self.read_network(self.unreachable == "drop")
         (self._network,) = self.stages()
         return self
 

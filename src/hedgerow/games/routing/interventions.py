@@ -30,14 +30,19 @@ class Interventions(Settings):
     """Changes to the network as it was read. An event that sets one of these keys replaces its earlier value."""
 
     closed: tuple[Reference, ...] = ()
+    """Links that nobody can use, each by its id or as "10->15"."""
     added: tuple[Link, ...] = ()
+    """New links."""
     capacity: dict[Reference, Positive] = {}
+    """New capacities, by link."""
     capacity_scale: dict[Reference, Positive] = {}
+    """Factors on capacity, by link."""
     demand: dict[Reference, NonNegative] = {}
     """Trips between two zones, before `demand_scale`."""
     demand_scale: Positive = 1
+    """A factor on all demand."""
     tolls: dict[Reference, NonNegative] = {}
-    """In the units of cost, usually minutes."""
+    """Fixed tolls by link, in the units of cost, usually minutes."""
     marginal_tolls: bool = False
     """Charge each trip the delay that it causes others, at the current flow."""
 

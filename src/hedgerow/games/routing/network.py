@@ -12,6 +12,7 @@ from hedgerow.games.routing.trees import Forest, Graph, make_forest, make_graph,
 from hedgerow.numerics.arrays import Flags, Floats, Ints
 
 LARGEST_FOREST = 1_000_000_000
+_DROP = ', or set unreachable = "drop" to leave those trips out'
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +66,12 @@ class Network:
         return make_forest(self.graph, self.origin, self.destination)
 
     def pair_name(self, pair: int) -> str:
-        return f"from {self.roads.nodes[self.origin[pair]]} to {self.roads.nodes[self.destination[pair]]}"
+        def name(node: int) -> str:
+            own = self.roads.nodes[node]
+            zone = next(zone for zone, place in self.roads.zones.items() if place == node)
+            return own if own in (zone, f"zone {zone}") else f"zone {zone} (node {own})"
+
+        return f"from {name(self.origin[pair])} to {name(self.destination[pair])}"
 
     def stranded(self) -> Flags:
         """The pairs that have demand and no route."""
@@ -93,7 +99,7 @@ class Network:
         pair, lost = int(stranded.argmax()), self.demand[stranded].sum()
         extent = f"{stranded.sum():,} of the pairs, with {lost:,.6g} trips ({lost / self.demand.sum():.1%} of demand)"
         if not drop_unreachable or lost == self.demand.sum():
-            advice = "" if drop_unreachable else ', or set unreachable = "drop" to leave those trips out'
+            advice = "" if drop_unreachable else _DROP
             raise InputError(
                 f"{self.roads.source}: no route leads {self.pair_name(pair)}, which has {self.demand[pair]:g} trips. "
                 f"This holds for {extent}. Connect them{advice}"
@@ -117,22 +123,33 @@ def _one_component(network: Network) -> bool:
 
 
 def make_network(
-    roads: Roads, trips: Trips, *, toll_weight: float | None = None, distance_weight: float | None = None
+    roads: Roads,
+    trips: Trips,
+    *,
+    toll_weight: float | None = None,
+    distance_weight: float | None = None,
+    drop_unreachable: bool = False,
 ) -> Network:
     """Match a trip table to the roads by id. A weight that is not given comes from the file, or else is 0."""
     node_of = np.array([roads.zones.get(zone, -1) for zone in trips.zones], np.int64)
     origin, destination = node_of[trips.origin], node_of[trips.destination]
     travels = (trips.volume > 0) & (trips.origin != trips.destination)
     unknown = travels & ((origin < 0) | (destination < 0))
+    notes = [*roads.notes, *trips.notes]
     if unknown.any():
         row = int(unknown.argmax())
         start, end = trips.zones[trips.origin[row]], trips.zones[trips.destination[row]]
-        raise InputError(
-            f"{trips.source}: {trips.volume[row]:g} trips go from {start} to {end}, but no route does: "
-            f"{start if origin[row] < 0 else end} is not a zone on any link of {roads.source}. "
-            f"Use the network's ids, such as {', '.join(list(roads.zones)[:3])}"
+        if not drop_unreachable or (unknown == travels).all():
+            raise InputError(
+                f"{trips.source}: {trips.volume[row]:g} trips go from {start} to {end}, but no route does: "
+                f"{start if origin[row] < 0 else end} is not a zone on any link of {roads.source}. "
+                f"Use the network's ids, such as {', '.join(list(roads.zones)[:3])}{'' if drop_unreachable else _DROP}"
+            )
+        lost = trips.volume[unknown].sum()
+        notes.append(
+            f"Left out, as their zones are not on the network: {lost:,.6g} trips, the first from {start} to {end}"
         )
-    travels &= origin != destination
+    travels &= (origin != destination) & ~unknown
     if not travels.any():
         raise InputError(f"{trips.source}: no trips go between different zones; give at least one")
     nodes = len(roads.nodes)
@@ -143,10 +160,9 @@ def make_network(
             f"{trips.source}: {origins:,} origins on {nodes:,} nodes need too much memory; "
             f"their product may be at most {LARGEST_FOREST:,}. Merge origins into zones"
         )
-    notes = [*roads.notes, *trips.notes]
     if repeats := len(row_pair) - len(pairs):
         notes.append(f"{repeats:,} rows of demand repeat an earlier pair: their trips are added to it")
-    if local := trips.volume[~travels].sum():
+    if local := trips.volume[~travels & ~unknown].sum():
         notes.append(f"{local:,.6g} trips stay within their zone, use no link and are left out")
     if shut := np.isinf(roads.time).sum():
         notes.append(f"{shut:,} of the links are closed: they have an infinite time, or carry no cars")

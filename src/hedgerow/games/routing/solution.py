@@ -50,7 +50,7 @@ def flow_columns(network: Network, flows: Floats, prefix: str = "") -> dict[str,
     return {prefix + name: values.tolist() for name, values in columns.items()}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class RoadSolution:
     """The concepts that were asked for; the others are None."""
 
@@ -63,6 +63,11 @@ class RoadSolution:
     braess: dict[str, Any] | None = None
 
     view = "roads"
+
+    def __repr__(self) -> str:
+        found = (("equilibrium", self.equilibrium), ("optimum", self.optimum))
+        costs = "".join(f", {name} {each.cost:.8g}" for name, each in found if each)
+        return f"<Solved roads: {len(self.network.tolls):,} links{costs}>"
 
     def summary(self) -> dict[str, Any]:
         network, equilibrium, optimum = self.network, self.equilibrium, self.optimum

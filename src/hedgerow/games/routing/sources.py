@@ -52,8 +52,9 @@ class Sources(Settings):
     network: File | None = None
     """A TNTP file, a GMNS folder or, in Python, a NetworkX graph."""
     links: tuple[Link, ...] = ()
+    """In place of `network`: its links, written out."""
     nodes: tuple[Node, ...] = ()
-    """In place of `network`: its links written out, and any details of their nodes."""
+    """With `links`: where their nodes are, and whether routes may pass through them."""
     city: City | None = None
     """In place of `network` and `trips`: a generated city."""
     trips: Annotated[Any, BeforeValidator(_file_or_table)] = None
@@ -61,14 +62,17 @@ class Sources(Settings):
     node_file: File | None = None
     """TNTP coordinates. By default the file beside the network."""
     matrix: str | None = None
+    """Which matrix to read, where an OMX file has several."""
     lookup: str | None = None
-    """Which matrix and zone ids to read, where an OMX file has several."""
+    """Which zone ids to read, where an OMX file has several."""
     length_unit: str | None = None
+    """For GMNS, in place of config.csv's: mile, km, metre or foot."""
     speed_unit: str | None = None
-    """For GMNS, in place of those in config.csv."""
+    """For GMNS, in place of config.csv's: mph, km/h or m/s."""
     toll_weight: NonNegative | None = None
+    """The cost of one unit of the file's tolls. By default as its tags say, or else 0."""
     distance_weight: NonNegative | None = None
-    """The cost of one unit of the file's tolls and lengths. By default as its tags say, or else 0."""
+    """The cost of one unit of length. By default as the file's tags say, or else 0."""
 
     @pydantic.model_validator(mode="before")
     @classmethod
@@ -79,7 +83,7 @@ class Sources(Settings):
         links, nodes = graph_lists(graph)
         return {key: value for key, value in values.items() if key != "network"} | {"links": links, "nodes": nodes}
 
-    def read_network(self) -> Network:
+    def read_network(self, drop_unreachable: bool) -> Network:
         if sum(map(bool, (self.network, self.links, self.city))) != 1:
             raise SettingError("network", "give exactly one of network (a file or folder), links and city")
         folder = self.network and _gmns_folder(self.network)
@@ -103,7 +107,13 @@ class Sources(Settings):
             roads = read_gmns(folder, trips, self.length_unit, self.speed_unit)
         else:
             roads, trips = self._read_tntp(self.network)
-        return make_network(roads, trips, toll_weight=self.toll_weight, distance_weight=self.distance_weight)
+        return make_network(
+            roads,
+            trips,
+            toll_weight=self.toll_weight,
+            distance_weight=self.distance_weight,
+            drop_unreachable=drop_unreachable,
+        )
 
     def _read_tntp(self, path: Path) -> tuple[Roads, Trips]:
         if path.is_dir():
@@ -117,7 +127,9 @@ class Sources(Settings):
             try:
                 roads = replace(roads, coordinates=tntp.read_coordinates(beside, roads.nodes))
             except InputError as error:
-                roads = replace(roads, notes=(*roads.notes, f"No map is drawn: {error}"))
+                roads = replace(
+                    roads, notes=(*roads.notes, f"No map is drawn: {error}".replace(str(beside), beside.name))
+                )
         return roads, self._read_trips(tntp.beside(path, "trip"))
 
     def _read_trips(self, beside: Path | None) -> Trips:
