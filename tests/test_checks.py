@@ -16,6 +16,8 @@ BIDDERS = {"size": 3, "values": {"uniform": [0.1, 1]}, "bids": 6}
 SMALL_GAMES = [
     {"kind": "matrix", "payoffs": np.random.default_rng(0).normal(size=(3, 2, 5, 1))},
     {"kind": "congestion", "size": 4, "costs": [[0, 1], [1, 2], [0, 0, 1]], "strategies": [[0], [1, 2], [2]]},
+    {"kind": "polymatrix", "edges": [{"between": [[0, 1], [2, 1]], "payoffs": np.arange(12).reshape(2, 2, 3) % 5}]},
+    {"kind": "seller-and-buyer", "values": [1, 3], "per_value": True},
     {"kind": "single-item-auction", "rule": "first-price", **BIDDERS},
     {"kind": "position-auction", "rule": "gsp", "click_rates": [1, 0.6], **BIDDERS},
     {"kind": "procurement-auction", "rule": "first-price", **BIDDERS},

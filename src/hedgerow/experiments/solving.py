@@ -10,6 +10,7 @@ from hedgerow.experiments.loading import Source, load_game
 _SOLVERS = {
     "security": "hedgerow.experiments.solve_security:solve_security",
     "routing": "hedgerow.experiments.solve_roads:solve_roads",
+    **dict.fromkeys(("bertrand", "cournot", "cournot-coalitions"), "hedgerow.experiments.solve_market:solve_market"),
 }
 _TABLE_SOLVER = "hedgerow.experiments.solve_table:solve_table"
 

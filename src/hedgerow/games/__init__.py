@@ -9,24 +9,35 @@ from hedgerow.games.auctions.unit_demand import UnitDemandAuction
 from hedgerow.games.base import Game
 from hedgerow.games.congestion.game import Congestion
 from hedgerow.games.matrix import Matrix
+from hedgerow.games.oligopoly.bertrand import Bertrand
+from hedgerow.games.oligopoly.coalitions import CournotCoalitions
+from hedgerow.games.oligopoly.cournot import Cournot
+from hedgerow.games.polymatrix import CyclicMatchingPennies, Polymatrix
 from hedgerow.games.routing.game import Routing
 from hedgerow.games.security.game import Security
+from hedgerow.games.seller import SellerAndBuyer
 from hedgerow.games.valid_utility.game import Coverage, FacilityLocation
 
 __all__ = [
+    "Bertrand",
     "CombinatorialAuction",
     "Congestion",
+    "Cournot",
+    "CournotCoalitions",
     "Coverage",
+    "CyclicMatchingPennies",
     "FacilityLocation",
     "Game",
     "Kelly",
     "Matrix",
     "MultiUnitAuction",
+    "Polymatrix",
     "PositionAuction",
     "ProcurementAuction",
     "PublicProject",
     "Routing",
     "Security",
+    "SellerAndBuyer",
     "SingleItemAuction",
     "UnitDemandAuction",
 ]

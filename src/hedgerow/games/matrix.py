@@ -55,7 +55,7 @@ def _sampled_payoffs(tables: Tables, seat: Seat) -> None:
 
 
 @inline
-def _add_rows(cells: Floats, chances: Floats, rows: int, scale: float, payoffs: Floats) -> None:
+def add_rows(cells: Floats, chances: Floats, rows: int, scale: float, payoffs: Floats) -> None:
     """Add `rows` consecutive rows, weighted by `scale * chances`. Four at a time saves stores."""
     width = len(payoffs)
     for row in range(0, rows & -4, 4):
@@ -70,7 +70,7 @@ def _add_rows(cells: Floats, chances: Floats, rows: int, scale: float, payoffs: 
 
 
 @inline
-def _expected_payoffs(tables: Tables, seat: Seat) -> None:
+def expected_payoffs(tables: Tables, seat: Seat) -> None:
     me, strategies = seat.number, seat.play.strategies
     last = len(tables.actions) - 1 - (me == len(tables.actions) - 1)
     fill(seat.payoffs, 0.0)
@@ -81,7 +81,7 @@ def _expected_payoffs(tables: Tables, seat: Seat) -> None:
             if other != me:
                 action = (row - tables.first[me]) // tables.strides[me, other] % tables.actions[other]
                 chance *= strategies[other, seat.run, action]
-        _add_rows(tables.cells[row:], strategies[last, seat.run], tables.actions[last], chance, seat.payoffs)
+        add_rows(tables.cells[row:], strategies[last, seat.run], tables.actions[last], chance, seat.payoffs)
         row += tables.actions[last] * len(seat.payoffs)
 
 
@@ -179,6 +179,6 @@ class Matrix(Game):
     def open(self, setup: Setup) -> Session:
         tables = self.tables._replace(faced=np.zeros((setup.plan.size, setup.runs), dtype=np.uint64))
         if setup.feedback == "expected" and setup.plan.size > 1:
-            return _Session(game=self, data=tables, menu=_menu, payoffs=_expected_payoffs)
+            return _Session(game=self, data=tables, menu=_menu, payoffs=expected_payoffs)
         steps = [Step(_find_rows)]
         return _Session(game=self, data=tables, menu=_menu, payoffs=_sampled_payoffs, steps=steps, self_contained=True)

@@ -4,6 +4,7 @@ from hedgerow.learners.adaptive_rates import AdaHedge, OptimisticHedge
 from hedgerow.learners.alone import Agent
 from hedgerow.learners.bandits import Exp3, Exp3IX, Exp3S, LogBarrier
 from hedgerow.learners.base import Learner, Memory, Player, Situation
+from hedgerow.learners.coordinated import Coordinated
 from hedgerow.learners.fixed_share import Default, FixedShare
 from hedgerow.learners.forgetting import Discounted, Restarting
 from hedgerow.learners.gradient import GradientAscent
@@ -25,6 +26,7 @@ __all__ = [
     "Agent",
     "BestResponse",
     "BlumMansour",
+    "Coordinated",
     "Default",
     "Discounted",
     "Exp3",

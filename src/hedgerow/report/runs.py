@@ -20,6 +20,7 @@ _ADDITIONS: tuple[str, ...] = (
     "ladder",
     "security",
     "measures",
+    "markets",
 )
 
 _REGRETS = {

@@ -11,10 +11,11 @@ import pydantic
 from pydantic import Field
 
 from hedgerow.errors import InputError
-from hedgerow.formats.table import MOST_PAYOFFS, MOST_PLAYERS, PayoffTable, numbered
+from hedgerow.formats.table import PayoffTable, numbered
 from hedgerow.games.base import Benchmark, Game, Plan, Play, Session, Setup, Step
 from hedgerow.games.congestion import expected, kernels
 from hedgerow.games.congestion.optimum import least_total_cost
+from hedgerow.games.tables import check_table_size
 from hedgerow.numerics.arrays import Floats, aligned_zeros
 from hedgerow.numerics.packs import padded
 from hedgerow.settings import LARGEST, Count, Index, NonNegative, Positive, SettingError, Settings
@@ -167,8 +168,7 @@ class Congestion(Game):
             raise InputError("players drawn from several types have no single table of payoffs; keep one type")
         (kind,), size = self.kinds, self.size
         count = len(kind.strategies)
-        if size > MOST_PLAYERS or size * count**size > MOST_PAYOFFS // 10:
-            raise InputError(f"{size} players with {count} strategies each are too many to write as a table")
+        check_table_size([count] * size)
         payoffs = np.zeros((size, *[count] * size))
         for resource, coefficients in enumerate(self.coefficients):
             uses = np.array([kind.weight * (resource in strategy) for strategy in kind.strategies])

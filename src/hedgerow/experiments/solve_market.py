@@ -1,0 +1,73 @@
+"""`solve` for oligopolies: what needs no table of payoffs, beside the usual concepts where the table is small."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from hedgerow.errors import InputError
+from hedgerow.experiments.solve_table import TableAnswer, solve_table
+from hedgerow.games.oligopoly import partitions
+from hedgerow.games.oligopoly.coalitions import CournotCoalitions
+from hedgerow.games.oligopoly.market import Market
+
+_MOST_PAYOFFS_BY_DEFAULT = 100_000
+_MOST_FIRMS_COUNTED, _MOST_PARTITIONS_SHOWN = 200, 2000
+
+
+def _agreement(game: Market) -> dict[str, Any]:
+    best, monopoly = game.best_agreement, game.monopoly_profit
+    return {
+        "profit": float(best.profits.sum()),
+        "share_of_monopoly": float(best.profits.sum() / monopoly) if monopoly > 0 else None,
+        "profits": best.profits.tolist(),
+        "consumer_surplus": best.consumer_surplus,
+        "gap": max(best.gap, 0.0),
+        "shares": best.shares.tolist(),
+        "moves": game.grid[best.actions].tolist(),
+    }
+
+
+def _coalitions(game: CournotCoalitions) -> dict[str, Any]:
+    worst = partitions.worst_stable_partition(game.size)
+    stable = partitions.stable_partitions(game.size) if game.size <= _MOST_FIRMS_COUNTED else None
+    return {
+        "count": stable and len(stable),
+        "stable": list(map(list, stable)) if stable and len(stable) <= _MOST_PARTITIONS_SHOWN else None,
+        "worst": list(worst),
+        "price_of_anarchy": partitions.price_of_anarchy(len(worst)),
+        "without_coalitions": partitions.price_of_anarchy(game.size),
+        "partition_is_stable": partitions.is_stable(game.sizes),
+    }
+
+
+@dataclass(frozen=True, eq=False)
+class MarketAnswer:
+    view = "markets"
+
+    game: Market | CournotCoalitions
+    own: dict[str, Any]
+    table: TableAnswer | None
+    """The answer for the game as a table of payoffs, or None."""
+
+    def summary(self) -> dict[str, Any]:
+        return (self.table.summary() if self.table else {}) | self.own
+
+    def report(self, path: Path | str) -> None:
+        """Write one self-contained HTML page."""
+        from hedgerow.report.page import write_report
+
+        write_report(self, Path(path))
+
+
+def solve_market(game: Any, concepts: Sequence[str] | None = None, **options: Any) -> MarketAnswer:
+    is_market = isinstance(game, Market)
+    name, solver = ("agreement", _agreement) if is_market else ("coalitions", _coalitions)
+    wanted = [name] if concepts is None else [str(concept).strip().lower() for concept in concepts]
+    others, table = [concept for concept in wanted if concept != name], None
+    firms = game.size if is_market else len(game.sizes)
+    if others or (concepts is None and firms < 20 and firms * (game.steps + 1) ** firms <= _MOST_PAYOFFS_BY_DEFAULT):
+        table = solve_table(game, others or None, **options)
+    elif options:
+        raise InputError(f"{next(iter(options))}: this option does not apply to the concept {name!r}")
+    return MarketAnswer(game, {name: solver(game)} if name in wanted else {}, table)

@@ -1,0 +1,1 @@
+"""Firms that compete in price or quantity, alone or in coalitions."""
