@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any
 from hedgerow.errors import InputError, SolverError
 
 if TYPE_CHECKING:
-    from hedgerow import games, learners
+    from hedgerow import dynamics, games, learners
     from hedgerow.experiments import regret
     from hedgerow.experiments.checks import check_game, check_learner
+    from hedgerow.experiments.exploiting import exploit
     from hedgerow.experiments.loading import load_game
     from hedgerow.experiments.reproduce import reproduce
     from hedgerow.experiments.running import run, simulate
@@ -41,6 +42,7 @@ _HOMES = {
     "softmax": "numerics.rows",
     "uniform": "numerics.streams",
     "Result": "simulation.result",
+    "exploit": "experiments.exploiting",
     "load_game": "experiments.loading",
     "load_result": "simulation.result",
     "reproduce": "experiments.reproduce",
@@ -49,6 +51,7 @@ _HOMES = {
     "solve": "experiments.solving",
 }
 _MODULES = {
+    "dynamics": "dynamics",
     "games": "games",
     "learners": "learners",
     "measures": "simulation.measures",
@@ -66,6 +69,8 @@ __all__ = [
     "SolverError",
     "check_game",
     "check_learner",
+    "dynamics",
+    "exploit",
     "games",
     "kernel",
     "learners",

@@ -5,7 +5,7 @@ import sys
 import cyclopts
 
 import hedgerow
-from hedgerow.cli import listing, report, reproduce, run, solve
+from hedgerow.cli import dynamics, exploit, listing, report, reproduce, run, solve
 from hedgerow.errors import InputError, SolverError, printable
 
 app = cyclopts.App(
@@ -17,6 +17,8 @@ app = cyclopts.App(
 )
 app.command(run.run)
 app.command(solve.solve)
+app.command(exploit.exploit)
+app.command(dynamics.dynamics)
 app.command(report.report)
 app.command(reproduce.reproduce)
 app.command(listing.listing, name="list")

@@ -36,3 +36,9 @@ def number(value: float | None, error: float | None = None) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def mixture(strategy: Any, names: Sequence[str], most: int = 5) -> str:
+    """A mixed strategy's likeliest actions."""
+    shown = [at for at in sorted(range(len(names)), key=lambda at: -strategy[at])[:most] if strategy[at] >= 5e-4]
+    return ", ".join(f"{names[at]}: {strategy[at]:.1%}" for at in shown) or "spread thinly"

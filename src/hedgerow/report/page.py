@@ -3,6 +3,8 @@
 import base64
 import io
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -32,13 +34,21 @@ _STYLE: Any = {
 _WIDTH = 8.6
 
 
+@contextmanager
+def drawn(plot: Plot, width: float = _WIDTH) -> Iterator[Figure]:
+    """The plot's figure, with the pages' style in force for saving it."""
+    with matplotlib.rc_context(_STYLE):
+        figure = Figure(figsize=(width, plot.height), layout="constrained")
+        plot.draw(figure)
+        yield figure
+
+
 def _image(plot: Plot) -> str:
     """A data address. Inside an <img>, nothing in the picture can run or reach the page."""
-    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+    picture = io.StringIO()
+    with drawn(plot) as figure, warnings.catch_warnings():
         # The browser draws the text, in any script.
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
-        figure, picture = Figure(figsize=(_WIDTH, plot.height), layout="constrained"), io.StringIO()
-        plot.draw(figure)
         figure.savefig(picture, format="svg", dpi=160, metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
     return "data:image/svg+xml;base64," + base64.b64encode(printable(picture.getvalue()).encode()).decode()
 

@@ -1,0 +1,41 @@
+from pathlib import Path
+
+import hedgerow
+from hedgerow.cli.options import Changes, Json, assignments, check_outputs, present
+
+
+def dynamics(
+    game: str,
+    /,
+    *,
+    start: str | None = None,
+    time: float = 100,
+    one_population: bool = False,
+    changes: Changes = None,
+    report: Path | None = None,
+    as_json: Json = False,
+) -> None:
+    """Follow the replicator dynamics, and say whether they rest or cycle.
+
+    Parameters
+    ----------
+    game
+        A game file, a scenario file or a bundled example.
+    start
+        Each population's shares, as in `[0.2,0.8],[0.5,0.5]`; with two actions each, the first one's, as in `0.2,0.5`.
+    time
+        How long to average over.
+    one_population
+        Play a symmetric two-player game within one population.
+    report
+        Write a self-contained HTML report, with the phase portrait, to this file.
+    """
+    check_outputs(game, report)
+    loaded = hedgerow.load_game(game, assignments(changes))
+    shares = None if start is None else assignments([f"start=[{start}]"])[0][1]
+    if isinstance(shares, list) and len(shares) == 1:
+        shares = shares[0]
+    trajectory = hedgerow.dynamics.replicator(loaded, shares, time, one_population=one_population)
+    if report:
+        trajectory.report(report)
+    present(trajectory, as_json)

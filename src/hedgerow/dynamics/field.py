@@ -1,0 +1,95 @@
+"""The replicator's rates of change, in log coordinates, for many starts at once.
+
+Each start's state is the logarithm of every share, then the running integrals of the shares and of each
+population's payoff. Time is counted in units of one over the range of the payoffs.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import types
+
+from hedgerow.dynamics.populations import Populations
+from hedgerow.games.base import Play, Seat
+from hedgerow.numerics.arrays import Flags, Floats, Ints, aligned_zeros
+from hedgerow.numerics.calls import Pinned, address_of, invoke
+from hedgerow.numerics.compile import compiled
+from hedgerow.numerics.memory import floats_at
+from hedgerow.numerics.packs import padded
+from hedgerow.numerics.rows import dot, softmax
+
+
+class _Work(NamedTuple):
+    first: Ints
+    alive: Flags
+    """By population, start and padded action, as are `play.strategies` and `payoffs`."""
+    play: Play
+    payoffs: Floats
+    rates: Floats
+    slowing: float
+
+
+def _rating(payoffs: Callable[..., None]) -> Callable[..., None]:
+    def kernel(data: Any, at: Any, address: int) -> None:
+        game, work = data[0], at[0]
+        (starts, size), total = work.rates.shape, work.first[-1]
+        state, strategies = floats_at(address, starts * size), work.play.strategies
+        # One pass for each stage, so that the processor overlaps the work on neighbouring starts.
+        for group in range(len(strategies)):
+            first, count = np.uint64(work.first[group]), work.first[group + 1] - work.first[group]
+            for start in range(starts):
+                logs, row = state[start * size :][first:], strategies[group, start]
+                for action in range(count):
+                    row[action] = logs[action]
+            for start in range(starts):
+                softmax(strategies[group, start], 1.0, work.alive[group, start], strategies[group, start])
+        for group in range(len(strategies)):
+            first, count = np.uint64(work.first[group]), work.first[group + 1] - work.first[group]
+            for start in range(starts):
+                paid, alive = work.payoffs[group, start, : padded(count)], work.alive[group, start]
+                payoffs(game, Seat(group, start, -1, paid, alive, strategies[group, start], np.uint64(0), work.play))
+            for start in range(starts):
+                paid, shares = work.payoffs[group, start], strategies[group, start]
+                mean, growth = dot(paid, shares), work.rates[start, first:]
+                integrands = growth[total:]
+                for action in range(count):
+                    growth[action] = (paid[action] - mean) * work.slowing
+                if size > total:
+                    for action in range(count):
+                        integrands[action] = shares[action]
+                    work.rates[start, 2 * total + group] = mean * work.slowing
+
+    return kernel
+
+
+@compiled
+def _evaluate(call: Ints, state: Floats) -> None:
+    invoke(call[0], call[1], call[2], np.int64(state.ctypes.data))
+
+
+class Field:
+    """`rates(time, state)` for these starts. An action that starts with no share stays without, whatever its state."""
+
+    def __init__(self, game: Populations, starts: Floats, integrals: bool) -> None:
+        groups, (count, total) = len(game.names), starts.shape
+        shape = groups, count, padded(int(np.diff(game.first).max()))
+        alive = np.zeros(shape, dtype=np.bool_)
+        for group, shares in enumerate(game.split(starts)):
+            alive[group, :, : shares.shape[1]] = shares > 0
+        self.size = total + integrals * (total + groups)
+        self.extinct = np.where(starts > 0, 0.0, -np.inf)
+        self.start = np.zeros((count, self.size))
+        np.log(starts, out=self.start[:, :total], where=starts > 0)
+        play = Play(0, np.zeros((0, 0), np.int32), aligned_zeros(*shape), np.zeros((0, 0)), np.zeros(0, np.uint64))
+        work = _Work(game.first, alive, play, aligned_zeros(*shape), np.zeros_like(self.start), 1 / game.speed)
+        self._pinned = data, at = Pinned(game.data), Pinned(work)
+        code = address_of(_rating, (game.payoffs,), data.pointer_type, at.pointer_type, types.int64)
+        call, rates = np.array([code, data.address, at.address]), work.rates.reshape(-1)
+
+        def evaluate(time: float, state: Floats) -> Floats:
+            _evaluate(call, state)
+            return rates
+
+        self.rates = evaluate
+        """The array that it returns is overwritten by the next call."""

@@ -1,0 +1,192 @@
+"""Replicator dynamics: each action's share grows at the rate by which it beats its population's mean payoff."""
+
+import dataclasses
+import functools
+import numbers
+import warnings
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field as Limits
+
+from hedgerow.dynamics.field import Field
+from hedgerow.dynamics.populations import Populations, populations_of, random_starts, read_starts, uneven_start
+from hedgerow.dynamics.verdicts import Verdict, judge
+from hedgerow.errors import InputError, SolverError
+from hedgerow.numerics.arrays import Floats
+from hedgerow.settings import Count, FiniteArray, Index, Positive, Settings
+
+_NUMBERS_PER_BATCH = 800
+_MOST_STEPS_BETWEEN_POINTS = 200_000
+_MOST_NUMBERS_KEPT = 200_000_000
+# Beyond this the solver's matrix for stiff stretches is too large, and a diagonal one stands in.
+_WIDEST_JACOBIAN = 3000
+
+
+class _Options(Settings):
+    time: Positive = 100.0
+    points: Annotated[Count, Limits(ge=2, le=_MOST_NUMBERS_KEPT)] = 201
+    times: FiniteArray | None = None
+    tolerance: Annotated[Positive, Limits(ge=1e-13, le=1e-3)] = 1e-9
+    starts: Count = 1
+    seed: Index = 0
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Trajectory:
+    """The replicator's path. From several starts, every array has a first axis for them, and `[i]` picks one."""
+
+    view = "dynamics"
+
+    game: Populations
+    times: Floats
+    logs: Floats
+    """By time and action: logarithms of the shares, which stay exact long after the shares round to 0 and 1."""
+    integrals: Floats | None
+    """By time: the integrals of the shares, then of each population's payoff."""
+
+    def __getitem__(self, start: int) -> "Trajectory":
+        if self.logs.ndim == 2:
+            raise TypeError("this trajectory has one start; only one from `starts` can be indexed")
+        integrals = None if self.integrals is None else self.integrals[start]
+        return dataclasses.replace(self, logs=self.logs[start], integrals=integrals)
+
+    @functools.cached_property
+    def strategies(self) -> list[Floats]:
+        """For each population, its shares by time and action."""
+        return self.game.split(self.game.shares(self.logs))
+
+    def _means(self) -> Floats:
+        if self.integrals is None:
+            raise InputError("averages: this trajectory was integrated without them; pass averages=True")
+        return self.integrals[..., -1, :] / self.times[-1]
+
+    @property
+    def average_strategies(self) -> list[Floats]:
+        """For each population, its shares averaged over all the time."""
+        return self.game.split(self.game.normalised(np.maximum(self._means()[..., : self.game.first[-1]], 0)))
+
+    @property
+    def mean_payoffs(self) -> Floats:
+        """By population, averaged over all the time."""
+        return self._means()[..., self.game.first[-1] :]
+
+    @property
+    def mean_welfare(self) -> Any:
+        """The sum of the populations' mean payoffs."""
+        return self.mean_payoffs.sum(axis=-1)
+
+    @functools.cached_property
+    def verdict(self) -> Verdict:
+        """Where the orbit goes in the end. It is followed from its start for as long as that takes to tell."""
+        if self.logs.ndim > 2:
+            raise InputError("verdict: there is one for each start; pick a start, as in trajectory[0].verdict")
+        return judge(self.game, self.game.shares(self.logs[:1]))
+
+    def summary(self) -> dict[str, Any]:
+        """Plain data. From several starts, each figure is a list over them and there is no verdict."""
+        summary: dict[str, Any] = {"time": float(self.times[-1])}
+        players = [
+            {"start": shares[..., 0, :].tolist(), "final_strategy": shares[..., -1, :].tolist()}
+            for shares in self.strategies
+        ]
+        if self.integrals is not None:
+            summary["mean_welfare"] = self.mean_welfare.tolist()
+            for player, average, payoff in zip(players, self.average_strategies, self.mean_payoffs.T, strict=True):
+                player |= {"average_strategy": average.tolist(), "payoff": payoff.tolist()}
+        return summary | {"players": players} | ({"verdict": self.verdict.summary()} if self.logs.ndim == 2 else {})
+
+    def portrait(self, path: str | Path | None = None) -> Any:
+        """The phase portrait on the square, the simplex or the cube, as a Matplotlib figure, saved if given a path."""
+        from hedgerow.report.portraits import portrait
+
+        return portrait(self, path)
+
+    def report(self, path: str | Path) -> None:
+        """Write one self-contained HTML page."""
+        from hedgerow.report.page import write_report
+
+        write_report(self, Path(path))
+
+    def __repr__(self) -> str:
+        return f"<Trajectory: {self.logs[..., 0, 0].size:,} start(s) to time {self.times[-1]:g}>"
+
+
+def integrate(game: Populations, starts: Floats, times: Floats, tolerance: float, averages: bool) -> Trajectory:
+    """Several starts go to the solver as one system, in which it holds each number to the tolerance."""
+    from scipy.integrate import ODEintWarning, odeint
+
+    total = int(game.first[-1])
+    size = total + averages * (total + len(game.names))
+    states, batch = np.empty((len(starts), len(times), size)), max(1, _NUMBERS_PER_BATCH // size)
+    band = size - 1 if size <= _WIDEST_JACOBIAN else 0
+    for first in range(0, len(starts), batch):
+        field = Field(game, starts[first : first + batch], averages)
+        with warnings.catch_warnings(action="error", category=ODEintWarning):
+            try:
+                found = odeint(
+                    *(field.rates, field.start.ravel(), times * game.speed),
+                    **({"ml": band, "mu": band} if band < field.start.size - 1 else {}),
+                    **{"tfirst": True, "rtol": tolerance, "atol": tolerance, "mxstep": _MOST_STEPS_BETWEEN_POINTS},
+                )
+            except ODEintWarning as warning:
+                cause = str(warning).partition(" Run with")[0]
+                advice = "use a shorter time, more points or smaller payoffs"
+                raise SolverError(f"the replicator did not reach time {times[-1]:g}; {advice}. {cause}") from None
+        block = states[first : first + batch]
+        block[:] = found.reshape(len(times), -1, size).swapaxes(0, 1)
+        if field.extinct.any():
+            block[..., :total] += field.extinct[:, None]
+    if averages:
+        states[..., total : 2 * total] /= game.speed
+    return Trajectory(game, times, states[..., :total], states[..., total:] if averages else None)
+
+
+def replicator(
+    game: Any,
+    start: Any = None,
+    time: float = 100.0,
+    *,
+    starts: Any = None,
+    one_population: bool = False,
+    points: int = 201,
+    times: Any = None,
+    tolerance: float = 1e-9,
+    averages: bool = True,
+    seed: int = 0,
+) -> Trajectory:
+    """Follow dx/dt = x (payoff - mean payoff), with a population for each player.
+
+    `game` is a game or its payoffs. A square matrix, or a symmetric game with `one_population`, is played within one
+    population. `start` has a list of shares for each population or, with two actions each, the first one's share; by
+    default it is near uniform, but on no line of symmetry. `starts` is a list of starts, or a number of random ones.
+    The path is kept at `points` even steps up to `time`, or else at 0 and the given `times`.
+
+    >>> ring = {"kind": "cyclic-matching-pennies", "reward": 2}
+    >>> print(f"{replicator(ring, [0.2, 0.5, 0.7], 1000).mean_welfare:.5f}")
+    2.99757
+    """
+    drawn = isinstance(starts, numbers.Real)
+    count = starts if drawn else 1
+    options = _Options(time=time, points=points, times=times, tolerance=tolerance, starts=count, seed=seed)
+    populations = populations_of(game, one_population)
+    if options.times is None:
+        grid = np.linspace(0, options.time, options.points)
+    else:
+        grid = np.union1d(0.0, options.times)
+        if grid[0] < 0 or len(grid) < 2:
+            raise InputError(f"times: must be at least 0, and not all 0; the least is {grid[0]:g}")
+    if starts is None:
+        shares = uneven_start(populations) if start is None else read_starts(populations, [start], "start")
+    elif start is not None:
+        raise InputError("starts: give either start or starts, and not both")
+    elif not drawn:
+        shares = read_starts(populations, starts, "starts")
+    kept = (options.starts if drawn else len(shares)) * len(grid) * int(populations.first[-1]) * (1 + averages)
+    if kept > _MOST_NUMBERS_KEPT:
+        raise InputError(f"points: {kept:,} numbers would be kept, of at most {_MOST_NUMBERS_KEPT:,}; use fewer")
+    if drawn:
+        shares = random_starts(populations, options.starts, options.seed)
+    trajectory = integrate(populations, shares, grid, options.tolerance, averages)
+    return trajectory[0] if starts is None else trajectory

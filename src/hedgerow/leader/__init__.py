@@ -1,0 +1,1 @@
+"""How much a leader can take from a follower who learns."""
