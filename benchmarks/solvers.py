@@ -131,15 +131,16 @@ def race(ours, peer, patience):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="leave out the worst equilibria of 60x60 and 100x100")
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--seeds", type=int, help="3 by default, and 2 with --quick")
     parser.add_argument("--only", default="", help="run the cases whose names hold this word")
     options = parser.parse_args()
+    seeds = options.seeds or (2 if options.quick else 3)
     print_header("Work", "hedgerow, ms", "Peer", "Peer, ms", "Ratio by seed")
     for name, peer, case, warm_up in cases(options.quick):
         if options.only.lower() in name.lower():
             race(*warm_up(np.random.default_rng(0)), 5)
             races = [
-                race(*case(np.random.default_rng(seed)), 5 if options.quick else 120) for seed in range(options.seeds)
+                race(*case(np.random.default_rng(seed)), 5 if options.quick else 120) for seed in range(seeds)
             ]
             ours, theirs = (f"{1e3 * statistics.median(times):,.1f}" for times in list(zip(*races, strict=True))[:2])
             ratios = ", ".join(f"{'' if finished else '>'}{other / own:.1f}" for own, other, finished in races)

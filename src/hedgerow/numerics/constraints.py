@@ -145,9 +145,15 @@ def mix_rows(rows: Rows, which: Ints, factors: Floats, out: Floats, mixed: Float
                 start = rows.table_start[block] + (which[index] - rows.first_row[group]) * len(line)
                 add_scaled(line, factors[index], rows.tables[start:])
                 total, index = total + factors[index], links[index]
-            for member in range(rows.first_member[group], rows.first_member[group + 1]):
-                column = np.uint64(rows.members[member])
-                out[column] += line[np.uint64(rows.place[block, column])] - total * rows.own[block, column]
+            first, end = rows.first_member[group], rows.first_member[group + 1]
+            members, places, own = rows.members[first:end], rows.place[block], rows.own[block]
+            if len(members) == len(out):
+                for at in range(len(out)):
+                    out[at] += line[np.uint64(places[at])] - total * own[at]
+            else:
+                for at in range(len(members)):
+                    column = np.uint64(members[at])
+                    out[column] += line[np.uint64(places[column])] - total * own[column]
 
 
 def vectorised(function: Any) -> Any:

@@ -32,13 +32,15 @@ def interior_points(rows: Rows, costs: Floats, deadline: Deadline) -> Iterator[t
 
     height, width = len(rows.floors), len(costs)
     all_rows, all_columns, groups = np.arange(height), np.arange(width), list(dense_groups(rows))
+    # A row of zeros can never have slack, and its price would grow until it drowned the others.
+    floors = rows.floors - np.concatenate([~part.any(axis=1) for _, _, part in groups])
     # The columns and then the slacks, and the price of each.
     primal, dual = np.full(width + height, 1 / width), np.ones(width + height)
     normal = np.empty((width, width), order="F")
     for _ in range(80):
         deadline.check()
         x, y, products = primal[:width], dual[width:], primal * dual
-        unmet = rows.floors + primal[width:] - times_columns(rows, all_columns, x)
+        unmet = floors + primal[width:] - times_columns(rows, all_columns, x)
         unpriced = costs - times_rows(rows, all_rows, y) - dual[:width]
         if products.sum() < 1e-9:
             yield np.where(x > dual[:width] / width, x, 0.0), y

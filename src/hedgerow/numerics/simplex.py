@@ -39,14 +39,20 @@ def _pivot_work(rows: Rows, size: int) -> int:
 
 
 @inline
-def _most_violated(values: Floats, norms: Floats) -> int:
+def _most_violated(values: Floats, norms: Floats, used: Ints, width: int) -> int:
     """The basic variable to drive out, by dual steepest edge; -1 if none is negative."""
     chosen, score = -1, 0.0
-    for variable in range(len(values)):
+    for index in range(width - len(used), len(values)):
+        variable = index if index >= width else used[width - 1 - index]
         shortfall = min(values[variable] + _FEASIBLE, 0.0)
         if shortfall * shortfall > score * norms[variable]:
             chosen, score = variable, shortfall * shortfall / norms[variable]
     return chosen
+
+
+@inline
+def _new_norm(old: float, ratio: float, leaving: float, overlap: float) -> float:
+    return max(old + ratio * (ratio * leaving - 2 * overlap), 1e-8)
 
 
 @inline
@@ -85,14 +91,15 @@ def _pivot(
     per unit of slack in row `binding[j]`, whose price is `duals[j]`.
     """
     width, room = len(reduced), len(used)
-    slopes, moves, overlaps = np.zeros(width), np.zeros(len(values)), np.zeros(len(values))
+    slacks, slack_norms = values[width:], norms[width:]
+    slopes, moves, overlaps = np.zeros(width), np.zeros(len(slacks)), np.zeros(len(slacks))
     row, column, factors, mixed = np.zeros(room), np.zeros(room), np.zeros(room), np.zeros(len(rows.tables))
     heads, links = np.zeros(len(rows.group_block), np.int64), np.zeros(room, np.int64)
     work = count = 0
     while work < _WORK_PER_CALL and size + 1 < room and count < 2000:
         work += _pivot_work(rows, size)
         count += 1
-        leaving = _most_violated(values, norms)
+        leaving = _most_violated(values, norms, used[:size], width)
         if leaving < 0:
             return _OPTIMAL, size, count
         # How the leaving variable depends on the binding slacks (`row`) and on the unused columns (`slopes`).
@@ -132,7 +139,7 @@ def _pivot(
         # How every basic variable moves with the entering one, and the inverse's update, in one pass.
         clear(moves)
         clear(overlaps)
-        row_moves, row_overlaps = moves[width:], overlaps[width:]
+        amount, reciprocal = -values[leaving] / pivot, 1 / pivot
         for index in range(size):
             column[index] = -entry_at(rows, binding[index], entering) if entering >= 0 else 1.0 * (index == released)
         for index in range(size):
@@ -140,16 +147,16 @@ def _pivot(
             for other in range(size):
                 move += line[other] * column[other]
                 overlap += line[other] * rho[other]
-            add_scaled(line[:size], -move / pivot, rho)
-            line[size], moves[used[index]], overlaps[used[index]] = move / pivot, move, overlap
-            add_column(rows, used[index], move, row_moves, overlap, row_overlaps)
+            add_scaled(line[:size], -move * reciprocal, rho)
+            line[size] = move * reciprocal
+            values[used[index]] += amount * move
+            norms[used[index]] = _new_norm(norms[used[index]], move * reciprocal, norm, overlap)
+            add_column(rows, used[index], move, moves, overlap, overlaps)
         if entering >= 0:
-            add_column(rows, entering, 1.0, row_moves, 0.0, row_overlaps)
-        amount, reciprocal = -values[leaving] / pivot, 1 / pivot
-        for variable in range(len(values)):
-            values[variable] += amount * moves[variable]
-            ratio = moves[variable] * reciprocal
-            norms[variable] = max(norms[variable] + ratio * (ratio * norm - 2 * overlaps[variable]), 1e-8)
+            add_column(rows, entering, 1.0, moves, 0.0, overlaps)
+        for index in range(len(slacks)):
+            slacks[index] += amount * moves[index]
+            slack_norms[index] = _new_norm(slack_norms[index], moves[index] * reciprocal, norm, overlaps[index])
 
         # Grow the block by a row and a column, then drop the row and column that are not wanted.
         for index in range(size):
@@ -199,7 +206,7 @@ def dual_simplex(rows: Rows, costs: Floats, cutoff: float, most_work: float, dea
     while pivots < 1000 + 50 * (width + height) and work < max(most_work, _WORK_PER_CALL):
         deadline.check()
         headroom = cutoff - duals @ rows.floors[binding]
-        room = 2 * size + 72
+        room = 2 * size + 136
         spacious = np.empty((room, room))
         spacious[:size, :size] = inverse
         used, binding, duals = _lengthened(used, room), _lengthened(binding, room), _lengthened(duals, room)

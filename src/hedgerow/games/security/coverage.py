@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from hedgerow.errors import InputError
 from hedgerow.numerics.arrays import Flags, Floats, Ints
+from hedgerow.numerics.compile import compiled
 from hedgerow.numerics.lp import NEVER, Deadline, maximise
 
 _TIED = 1e-11
@@ -44,7 +45,7 @@ class Commitment:
 
 def checked(stakes: Stakes, resources: int, *, deterring: bool) -> Stakes:
     """The stakes as arrays. If `deterring`, cover must hurt the attacker and not the defender."""
-    stakes = Stakes(*(np.asarray(part, dtype=np.float64) for part in stakes))
+    stakes = Stakes(*(np.require(part, np.float64, ["C", "W"]) for part in stakes))
     shapes = [part.shape for part in stakes]
     if len(set(shapes)) > 1 or len(shapes[0]) != 1 or not shapes[0][0]:
         raise InputError(f"{', '.join(Stakes._fields)} must each list one payoff per target; got the shapes {shapes}")
@@ -61,27 +62,46 @@ def checked(stakes: Stakes, resources: int, *, deterring: bool) -> Stakes:
     return stakes
 
 
+@compiled
+def _press_down(stakes: Stakes, resources: int, coverage: Floats) -> tuple[int, float]:
+    """Fill `coverage`, and return the target attacked and the most that any target pays the attacker."""
+    covered, uncovered, count = stakes.attacker_covered, stakes.attacker_uncovered, len(coverage)
+    top = floor = -np.inf
+    for target in range(count):
+        top, floor = max(top, uncovered[target]), max(floor, covered[target])
+    # Levels count from the richest target, so that a large shift of all payoffs costs no precision.
+    level, higher = -np.inf, floor - top
+    while higher > level:
+        level, needed, rate = higher, 0.0, 0.0
+        for target in range(count):
+            height = uncovered[target] - top
+            per_unit = (height >= level) / (uncovered[target] - covered[target])
+            needed, rate = needed + height * per_unit, rate + per_unit
+        higher = (needed - resources) / rate
+    tempting, attacked, kept, most = level * (1 + _TIED) - 4e-15 * abs(top), 0, -np.inf, -np.inf
+    for target in range(count):
+        height, span = uncovered[target] - top, uncovered[target] - covered[target]
+        chance = coverage[target] = min(max((height - level) / span, 0.0), 1.0)
+        most = max(most, uncovered[target] - chance * span)
+        lost = stakes.defender_uncovered[target]
+        defended = lost + chance * (stakes.defender_covered[target] - lost)
+        if (defended > kept) & (height >= tempting):
+            attacked, kept = target, defended
+    return attacked, most
+
+
 def origami(stakes: Stakes, resources: int) -> Commitment:
     """The strong Stackelberg equilibrium: press the attacker's best payoff down to the lowest level affordable.
 
     That level solves sum((uncovered - level)+ / (uncovered - covered)) = resources. Newton's method from below
-    finds it exactly, dropping targets as it goes, so nothing is sorted.
+    finds it exactly in a few passes, so nothing is sorted.
     """
     stakes = checked(stakes, resources, deterring=True)
-    # Heights count from the richest target, so that a large shift of all payoffs costs no precision.
-    top = stakes.attacker_uncovered.max()
-    heights, spans = stakes.attacker_uncovered - top, stakes.attacker_uncovered - stakes.attacker_covered
-    level, above, rates = stakes.attacker_covered.max() - top, heights, 1 / spans
-    while (higher := (above @ rates - resources) / rates.sum()) > level or above.min() < level:
-        level = max(level, higher)
-        kept = np.flatnonzero(above >= level)
-        above, rates = above[kept], rates[kept]
-    coverage = np.clip((heights - level) / spans, 0.0, 1.0)
-    tempting = heights >= level * (1 + _TIED) - 16 * np.spacing(abs(top))
-    defender, attacker = stakes.defender(coverage), stakes.attacker(coverage)
-    target = int(np.where(tempting, defender, -np.inf).argmax())
-    gap = float(attacker.max() - attacker[target])
-    return Commitment(coverage, target, float(defender[target]), float(attacker[target]), gap)
+    coverage = np.empty(len(stakes.attacker_covered))
+    target, most = _press_down(stakes, min(int(resources), len(coverage)), coverage)
+    there = Stakes(*(part[[target]] for part in stakes))
+    defender, attacker = there.defender(coverage[[target]]).item(), there.attacker(coverage[[target]]).item()
+    return Commitment(coverage, target, defender, attacker, max(most - attacker, 0.0))
 
 
 def safest_target(stakes: Stakes, coverage: Floats) -> int:
