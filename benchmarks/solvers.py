@@ -139,9 +139,7 @@ def main():
     for name, peer, case, warm_up in cases(options.quick):
         if options.only.lower() in name.lower():
             race(*warm_up(np.random.default_rng(0)), 5)
-            races = [
-                race(*case(np.random.default_rng(seed)), 5 if options.quick else 120) for seed in range(seeds)
-            ]
+            races = [race(*case(np.random.default_rng(seed)), 5 if options.quick else 120) for seed in range(seeds)]
             ours, theirs = (f"{1e3 * statistics.median(times):,.1f}" for times in list(zip(*races, strict=True))[:2])
             ratios = ", ".join(f"{'' if finished else '>'}{other / own:.1f}" for own, other, finished in races)
             print_row(name, ours, peer, theirs, ratios)

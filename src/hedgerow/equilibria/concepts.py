@@ -136,7 +136,9 @@ def obstacle(concept: str, table: PayoffTable, named: bool) -> str:
     swaps, profiles = sum(count * count for count in actions), size // len(actions)
     limits = [(size, "payoffs", 200_000_000 if concept == "optimum" else 5_000_000, 200_000_000)]
     if concept == "correlated":
-        limits += [(min(swaps, profiles), "profiles, and as many incentive constraints", 2_500, MOST_COLUMNS)]
+        limits += [
+            (min(swaps, profiles), "profiles" if profiles <= swaps else "incentive constraints", 2_500, MOST_COLUMNS)
+        ]
         limits += [(swaps, "incentive constraints", 1_000_000, 20_000_000)]
     if concept.endswith("correlated"):
         limits += [(profiles, "profiles", 100_000, 5_000_000)]
@@ -147,6 +149,12 @@ def obstacle(concept: str, table: PayoffTable, named: bool) -> str:
             advice = f"; ask for it by name to go up to {by_name:,}" if count <= by_name else ""
             return f"the game has {count:,} {what}; the limit is {by_name if named else by_default:,}{advice}"
     return ""
+
+
+@functools.cache
+def _compile_simplex() -> None:
+    """A first run compiles for some seconds, which should not count against a time limit."""
+    correlated_equilibrium([[0.0, 1.0]])
 
 
 def known_concepts(concepts: Sequence[str]) -> list[str]:
@@ -168,6 +176,8 @@ def solve_concepts(table: PayoffTable, sense: Sense, concepts: Sequence[str] | N
     for name in names:
         try:
             if name not in skipped:
+                if name.endswith("correlated") or name == "stackelberg":
+                    _compile_simplex()
                 data[name] = _SOLVERS[name](problem, Deadline(seconds))
         except TooLarge as limit:
             if concepts:

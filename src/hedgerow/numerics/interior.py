@@ -26,6 +26,26 @@ def _longest_step(point: Floats, direction: Floats) -> float:
     return 1 / max(1.0, float((-direction / point).max()) / 0.995)
 
 
+def _solved(rows: Rows, factor: Floats, stiffness: Floats, error: Floats, accuracy: float) -> Floats:
+    """Solve the normal equations. Conjugate gradients mend the factor's rounding, which grows near the optimum."""
+    from scipy.linalg import blas
+
+    width = len(error)
+    all_rows, all_columns = np.arange(len(rows.floors)), np.arange(width)
+    move, direction, before = np.zeros(width), np.zeros(width), 1.0
+    for _ in range(30):
+        if np.abs(error).max() <= accuracy:
+            break
+        guess = blas.dtrsv(factor, blas.dtrsv(factor, error, lower=True), lower=True, trans=1)
+        now = guess @ error
+        direction, before = guess + now / before * direction, now
+        effect = times_rows(rows, all_rows, stiffness[width:] * times_columns(rows, all_columns, direction))
+        effect += stiffness[:width] * direction
+        step = now / (direction @ effect)
+        move, error = move + step * direction, error - step * effect
+    return move
+
+
 def interior_points(rows: Rows, costs: Floats, deadline: Deadline) -> Iterator[tuple[Floats, Floats]]:
     """Ever better primal and dual solutions, from the first that is nearly optimal."""
     from scipy.linalg import blas, lapack
@@ -42,7 +62,7 @@ def interior_points(rows: Rows, costs: Floats, deadline: Deadline) -> Iterator[t
         x, y, products = primal[:width], dual[width:], primal * dual
         unmet = floors + primal[width:] - times_columns(rows, all_columns, x)
         unpriced = costs - times_rows(rows, all_rows, y) - dual[:width]
-        if products.sum() < 1e-9:
+        if products.sum() < 1e-8:
             yield np.where(x > dual[:width] / width, x, 0.0), y
         if not 1e-16 < products.sum() < 1e30:
             return
@@ -53,18 +73,15 @@ def interior_points(rows: Rows, costs: Floats, deadline: Deadline) -> Iterator[t
             if len(columns) == width:
                 blas.dsyrk(1.0, weighted.T, 1.0, normal, lower=True, overwrite_c=True)
             else:
-                normal.T[np.ix_(columns, columns)] += weighted.T @ weighted
+                normal.T[columns[:, None], columns] += weighted.T @ weighted
         normal[all_columns, all_columns] = normal.diagonal() * (1 + 1e-14) + stiffness[:width]
         if lapack.dpotrf(normal, lower=True, clean=False, overwrite_a=True)[1]:
             return
         target = -products
-        for correcting in (False, True):
-            pull, move = target / primal, np.zeros(width)
-            # Later passes mend the rounding of the first, which grows as the optimum nears.
-            for _ in range(3 if correcting else 1):
-                prices = pull[width:] + stiffness[width:] * (unmet - times_columns(rows, all_columns, move))
-                error = times_rows(rows, all_rows, prices) + pull[:width] - stiffness[:width] * move - unpriced
-                move += blas.dtrsv(normal, blas.dtrsv(normal, error, lower=True), lower=True, trans=1)
+        for accuracy in (1e-4, 1e-12):  # Mehrotra's predictor, then the corrector.
+            pull = target / primal
+            wanted = times_rows(rows, all_rows, pull[width:] + stiffness[width:] * unmet) + pull[:width] - unpriced
+            move = _solved(rows, normal, stiffness, wanted, accuracy)
             primal_move = np.concatenate((move, times_columns(rows, all_columns, move) - unmet))
             dual_move = pull - stiffness * primal_move
             next_primal = primal + _longest_step(primal, primal_move) * primal_move
