@@ -61,7 +61,7 @@ class LinkMap:
     @property
     def widest(self) -> float:
         """In points."""
-        return float(np.clip(75 / np.sqrt(len(self.ids)), 1.2, 7))
+        return float(np.clip(45 / len(self.ids) ** 0.38, 1.4, 7))
 
 
 def _draw(links: LinkMap, sizes: Floats, shades: Floats, scale: dict[str, Any], labels: list[str], figure: Any) -> None:
