@@ -137,3 +137,10 @@ def test_a_failed_program_is_an_error():
         lp.maximise([1], np.ones((1, 1)), upper=-1)
     with pytest.raises(SolverError):
         lp.maximise([1], np.ones((1, 1)), lower=1)
+
+
+def test_a_constant_sum_game_has_one_correlated_value():
+    own = np.random.default_rng(0).random((60, 60))
+    found = correlated_equilibrium([own, 1 - own], worst=True)
+    assert found.value == pytest.approx(1)
+    assert correlated_gap([own, 1 - own], found.distribution) < 1e-9

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from hedgerow.equilibria.payoffs import Sense, finite, objective_of, shortfalls, sign_of, unit_of, utilities
 from hedgerow.equilibria.programs import best_distribution, incentive_rows, unsolved
+from hedgerow.equilibria.zero_sum import is_constant_sum, minimax
 from hedgerow.errors import InputError
 from hedgerow.numerics.arrays import Floats
 from hedgerow.numerics.constraints import Block
@@ -81,6 +82,12 @@ def correlated_equilibrium(
     """
     table = utilities(payoffs, sense)
     values = objective_of(payoffs, objective)
+    if len(table) == 2 and objective is None and players is None and is_constant_sum(table):
+        # Every equilibrium has the same value, and the program would be at its most degenerate.
+        optimal = minimax(table[0], deadline)
+        weights = np.outer(optimal.row, optimal.column)
+        value = float(np.vdot(weights, values))
+        return Correlated(weights, value, correlated_gap(table, weights, coarse=coarse), value)
     blocks, cells = [], np.arange(values.size)
     for player in _listed(players, len(table)):
         behind = shortfalls(table[player], player)

@@ -12,7 +12,7 @@ from hedgerow.equilibria.logit import branch_ends
 from hedgerow.equilibria.payoffs import ROUNDING, Profile, Sense, regret_at, shortfalls, typical, unit_of, utilities
 from hedgerow.equilibria.programs import TOLERANCE, unsolved
 from hedgerow.equilibria.vertices import MOST_EQUILIBRIA, extreme_equilibria
-from hedgerow.equilibria.zero_sum import minimax
+from hedgerow.equilibria.zero_sum import is_constant_sum, minimax
 from hedgerow.errors import SolverError
 from hedgerow.numerics.arrays import Floats, Ints
 from hedgerow.numerics.lp import NEVER, Deadline, TooLarge
@@ -101,7 +101,7 @@ def _few(pure: Ints, table: Floats, whole: bool = False) -> Ints:
 
 def _guesses(table: Floats, behind: Floats, deadline: Deadline) -> Iterator[Profile]:
     if len(table) == 2:
-        if np.ptp(table[0] + table[1]) <= ROUNDING * np.abs(table).max():
+        if is_constant_sum(table):
             solution = minimax(table[0], deadline)
             yield solution.row, solution.column
         yield from (_pure(table.shape[1:], actions) for actions in pure_equilibria(table)[:1])

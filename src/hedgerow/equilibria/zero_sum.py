@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hedgerow.equilibria.payoffs import ROUNDING, distribution, finite
+from hedgerow.equilibria.payoffs import ROUNDING, distribution, finite, typical
 from hedgerow.equilibria.programs import TOLERANCE, candidates, unsolved
 from hedgerow.errors import InputError
 from hedgerow.numerics.arrays import Floats
@@ -21,6 +21,13 @@ class Minimax:
     row: Floats
     column: Floats
     gap: float
+
+
+def is_constant_sum(table: Floats) -> bool:
+    """Whether two players' payoffs have the same sum at every profile, up to rounding."""
+    total, sizes = table[0] + table[1], np.abs(table[0]) + np.abs(table[1])
+    surest = total.flat[sizes.argmin()]
+    return bool(np.all(np.abs(total - surest) <= ROUNDING * np.maximum(sizes, typical(sizes))))
 
 
 def _judged(matrix: Floats, row: Floats, column: Floats) -> Minimax:
