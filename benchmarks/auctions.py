@@ -105,7 +105,7 @@ print(*run(100_000, 100), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
 
 def market():
     print_header("100,000 bidders wanting 5 of 1,000 items, 100 rounds", "Welfare / optimum", "Seconds", "Peak GB")
-    for supplies in (1, 50):
+    for supplies in (1, 100):
         printed = subprocess.check_output([sys.executable, "-c", LARGE_MARKET.format(supplies=supplies)], text=True)
         ratio, seconds, kilobytes = map(float, printed.split())
         print_row(f"{supplies} of each item", f"{1 / ratio:.3f}", f"{seconds:.1f}", f"{kilobytes / 2**20:.2f}")

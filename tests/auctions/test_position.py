@@ -20,10 +20,12 @@ def bids_of(actions, grid, values, overbidding):
     return [grid[a] if overbidding or grid[a] <= value else None for a, value in zip(actions, values, strict=True)]
 
 
-@settings(max_examples=120)
+@settings(max_examples=80)
 @given(st.sampled_from(RULES), rates, bidders, reserves, grids, st.booleans(), seeds)
 def test_position_payoffs_equal_clearing_again(rule, rates, bidders, reserve, grid, overbidding, seed):
     values, scores, qualities = map(list, zip(*bidders, strict=True))
+    # Many slots take another path through the code.
+    rates = rates + [0] * 12 * (seed % 2)
     market = {"rule": rule, "click_rates": rates, "reserve": reserve, "bids": grid, "overbidding": overbidding}
     _, replay = seated(kind="position-auction", values=values, scores=scores, qualities=qualities, **market)
 

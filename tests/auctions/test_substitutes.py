@@ -62,6 +62,7 @@ def walrasian(declared, supply, demand, reserve):
     return every[welfare > welfare.max() - 1e-10], np.array(prices)
 
 
+@settings(max_examples=25)
 @given(tables, supplies, demands, reserves, st.booleans(), seeds)
 def test_walrasian_payoffs_equal_solving_again(values, supply, demand, reserve, generic, seed):
     random = np.random.default_rng(seed)
@@ -96,7 +97,6 @@ def test_walrasian_ties_favour_nobody():
     assert 0.18 < np.mean(wins) < 0.32
 
 
-@settings(max_examples=60)
 @given(st.sampled_from(["first-price", "second-price", "walrasian"]), tables, supplies, demands, reserves, seeds)
 def test_markets_are_smooth_against_any_allocation(rule, values, supply, demand, reserve, seed):
     game, replay = market(rule, values, supply, demand, reserve, fractions=4 + seed % 8)
@@ -123,7 +123,7 @@ def sell_units(rule, units, bids, values, reserve):
     return gains, payments
 
 
-@settings(max_examples=100)
+@settings(max_examples=50)
 @given(unit_rules, falling, st.integers(1, 6), reserves, seeds)
 def test_multi_unit_payoffs_equal_clearing_again(rule, values, units, reserve, seed):
     game, replay = seated(

@@ -25,7 +25,7 @@ MOST_GOODS = 10**7
 _MOST_EDGES = _MOST_UNITS = 2 * 10**8
 # Past this many pairs of a bidder and a good, mending the optimum every round would cost far more than the play.
 _EDGES_FOLLOWED_EACH_ROUND = 2500
-_EDGES_SAMPLED = 4_000_000
+_EDGES_SAMPLED = 1_000_000
 
 
 class Valuations(Auction):
@@ -43,6 +43,13 @@ class Valuations(Auction):
             raise SettingError(cls.goods_key, "this key is required unless values is a table")
         return given
 
+    @pydantic.model_validator(mode="after")
+    def _check_wants(self) -> Self:
+        if self.wants not in (None, self.wanted):
+            least = 1 if self.is_drawn else np.count_nonzero(self.values, axis=1).max()
+            raise SettingError("wants", f"must be from {least} to {self.goods}; got {self.wants}")
+        return self
+
     @property
     def named_goods(self) -> int | None:
         return getattr(self, self.goods_key)
@@ -57,9 +64,7 @@ class Valuations(Auction):
     @functools.cached_property
     def wanted(self) -> int:
         usual = self.goods if self.is_drawn else max(1, int(np.count_nonzero(self.values, axis=1).max()))
-        if self.wants is not None and not (1 if self.is_drawn else usual) <= self.wants <= self.goods:
-            raise InputError(f"wants must be from {1 if self.is_drawn else usual} to {self.goods}; got {self.wants}")
-        return self.wants or usual
+        return usual if self.wants is None else min(max(self.wants, 1 if self.is_drawn else usual), self.goods)
 
     @functools.cached_property
     def given(self) -> Floats:
@@ -129,7 +134,7 @@ def plan_market(game: Auction, most_actions: int, **traits: Any) -> Plan:
         most_actions,
         series=SERIES if edges <= _EDGES_FOLLOWED_EACH_ROUND else SERIES[:OPTIMUM],
         most_runs=max(1, (1 << 20) // (edges + game.goods)),
-        benchmark_samples=min(64, max(4, _EDGES_SAMPLED // edges)),
+        benchmark_samples=min(64, max(2, _EDGES_SAMPLED // edges)),
         **traits,
     )
 

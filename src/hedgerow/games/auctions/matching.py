@@ -36,10 +36,15 @@ class Matching(NamedTuple):
     reached: SmallInts
     keys: Floats
     labels: SmallInts
+    supplies: Ints
+    """By good alone."""
+    halvings: Ints
+    """Paths are long while prices are far off, so the first solve starts from a market halved this many times."""
 
 
 def new_matching(runs: int, size: int, wants: int, demand: int, supplies: Ints) -> Matching:
     edges, nodes = size * wants, size + len(supplies)
+    halvings = max(int(supplies.mean()).bit_length() - 1, 0)
 
     def small(*shape: int) -> SmallInts:
         return np.full((runs, *shape), -1, dtype=np.int32)
@@ -50,13 +55,15 @@ def new_matching(runs: int, size: int, wants: int, demand: int, supplies: Ints) 
         ends=small(2 * edges),
         links=small(2 * edges, 2),
         heads=small(nodes, 2),
-        room=np.tile(np.concatenate([np.full(size, demand), supplies]), (runs, 1)),
+        room=np.tile(np.concatenate([np.full(size, demand), supplies >> halvings]), (runs, 1)),
         duals=np.zeros((runs, nodes)),
         distances=np.full((runs, nodes), np.inf),
         via=small(nodes),
         reached=small(nodes),
         keys=np.zeros((runs, edges + 1)),
         labels=small(edges + 1),
+        supplies=np.array(supplies),
+        halvings=np.full(runs, halvings),
     )
 
 
@@ -130,30 +137,41 @@ def _mend(graph: Matching, run: int, size: int, root: int) -> None:
         end = ends[via[end]]
 
 
+@inline
+def _seat_bidder(graph: Matching, run: int, types: Floats, seat: int) -> None:
+    size, ends, duals = len(types), graph.ends[run], graph.duals[run]
+    wants, duals[seat] = graph.held.shape[1] // size, 0.0
+    for want in range(wants):
+        edge, value = seat * wants + want, types[seat, run, want]
+        if ends[2 * edge] >= 0:
+            _unlink(graph, run, edge)
+        good = size + (int(types[seat, run, wants + want]) if types.shape[2] > wants else 0)
+        ends[2 * edge], ends[2 * edge + 1], graph.values[run, edge] = seat if value > 0.0 else -1, good, value
+        if value > 0.0:
+            _link(graph, run, edge, False)
+            duals[seat] = max(duals[seat], value - duals[good])
+
+
 @compiled
 def rematch(graph: Matching, run: int, types: Floats, changed: Flags) -> float:
     """Bring the allocation up to date, clear `changed`, and return the total value.
 
     `types` and `changed` go by seat and run. A type is its values and then their goods; without those, good 0.
     """
-    size, ends, duals = len(types), graph.ends[run], graph.duals[run]
-    wants = graph.held.shape[1] // size
-    for seat in range(size):
-        if changed[seat, run]:
-            changed[seat, run], duals[seat] = False, 0.0
-            for want in range(wants):
-                edge, value = seat * wants + want, types[seat, run, want]
-                if ends[2 * edge] >= 0:
-                    _unlink(graph, run, edge)
-                good = size + (int(types[seat, run, wants + want]) if types.shape[2] > wants else 0)
-                ends[2 * edge], ends[2 * edge + 1], graph.values[run, edge] = seat if value > 0.0 else -1, good, value
-                if value > 0.0:
-                    _link(graph, run, edge, False)
-                    duals[seat] = max(duals[seat], value - duals[good])
-    for node in range(len(duals)):
-        while duals[node] > 0.0 and graph.room[run, node] > 0:
-            _mend(graph, run, size, node)
-    total = 0.0
-    for edge in range(size * wants):
+    size, total = len(types), 0.0
+    for halvings in range(graph.halvings[run], -1, -1):
+        for seat in range(size >> halvings):
+            if changed[seat, run]:
+                changed[seat, run] = False
+                _seat_bidder(graph, run, types, seat)
+        for node in range(graph.duals.shape[1]):
+            while graph.duals[run, node] > 0.0 and graph.room[run, node] > 0:
+                _mend(graph, run, size, node)
+        for good in range(len(graph.supplies) if halvings else 0):
+            graph.room[run, size + good] += (graph.supplies[good] >> (halvings - 1)) - (
+                graph.supplies[good] >> halvings
+            )
+    graph.halvings[run] = 0
+    for edge in range(graph.held.shape[1]):
         total += graph.held[run, edge] * graph.values[run, edge]
     return total

@@ -25,6 +25,7 @@ from hedgerow.settings import Count, NonNegative, Positive, SettingError
 
 SIDE = ("values", "bids", "truthful", "payments", "gain", "spend", "budget", "affordable", "multipliers")
 _MULTIPLIERS = 4
+_MOST_LAYERS = 12
 _MOST_SEATS_SHOWN = 100
 
 
@@ -96,8 +97,12 @@ class _Ranked(Auction):
         rates = np.full(self.seats, self.optional("budgets") / period if period else np.inf)
         accounts = np.zeros((self.seats * (period > 0), runs, budgets.LIQUID + 1))
         bidders = self.seat_bidders(setup)
+        if self.mirror:
+            bidders = bidders._replace(grid=grid_of(self.mirror - self.grid[::-1]))
+        sweeps = "payments" in setup.needs or len(slots.rates) - 1 > _MOST_LAYERS
         data = kernels.Positions(
-            bidders=bidders._replace(grid=grid_of(self.mirror - self.grid[::-1])) if self.mirror else bidders,
+            bidders=bidders,
+            padded_bids=np.resize(bidders.grid.bids, padded(len(self.grid))),
             slots=slots,
             ranking=pricing.new_ranking(2 * runs, slots),
             values=np.zeros(lanes),
@@ -132,7 +137,7 @@ class _Ranked(Auction):
             arrive=kernels.welcome,
             menu=kernels.menu,
             allow=kernels.allow_from_cost if self.mirror and not self.overbidding else None,
-            payoffs=kernels.payoffs,
+            payoffs=kernels.sweep_payoffs if sweeps else kernels.layer_payoffs,
             steps=[Step(kernels.clear, runs)],
             side=dict(zip(SIDE, side, strict=True)),
             sales=data.sales,

@@ -25,6 +25,7 @@ from hedgerow.games.auctions.values import Source, quantile
 from hedgerow.games.base import Play, Seat
 from hedgerow.numerics.arrays import Flags, Floats, SmallInts
 from hedgerow.numerics.compile import inline
+from hedgerow.numerics.packs import packs, where
 from hedgerow.numerics.rows import fill
 from hedgerow.numerics.streams import uniform
 
@@ -35,6 +36,7 @@ class Positions(NamedTuple):
     """Arrays go by seat and run unless they say otherwise."""
 
     bidders: Bidders
+    padded_bids: Floats
     slots: Slots
     ranking: Ranking
     """By run, and then by run again for ranking the values."""
@@ -180,26 +182,27 @@ def _mirror_row(data: Positions, row: Floats) -> None:
 
 
 @inline
-def payoffs(data: Positions, seat: Seat) -> None:
+def _line(data: Positions, seat: Seat, group: int, ties: bool) -> tuple[float, float, float]:
+    """At a standing: the value won, and the cost as `fixed + slope * bid`."""
+    at, rule = (seat.number, seat.run), int(data.bidders.terms[RULE])
+    clicks, fixed, slope = quote(rule, data.slots, data.ranking, seat.run, data.groups[at], group, ties)
+    quality = data.qualities[at]
+    return quality * data.values[at] * clicks, quality / data.weights[at] * fixed, quality * slope
+
+
+@inline
+def sweep_payoffs(data: Positions, seat: Seat) -> None:
     """Between one rival's score and the next, the payoff is linear in the bid, so each stretch is quoted once."""
-    at, run, bids, paid = (
-        (seat.number, seat.run),
-        seat.run,
-        data.bidders.grid.bids,
-        data.payments[seat.number, seat.run],
-    )
-    rule, reserve = int(data.bidders.terms[RULE]), data.bidders.terms[RESERVE]
-    weight, quality, levels = data.weights[at], data.qualities[at], data.levels[at]
+    bids, paid, reserve = data.bidders.grid.bids, data.payments[seat.number, seat.run], data.bidders.terms[RESERVE]
+    weight, levels, level = data.weights[seat.number, seat.run], data.levels[seat.number, seat.run], 0
     seat.payoffs[0] = 0.0
     fill(paid, 0.0)
-    level = 0
     while level < levels:
-        score, clicks, fixed, slope, end = weight * bids[level], 0.0, 0.0, 0.0, reserve
+        score, gain, fixed, slope, end = weight * bids[level], 0.0, 0.0, 0.0, reserve
         if reaches(score, reserve):
-            group, ties = standing(data.ranking, run, score)
-            clicks, fixed, slope = quote(rule, data.slots, data.ranking, run, data.groups[at], group, ties)
-            end = score if ties else data.ranking.scores[run, group - 1] if group else np.inf
-        gain, fixed, slope = quality * clicks * data.values[at], quality / weight * fixed, quality * slope
+            group, ties = standing(data.ranking, seat.run, score)
+            gain, fixed, slope = _line(data, seat, group, ties)
+            end = score if ties else data.ranking.scores[seat.run, group - 1] if group else np.inf
         while True:
             cost = fixed + slope * bids[level]
             if len(paid):
@@ -209,6 +212,36 @@ def payoffs(data: Positions, seat: Seat) -> None:
             if level == levels or reaches(weight * bids[level], end):
                 break
     _mirror_row(data, seat.payoffs)
+
+
+@inline
+def layer_payoffs(data: Positions, seat: Seat) -> None:
+    """The same for a few slots, where it is faster to write each stretch over all bids that reach it."""
+    row, bids, ahead, groups = (
+        seat.payoffs,
+        data.padded_bids,
+        data.ranking.ahead[seat.run],
+        data.ranking.groups[seat.run],
+    )
+    per_score, own = 1.0 / data.weights[seat.number, seat.run], data.groups[seat.number, seat.run]
+    gain, fixed, slope = _line(data, seat, groups, False)
+    least = data.bidders.terms[RESERVE] * per_score * (1.0 - TIE)
+    for k in packs(row):
+        row[k] = where(bids[k] >= least, gain - fixed - slope * bids[k], 0.0)
+    for group in range(groups - 1, -1, -1):
+        is_alone = group == own and ahead[group + 1] == ahead[group] + 1
+        if is_alone or ahead[group] - (0 <= own < group) >= len(data.slots.rates) - 1:
+            continue
+        level = data.ranking.scores[seat.run, group] * per_score
+        gain, fixed, slope = _line(data, seat, group, True)
+        at_level, low, high = gain - fixed - slope * level, level * (1.0 - TIE), level * (1.0 + TIE)
+        gain, fixed, slope = _line(data, seat, group, False)
+        for k in packs(row):
+            below = where(bids[k] >= low, at_level, row[k]) + 0.0
+            row[k] = where(bids[k] > high, gain - fixed - slope * bids[k], below)
+    if data.levels[seat.number, seat.run] == 0:
+        row[0] = 0.0
+    _mirror_row(data, row)
 
 
 @inline
