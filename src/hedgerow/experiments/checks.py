@@ -187,6 +187,9 @@ def _check_against_table(game: Game, plan: Plan, notes: _Notes, slack: float) ->
         table = game.table().payoffs
     except InputError:
         return
+    # A table leaves out actions that are closed, and so numbers the rest differently.
+    if (np.array(table.shape[1:]) != plan.actions).any():
+        return
     for seat, payoffs in enumerate(table):
         others = np.delete(notes.actions, seat)
         own = np.moveaxis(payoffs, seat, -1)

@@ -49,6 +49,11 @@ def new_choices(game: Valuations, setup: Setup) -> Choices:
     return Choices(firsts, firsts.copy(), int(setup.plan.actions_vanish))
 
 
+def menu_kernels(choices: Choices) -> dict[str, Any]:
+    """The entries of a `Session` that make these menus."""
+    return {"menu": menu, "allow": allow if choices.spaced else None}
+
+
 @inline
 def menu(data: Any, seat: Seat) -> int:
     bidders, choices, count = data.bidders, data.choices, 0

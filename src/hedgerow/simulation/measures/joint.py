@@ -95,6 +95,8 @@ class Joint(Measure):
         if setup.later or (setup.turnover and session.types_vary) or setup.plan.contexts > 1:
             raise InputError("measure: joint needs one table of payoffs, but here events or new types change it")
         shape = game.table().payoffs.shape[1:]
+        if session.allow is not None:
+            raise InputError("measure: joint needs every action to be open, but this game closes some")
         counts = Counts(np.array(shape), *np.zeros((2, setup.runs, math.prod(shape))))
         kernel = _count_strategies if setup.feedback == "expected" else _count_actions
         return _Observer(data=counts, steps=[Step(kernel, setup.runs)])
