@@ -144,3 +144,11 @@ def test_a_constant_sum_game_has_one_correlated_value():
     found = correlated_equilibrium([own, 1 - own], worst=True)
     assert found.value == pytest.approx(1)
     assert correlated_gap([own, 1 - own], found.distribution) < 1e-9
+
+
+def test_dominance_changes_no_value_in_a_price_war():
+    mine, theirs = np.meshgrid(*[np.arange(13) / 12] * 2, indexing="ij")
+    payoffs = symmetric(mine * (1 - mine) * (np.sign(theirs - mine) + 1) / 2)
+    for sign in (1, -1):
+        expected = sign * textbook_correlated(payoffs, False, sign * payoffs.sum(axis=0))
+        assert correlated_equilibrium(payoffs, worst=sign < 0).value == pytest.approx(expected, abs=1e-9)

@@ -2,17 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from hedgerow.equilibria.payoffs import Sense, finite, objective_of, shortfalls, sign_of, unit_of, utilities
-from hedgerow.equilibria.programs import best_distribution, incentive_rows, unsolved
+from hedgerow.equilibria.programs import TOLERANCE, best_distribution, incentive_rows, unsolved
 from hedgerow.equilibria.zero_sum import is_constant_sum, minimax
 from hedgerow.errors import InputError
-from hedgerow.numerics.arrays import Floats
+from hedgerow.numerics.arrays import Floats, Ints
 from hedgerow.numerics.constraints import Block
 from hedgerow.numerics.lp import NEVER, Deadline
+
+_TIED = 1e-13
+_MOST_DOMINANCE_WORK = 300_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +32,7 @@ class Correlated:
     bound: float
 
 
-def _by_action(table: Floats, player: int) -> Floats:
+def _by_action(table: Any, player: int) -> Any:
     """A row for each of the player's actions and a column for each profile of the others'."""
     return np.moveaxis(table, player, 0).reshape(table.shape[player], -1)
 
@@ -37,6 +41,27 @@ def _listed(players: Sequence[int] | None, count: int) -> Sequence[int]:
     if players is not None and not set(players) <= set(range(count)):
         raise InputError(f"players must be numbers from 0 to {count - 1}; got {players}")
     return range(count) if players is None else players
+
+
+def _possible_profiles(behind: dict[int, Floats], shape: tuple[int, ...]) -> Ints:
+    """The profiles that dominance leaves to a correlated equilibrium; in auctions and price wars, very few.
+
+    If another action is never worse than the recommended one, no profile at which it is better can have weight.
+    """
+    possible, before, work = np.ones(shape, bool), -1, 0
+    while before != (before := int(possible.sum())) and work < _MOST_DOMINANCE_WORK:
+        for player, own in behind.items():
+            rows, live = _by_action(own, player), np.moveaxis(possible, player, 0)
+            for told, line in enumerate(_by_action(possible, player)):
+                where = np.flatnonzero(line)
+                # A few profiles clear most rivals, which saves comparing them everywhere.
+                rivals = np.flatnonzero((rows[:, where[:12]] <= rows[told, where[:12]] + _TIED).all(axis=1))
+                work += 5000 + len(rivals) * len(where)
+                if len(rivals) > 1 and len(where):
+                    gains = rows[told, where] - rows[rivals[:, None], where]
+                    beaten = (gains[gains.min(axis=1) >= -_TIED] > TOLERANCE).any(axis=0)
+                    live[told, ...].flat[where[beaten]] = False
+    return np.flatnonzero(possible)
 
 
 def correlated_gap(
@@ -85,20 +110,23 @@ def correlated_equilibrium(
     if len(table) == 2 and objective is None and players is None and is_constant_sum(table):
         # Every equilibrium has the same value, and the program would be at its most degenerate.
         optimal = minimax(table[0], deadline)
-        weights = np.outer(optimal.row, optimal.column)
+        weights: Floats = np.outer(optimal.row, optimal.column)
         value = float(np.vdot(weights, values))
         return Correlated(weights, value, correlated_gap(table, weights, coarse=coarse), value)
-    blocks, cells = [], np.arange(values.size)
-    for player in _listed(players, len(table)):
-        behind = shortfalls(table[player], player)
-        behind /= unit_of(behind)
+    behind = {player: shortfalls(table[player], player) for player in _listed(players, len(table))}
+    behind = {player: own / unit_of(own) for player, own in behind.items()}
+    cells = np.arange(values.size) if coarse else _possible_profiles(behind, values.shape)
+    blocks = []
+    for player, own in behind.items():
         actions, stride = values.shape[player], int(np.prod(values.shape[player + 1 :]))
         told, others = cells // stride % actions, cells // (stride * actions) * stride + cells % stride
-        blocks.append(Block(_by_action(behind, player), others, behind.ravel(), told * (not coarse)))
+        group = 0 * told if coarse else np.cumsum(np.bincount(told) > 0)[told] - 1
+        blocks.append(Block(_by_action(own, player), others, own.ravel()[cells], group))
     sign = sign_of(sense) * (-1 if worst else 1)
-    best = best_distribution(incentive_rows(blocks, values.size), sign * values.ravel(), deadline)
+    best = best_distribution(incentive_rows(blocks, len(cells)), sign * values.ravel()[cells], deadline)
     if best.weights is None:
         raise unsolved()
-    weights = best.weights.reshape(values.shape)
+    weights = np.zeros(values.shape)
+    weights.flat[cells] = best.weights
     gap = correlated_gap(table, weights, coarse=coarse, players=players)
     return Correlated(weights, float(np.vdot(weights, values)), gap, sign * best.bound)

@@ -4,6 +4,7 @@ Every answer is checked here, by a primal solution that meets the incentives and
 """
 
 import functools
+import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -51,7 +52,8 @@ def candidates(rows: Rows, costs: Floats, shift: float, cutoff: float, deadline:
         nudged = costs + shift + nudge * _jitter(len(costs))
         basis = dual_simplex(rows, nudged, cutoff + shift + nudge, most_work, deadline)
         if basis is None and most_work < np.inf:
-            for weights, prices in interior_points(rows, costs + shift, deadline):
+            # If the first few near-optimal points all fail their check, the method has stalled.
+            for weights, prices in itertools.islice(interior_points(rows, costs + shift, deadline), 8):
                 yield weights, np.arange(len(prices)), prices
         elif basis and not basis.optimal:
             yield None, basis.binding, basis.duals
