@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import hedgerow
@@ -12,6 +13,9 @@ def run(
     out: Path | None = None,
     report: Path | None = None,
     flows: Path | None = None,
+    resume: bool = False,
+    checkpoint: Path | None = None,
+    checkpoint_every: float | None = None,
     threads: Threads = None,
     as_json: Json = False,
 ) -> None:
@@ -27,15 +31,30 @@ def run(
         Write a self-contained HTML report to this file.
     flows
         On roads, write mean link flows and costs to this .csv or .tntp file.
+    resume
+        Continue an interrupted run from its checkpoint, if there is one.
+    checkpoint
+        Where the work is kept until the run ends; by default beside `--out`, or else in this folder.
+    checkpoint_every
+        Seconds between checkpoints; by default 5, or more where writing would take over 2% of the time.
     """
-    check_outputs(scenario, out, report, flows)
+    check_outputs(scenario, out, report, flows, checkpoint)
     from hedgerow.experiments.loading import load_scenario
+    from hedgerow.simulation.fingerprint import Fingerprints
 
     loaded = load_scenario(scenario, assignments(changes))
     check_flows(flows, loaded.game)
-    result = hedgerow.run(loaded, threads=threads, progress=True)
-    if out:
-        result.save(out)
+    if not out and not checkpoint and os.access(".", os.W_OK):
+        checkpoint = Path(f"hedgerow-{Fingerprints()(loaded)[:10]}.checkpoint")
+    result = hedgerow.run(
+        loaded,
+        threads=threads,
+        progress=True,
+        out=out,
+        resume=resume,
+        checkpoint=checkpoint,
+        checkpoint_every=checkpoint_every,
+    )
     if report:
         result.report(report)
     if flows:

@@ -1,18 +1,23 @@
 """Running a scenario from Python."""
 
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any
 
+from hedgerow.errors import InputError
 from hedgerow.experiments.loading import Source, load_game, load_scenario
+from hedgerow.formats.files import check_writable
 from hedgerow.report.progress import progress_bar
-from hedgerow.settings import Count, Settings
+from hedgerow.settings import Count, NonNegative, Settings
+from hedgerow.simulation.checkpoint import Checkpoint
 from hedgerow.simulation.result import Result
 from hedgerow.simulation.run import run_scenario
 from hedgerow.simulation.scenario import Population
 
 
-class _Machine(Settings):
+class _Options(Settings):
     threads: Count | None = None
+    checkpoint_every: NonNegative | None = None
 
 
 def run(
@@ -21,17 +26,46 @@ def run(
     *,
     threads: int | None = None,
     progress: bool | None = None,
+    out: str | Path | None = None,
+    resume: bool = False,
+    checkpoint: str | Path | None = None,
+    checkpoint_every: float | None = None,
 ) -> Result:
     """Run a scenario file, a bundled example, a game file, or a scenario given as a mapping.
 
     `changes` sets dotted keys as `--set` does: `{"population.turnover": 0.1}`. `threads` defaults to all cores and
     never changes the numbers. The progress bar shows by default when standard error is a terminal.
+
+    The result is saved to `out`, if given. Until then the work so far is kept in `checkpoint`, by default `out` plus
+    ".checkpoint", on Ctrl-C and every `checkpoint_every` seconds. `resume` continues from it, if it exists.
     """
-    threads = _Machine(threads=threads).threads
+    options = _Options(threads=threads, checkpoint_every=checkpoint_every)
+    if out:
+        check_writable(out)
+        checkpoint = checkpoint or f"{out}.checkpoint"
+    if not checkpoint and (resume or checkpoint_every is not None):
+        raise InputError("resume and checkpoint_every need a file to keep the work in; give out or checkpoint")
     with progress_bar(progress) as bar:
         loaded = load_scenario(scenario, changes.items() if isinstance(changes, Mapping) else changes)
+        keeper = Checkpoint(Path(checkpoint), loaded, resume, options.checkpoint_every) if checkpoint else None
+        if keeper and keeper.holds_this_run:
+            bar.say(f"Resuming from {keeper.path}.")
+        elif keeper and resume:
+            bar.say(f"There is no {keeper.path}, so the run starts at its first round.")
+        elif keeper and keeper.path.exists():
+            bar.say(f"Starting afresh. With --resume, the run would continue from {keeper.path}.")
         bar.expect(loaded.rounds * loaded.runs)
-        return run_scenario(loaded, threads, bar.advance)
+        try:
+            result = run_scenario(loaded, options.threads, bar.advance, keeper)
+        except KeyboardInterrupt:
+            if keeper and keeper.holds_this_run:
+                bar.say(f"The work so far is in {keeper.path}. Add --resume to continue it.")
+            raise
+    if out:
+        result.save(out)
+    if keeper:
+        keeper.discard()
+    return result
 
 
 def simulate(

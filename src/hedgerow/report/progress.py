@@ -7,6 +7,8 @@ from typing import Any
 
 from numba.core import event
 
+from hedgerow.errors import printable
+
 
 class Bar(event.Listener):
     """Draws nothing unless it is given a Rich display."""
@@ -23,10 +25,14 @@ class Bar(event.Listener):
         if self._display:
             self._display.advance(self._task, done)
 
+    def say(self, text: str) -> None:
+        if self._display:
+            self._display.console.print(printable(text), markup=False, emoji=False, highlight=False, soft_wrap=True)
+
     def on_start(self, compilation: Any) -> None:
         if not self._told:
             self._told = True
-            self._display.console.print("Compiling. This happens once: later runs start at once.")
+            self.say("Compiling. This happens once: later runs start at once.")
 
     def on_end(self, compilation: Any) -> None:
         pass

@@ -1,19 +1,16 @@
-"""Playing a scenario's runs to the end, batch by batch, on all cores."""
+"""Playing one batch of runs to its end, in stretches between which it can pause."""
 
 import itertools
-import threading
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
-import numba
 import numpy as np
 
 from hedgerow.games.base import Session, Variable
 from hedgerow.numerics.arrays import Floats
 from hedgerow.simulation import stage as layout
-from hedgerow.simulation.blueprint import Blueprint, usable_memory
+from hedgerow.simulation.blueprint import Blueprint
 from hedgerow.simulation.world import World
 
 Progress = Callable[[int], None]
@@ -37,10 +34,6 @@ class Outcome:
     summed: dict[str, Variable] = field(default_factory=dict)
 
 
-class _Stopped(Exception):
-    pass
-
-
 def _benchmark_rounds(blueprint: Blueprint, moving: bool) -> Iterator[tuple[int, slice]]:
     """After how many rounds to take the benchmarks, and the bins for which each sample stands."""
     scenario, edges = blueprint.scenario, blueprint.edges
@@ -55,17 +48,18 @@ def _benchmark_rounds(blueprint: Blueprint, moving: bool) -> Iterator[tuple[int,
             yield int(edges[low] + edges[high]) // 2 + (edges[high] - edges[low]) % 2, slice(low, high)
 
 
-def _play(world: World, progress: Progress, stop: threading.Event) -> Outcome:
-    blueprint, scenario, session, outcome = world.blueprint, world.blueprint.scenario, world.session, Outcome()
+def play(world: World, outcome: Outcome, progress: Progress, must_pause: Callable[[], bool]) -> bool:
+    """Play on from the world's round, and fill `outcome`. False if it paused before the end."""
+    blueprint, scenario, session = world.blueprint, world.blueprint.scenario, world.session
     moving = blueprint.turnover and session.types_vary and type(session).benchmarks is not Session.benchmarks
     samples = dict(_benchmark_rounds(blueprint, moving))
-    plan = blueprint.plan
+    plan, start = blueprint.plan, world.round
     chunk = 1 + _FIRST_WORK // (world.runs * (plan.size * blueprint.usual_width + plan.work + plan.expected_work))
     chunk = min(chunk, 1000)
-    for pause in sorted({*blueprint.breaks[1:], *samples}):
+    for pause in sorted(pause for pause in {*blueprint.breaks, *samples} if pause > start):
         while world.round < pause:
-            if stop.is_set():
-                raise _Stopped
+            if world.round > start and must_pause():
+                return False
             before, began = world.round, time.perf_counter()
             world.advance(chunk, int(pause))
             played, seconds = world.round - before, time.perf_counter() - began
@@ -87,7 +81,7 @@ def _play(world: World, progress: Progress, stop: threading.Event) -> Outcome:
         outcome.sampled_rounds = measured
     world.close_lifetimes()
     _collect(world, outcome)
-    return outcome
+    return True
 
 
 def _collect(world: World, outcome: Outcome) -> None:
@@ -117,26 +111,3 @@ def _collect(world: World, outcome: Outcome) -> None:
     for observer in world.observers:
         for name, variable in observer.finish().items():
             (outcome.joined if variable[0][:1] == ("run",) else outcome.summed)[name] = variable
-
-
-def play_batches(blueprint: Blueprint, threads: int | None, progress: Progress) -> Iterator[Outcome]:
-    """Each batch's outcome, in order."""
-    threads, runs, stop = threads or numba.config.NUMBA_NUM_THREADS, blueprint.scenario.runs, threading.Event()
-    firsts = range(0, runs, blueprint.batch_runs)
-    workers = max(1, min(threads, len(firsts), usable_memory() // (2 * blueprint.batch_bytes)))
-
-    def play(first: int) -> Outcome:
-        with World(blueprint, first, min(blueprint.batch_runs, runs - first), threads // workers) as world:
-            return _play(world, progress, stop)
-
-    if workers == 1:
-        yield from map(play, firsts)
-        return
-    with ThreadPoolExecutor(workers) as pool:
-        try:
-            # A few at a time, so that outcomes are folded in as they come.
-            for start in range(0, len(firsts), 16 * workers):
-                yield from pool.map(play, firsts[start : start + 16 * workers])
-        finally:
-            stop.set()
-            pool.shutdown(cancel_futures=True)

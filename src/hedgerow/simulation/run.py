@@ -1,6 +1,5 @@
 """From a scenario to its result."""
 
-import contextlib
 import json
 import platform
 from typing import Any
@@ -13,8 +12,10 @@ import hedgerow
 from hedgerow.errors import InputError
 from hedgerow.games.base import Variable
 from hedgerow.numerics.arrays import Floats
-from hedgerow.simulation.batches import Outcome, Progress, play_batches
+from hedgerow.simulation.batches import Outcome, Progress
 from hedgerow.simulation.blueprint import Blueprint
+from hedgerow.simulation.checkpoint import Checkpoint
+from hedgerow.simulation.playing import play_batches
 from hedgerow.simulation.result import FORMAT, Result
 from hedgerow.simulation.scenario import Scenario, describe
 from hedgerow.simulation.summary import summarise
@@ -23,19 +24,14 @@ from hedgerow.simulation.summary import summarise
 _MOST_NUMBERS_AS_TEXT = 1000
 
 
-def run_scenario(scenario: Scenario, threads: int | None = None, progress: Progress = lambda rounds: None) -> Result:
+def run_scenario(
+    scenario: Scenario,
+    threads: int | None = None,
+    progress: Progress = lambda rounds: None,
+    checkpoint: Checkpoint | None = None,
+) -> Result:
     blueprint = Blueprint(scenario)
-    outcomes: list[Outcome] = []
-    summed: dict[str, Variable] = {}
-    with contextlib.closing(play_batches(blueprint, threads, progress)) as batches:  # type: ignore[type-var]
-        for outcome in batches:
-            for name, (dimensions, values) in outcome.summed.items():
-                summed[name] = dimensions, values + summed[name][1] if name in summed else values
-            outcome.summed = {}
-            if outcomes:
-                outcome.joined = {name: entry for name, entry in outcome.joined.items() if entry[0][:1] == ("run",)}
-            outcomes.append(outcome)
-    dataset = _assemble(blueprint, outcomes, summed)
+    dataset = _assemble(blueprint, *play_batches(blueprint, threads, progress, checkpoint))
     summary = summarise(dataset) | scenario.game.conclude(dataset)
     for measure in scenario.measure:
         summary |= measure.conclude(scenario.game, dataset)

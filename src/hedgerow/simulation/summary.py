@@ -54,6 +54,10 @@ def summarise(dataset: xr.Dataset) -> dict[str, Any]:
         summary["optimum_sampled_rounds"] = attrs["benchmarks_sampled_on"]
     if runs > 1:
         errors = {name: _plain(values.std(ddof=1) / np.sqrt(runs)) for name, values in by_run.items()}
+        if comparable:
+            # To first order, a ratio's relative error is the difference of its two parts' relative errors.
+            relative = by_run["value"] / value - by_run["optimum"] / optimum
+            errors["ratio"] = _plain(summary["ratio"] * relative.std(ddof=1) / np.sqrt(runs))
         summary["standard_error"] = _nested(errors)
     if "strategy" in dataset:
         summary["players"] = _players(dataset, measures)

@@ -36,7 +36,7 @@ class World:
     def __init__(self, blueprint: Blueprint, first_run: int, runs: int, threads: int) -> None:
         scenario, plan = blueprint.scenario, blueprint.plan
         self.blueprint, self.first_run, self.runs, self.round = blueprint, first_run, runs, 0
-        self._opened = False
+        self.opened = False
         keys = branches(branches(branches(0, scenario.seed), 0), first_run + np.arange(runs))
         game_keys = branches(keys, _NO_SEAT)
         setup = Setup(
@@ -89,6 +89,9 @@ class World:
         return self
 
     def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         self._execute(self._releasing, 0, 1)
 
     @property
@@ -153,6 +156,7 @@ class World:
     def _wire_cohorts(self) -> None:
         blueprint, stage = self.blueprint, self.stage
         self._starts: list[Floats] = []
+        self.tunings: list[Any] = []
         meters = [measure.memory(blueprint.plan) for measure in blueprint.scenario.measure]
         for number, cohort in enumerate(blueprint.cohorts):
             learner, kernels = cohort.learner, kernels_of(cohort.learner)
@@ -164,6 +168,7 @@ class World:
             )
             with under(cohort.key):
                 memories, tuning = [learner.memory(situation), *meters], learner.prepare(situation)
+            self.tunings.append(tuning)
             stage.parts[number] = memories
             before = np.cumsum([Memory(), *memories], axis=0).tolist()
             parts = [Part(Memory(*start), own) for start, own in zip(before, memories, strict=False)]
@@ -264,16 +269,20 @@ class World:
         where = f"in round {round} (counted from 0), seat {lane.seat}"
         return InputError(faults.explain(fault, lane, learner.name, self.blueprint.scenario.game.name, where))
 
+    def refresh(self) -> None:
+        """Show compiled code any data that Python has replaced."""
+        self._binder.refresh()
+
     def advance(self, rounds: int, pause: int) -> None:
         """Play up to `rounds` more rounds, leaving round `pause` unopened so that Python can step in."""
         self.stage.clock["pause"] = pause
-        if not self._opened:
+        if not self.opened:
             self._binder.refresh()
             self.stage.clock["refresh"] = self.round
             self._execute(self._opening, self.round - 1, self.round)
         end = min(self.round + rounds, pause)
         self._execute(self._each_round, self.round, end)
-        self.round, self._opened = end, end < pause
+        self.round, self.opened = end, end < pause
 
     def close_lifetimes(self) -> None:
         self._execute(self._closing, self.round, self.round + 1)

@@ -1,0 +1,134 @@
+"""When a run saves its work, and the file that holds it."""
+
+import _thread
+import signal
+import threading
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from hedgerow.errors import InputError
+from hedgerow.formats.archive import Contents, read_archive, read_header, write_archive
+from hedgerow.formats.files import check_writable
+from hedgerow.simulation.checkpoint_state import CannotSave
+from hedgerow.simulation.fingerprint import Fingerprints, library
+from hedgerow.simulation.scenario import Scenario
+
+_KIND = "checkpoint"
+_LEAST_SECONDS = 5.0
+_PLAY_PER_SAVE = 50
+_GRACE_SECONDS = 0.7
+
+
+class Checkpoint:
+    """One run's checkpoint file. It is written every `every` seconds, and when the run is interrupted."""
+
+    def __init__(self, path: Path, scenario: Scenario, resume: bool, every: float | None = None) -> None:
+        check_writable(path)
+        self.path, self._scenario, self._every = path, scenario, every
+        fingerprints = Fingerprints()
+        self._header = {"library": library(), "scenario": fingerprints(scenario)}
+        self._has_users_code = bool(fingerprints.users_code)
+        self.usable, self.holds_this_run = True, False
+        self._saved_at, self._wait = time.monotonic(), _LEAST_SECONDS if every is None else every
+        self._interrupted = self._played = False
+        self._timer: threading.Timer | None = None
+        if path.exists():
+            # Also without `resume`, so as never to overwrite a file of another kind.
+            found = read_header(path, _KIND)
+            if resume:
+                self._check(found)
+                self.holds_this_run = True
+
+    def _check(self, found: dict[str, Any]) -> None:
+        advice = "or leave out --resume to start afresh"
+        if found.get("library") != library():
+            raise InputError(
+                f"{self.path}: hedgerow {found.get('library')} wrote this checkpoint, and this is {library()}; "
+                f"resume with that version, {advice}"
+            )
+        if found.get("scenario") != self._header["scenario"]:
+            raise InputError(
+                f"{self.path}: this checkpoint is from another scenario; "
+                f"resume with the same settings, input files and code, {advice}"
+            )
+
+    def load(self) -> list[Contents]:
+        """The parts that were saved, if the run is to resume."""
+        if not self.holds_this_run:
+            return []
+        _, (parts, buffers) = read_archive(self.path, _KIND)
+        return [Contents(tree, buffers[first:end]) for tree, first, end in parts]
+
+    def is_due(self) -> bool:
+        """Asked after each stretch of play, from any thread."""
+        self._played = True
+        return self._interrupted or (self.usable and time.monotonic() - self._saved_at >= self._wait)
+
+    def save(self, capture: Callable[[], list[Contents]]) -> None:
+        """Write the parts of a paused run. Then carry out an interruption, if one is waiting."""
+        began = time.monotonic()
+        self._cancel_timer()
+        try:
+            if self._has_users_code and Fingerprints()(self._scenario) != self._header["scenario"]:
+                raise CannotSave("your code changes a global, a closure or a setting as it plays")
+            if self.usable:
+                self._write(capture())
+        except CannotSave as error:
+            self.give_up(error)
+        self._saved_at = time.monotonic()
+        if self._every is None:
+            self._wait = max(_LEAST_SECONDS, _PLAY_PER_SAVE * (self._saved_at - began))
+        if self._interrupted:
+            raise KeyboardInterrupt
+
+    def _write(self, parts: list[Contents]) -> None:
+        trees, buffers = [], []  # type: ignore[var-annotated]
+        for part in parts:
+            trees.append([part.tree, len(buffers), len(buffers) + len(part.buffers)])
+            buffers += part.buffers
+        write_archive(self.path, _KIND, self._header, Contents(trees, buffers))
+        self.holds_this_run = True
+
+    def give_up(self, cause: CannotSave) -> None:
+        """The run itself is still right, so it goes on."""
+        if self.usable:
+            self.usable = False
+            warnings.warn(f"this run goes on without checkpoints: {cause}", stacklevel=1)
+
+    def discard(self) -> None:
+        if self.holds_this_run:
+            self.path.unlink(missing_ok=True)
+
+    def _cancel_timer(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+
+    def _interrupt(self, *signal_and_frame: Any) -> None:
+        if self._interrupted or not (self._played and self.usable):
+            raise KeyboardInterrupt
+        self._interrupted = True
+        # A long solve or compilation is not worth waiting for, unless much unsaved work lies behind it.
+        grace = max(_GRACE_SECONDS, (time.monotonic() - self._saved_at) / 10)
+        self._timer = threading.Timer(grace, _thread.interrupt_main)
+        self._timer.start()
+
+    @contextmanager
+    def holding_interrupts(self) -> Iterator[None]:
+        """Put off Ctrl-C, and a scheduler's SIGTERM, until the run has paused and saved. A second one acts at once."""
+        usual = {signal.SIGINT: signal.default_int_handler, signal.SIGTERM: signal.SIG_DFL}
+        is_main = threading.current_thread() is threading.main_thread()
+        held = {number: handler for number, handler in usual.items() if is_main and signal.getsignal(number) == handler}
+        try:
+            for number in held:
+                signal.signal(number, self._interrupt)
+            yield
+            if self._interrupted:
+                raise KeyboardInterrupt
+        finally:
+            self._cancel_timer()
+            for number, handler in held.items():
+                signal.signal(number, handler)  # type: ignore[arg-type]

@@ -1,0 +1,214 @@
+"""A resumed run equals an uninterrupted one, and what cannot be resumed is refused."""
+
+import itertools
+import os
+import pickle
+import zipfile
+
+import numpy as np
+import pytest
+import xarray as xr
+
+import hedgerow as hr
+from hedgerow.experiments.catalog import examples
+from hedgerow.experiments.loading import load_scenario, read_source
+from hedgerow.games.base import Plan, Session
+from hedgerow.numerics.arrays import aligned_zeros
+from hedgerow.simulation import batches
+from hedgerow.simulation.checkpoint import Checkpoint
+from hedgerow.simulation.checkpoint_state import Origin, capture, restore
+from hedgerow.simulation.fingerprint import Fingerprints
+
+ROUNDS = 24
+CROWD = {
+    "rounds": ROUNDS,
+    "warmup": 5,
+    "runs": 19,
+    "population": {"turnover": 0.1},
+    "game": {"kind": "congestion", "size": 5, "costs": [[0, 1], [1, 2]], "strategies": [[0], [1]]},
+}
+
+
+@pytest.fixture(autouse=True)
+def short_stretches(monkeypatch):
+    """Play returns to Python after every round, so that it can pause anywhere."""
+    monkeypatch.setattr(batches, "_SECONDS_BETWEEN_RETURNS", 0)
+    monkeypatch.setattr(batches, "_FIRST_WORK", 0)
+
+
+def run_until(scenario, path, chances, **options):
+    """Resume, and press Ctrl-C at the given chance to pause. None unless the run ends first."""
+    asked, is_due = itertools.count(1), Checkpoint.is_due
+
+    def interrupt(checkpoint):
+        checkpoint._interrupted |= next(asked) >= chances
+        return is_due(checkpoint)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Checkpoint, "is_due", interrupt)
+        try:
+            return hr.run(scenario, checkpoint=path, resume=True, **options)
+        except KeyboardInterrupt:
+            return None
+
+
+def assert_resumes(scenario, path, chances, threads=(1,)):
+    for attempt in range(200):
+        if result := run_until(scenario, path, chances, threads=threads[attempt % len(threads)]):
+            break
+        assert path.exists()
+    assert 2 <= attempt < 199
+    assert not path.exists()
+    xr.testing.assert_identical(result.data, hr.run(scenario).data)
+
+
+def scaled_down(name):
+    keys = read_source(name)[0]
+    shrink = ROUNDS / keys.get("rounds", 1000)
+    events = [event | {"round": max(1, int(event["round"] * shrink))} for event in keys.get("events", [])]
+    changes = {"rounds": ROUNDS, "warmup": 7, "runs": 1, "bins": 4, "events": events}
+    return load_scenario(name, changes.items())
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+@pytest.mark.parametrize("name", examples())
+def test_every_example_resumes_exactly(name, tmp_path):
+    scenario = scaled_down(name)
+    before = Fingerprints()(scenario)
+    assert_resumes(scenario, tmp_path / "work", chances=7)
+    assert Fingerprints()(scenario) == before == Fingerprints()(scaled_down(name))
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {},
+        {"measure": ["swap"], "population.newcomers_start": "copy"},
+        {"events": [{"round": 9, "costs": [[3, 1], [0, 1]]}, {"round": 15, "turnover": 0.5}]},
+    ],
+)
+def test_many_runs_resume_on_any_number_of_threads(changes, tmp_path):
+    assert_resumes(load_scenario(CROWD, changes.items()), tmp_path / "work", chances=31, threads=(2, 1, 3))
+
+
+def test_an_event_that_swaps_tables_leaves_the_game_as_it_was(tmp_path):
+    first, second = np.random.default_rng(0).normal(size=(2, 2, 3, 3))
+    events = [{"round": 4, "payoffs": second}]
+    scenario = load_scenario({"rounds": 12, "runs": 2, "game": {"kind": "matrix", "payoffs": first}, "events": events})
+    assert_resumes(scenario, tmp_path / "work", chances=3)
+
+
+def test_sharing_survives_a_snapshot():
+    def opened():
+        whole = aligned_zeros(3, 4)
+        return {"whole": whole, "column": whole[:, 1], "random": np.random.default_rng(1), "log": []}
+
+    played, fresh = opened(), opened()
+    origin, address = Origin(played), fresh["whole"].ctypes.data
+    played["whole"] += played["random"].random((3, 4))
+    grown = np.arange(6.0)
+    played["log"] += [grown, grown[::-2], played["whole"][2], {(1, "a"): np.float32(0.1)}, {np.nan}]
+    restore(capture(played, origin), Origin(fresh))
+    assert fresh["whole"].ctypes.data == address
+    assert np.array_equal(fresh["column"], played["column"])
+    assert fresh["random"].random() == played["random"].random()
+    grown, backwards, row, table, _ = fresh["log"]
+    grown[5] = fresh["whole"][2, 0] = -1
+    assert backwards.tolist() == [-1, 3, 1] and row[0] == -1 and table == {(1, "a"): np.float32(0.1)}
+
+
+@pytest.mark.parametrize("change", [{"seed": 1}, {"rounds": 25}, {"game.costs": [[0, 1], [1, 3]]}])
+def test_a_checkpoint_from_another_scenario_is_refused(change, tmp_path):
+    run_until(CROWD, path := tmp_path / "work", 3)
+    saved = path.read_bytes()
+    with pytest.raises(hr.InputError, match="from another scenario"):
+        hr.run(CROWD, change, checkpoint=path, resume=True)
+    assert path.read_bytes() == saved
+
+
+def test_an_edited_input_file_is_refused_and_a_moved_one_is_not(tmp_path):
+    (tmp_path / "a.nfg").write_text('NFG 1 R "" { "A" "B" } { 2 2 } 1 0 0 1 0 1 2 0')
+    assert run_until(tmp_path / "a.nfg", path := tmp_path / "work", 3) is None
+    moved = (tmp_path / "a.nfg").rename(tmp_path / "b.nfg")
+    assert run_until(moved, path, 3) is None
+    moved.write_text(moved.read_text().replace("2 0", "3 0"))
+    with pytest.raises(hr.InputError, match="from another scenario"):
+        hr.run(moved, checkpoint=path, resume=True)
+
+
+def rewrite(path, member, edit):
+    with zipfile.ZipFile(path) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, content in members.items():
+            archive.writestr(name, edit(content) if name == member else content)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda path: path.write_bytes(path.read_bytes()[:-200]), "not a whole hedgerow checkpoint"),
+        (lambda path: path.write_bytes(pickle.dumps({})), "not a whole hedgerow checkpoint"),
+        (lambda path: rewrite(path, "header.json", lambda text: text.replace(b't": 1', b't": 2')), "newer hedgerow"),
+        (lambda path: rewrite(path, "header.json", lambda text: text.replace(b"+", b"+0")), "with that version"),
+        (
+            lambda path: rewrite(path, "state.json", lambda text: text.replace(b"hedgerow.simulation.batches", b"os")),
+            "unknown class os:Outcome",
+        ),
+    ],
+)
+def test_a_spoilt_checkpoint_is_refused(spoil, message, tmp_path):
+    run_until(CROWD, path := tmp_path / "work", 3)
+    spoil(path)
+    with pytest.raises(hr.InputError, match=message):
+        hr.run(CROWD, checkpoint=path, resume=True)
+
+
+def test_a_full_disk_leaves_the_last_checkpoint_whole(tmp_path, monkeypatch):
+    def full(file):
+        raise OSError(28, "No space left on device")
+
+    run_until(CROWD, path := tmp_path / "work", 3)
+    with monkeypatch.context() as patch, pytest.raises(hr.InputError, match=r"work: cannot write there \(No space"):
+        patch.setattr(os, "fsync", full)
+        run_until(CROWD, path, 3)
+    assert list(tmp_path.iterdir()) == [path]
+    xr.testing.assert_identical(hr.run(CROWD, checkpoint=path, resume=True).data, hr.run(CROWD).data)
+
+
+class Counting(hr.Game):
+    """Pays by how often it has been asked, which it keeps in a closure or in a generator."""
+
+    lazy: bool = False
+
+    def plan(self, later=()):
+        return Plan(size=1, most_actions=2)
+
+    def open(self, setup):
+        asked, counter = 0, (number for number in itertools.count()) if self.lazy else None
+
+        def payoffs(data, seat):
+            nonlocal asked
+            asked = next(counter) if counter else asked + 1
+            seat.payoffs[0] = asked % 3 - 1
+
+        return Session(data=(), payoffs=payoffs, menu=lambda data, seat: 2)
+
+
+def test_a_users_plain_python_game_resumes(tmp_path):
+    assert_resumes({"rounds": 12, "game": Counting()}, tmp_path / "work", chances=4)
+
+
+def test_state_that_cannot_be_saved_is_named_and_the_run_goes_on(tmp_path):
+    with pytest.warns(UserWarning, match="without checkpoints: .*payoffs holds a generator"):
+        hr.run({"rounds": 9, "game": Counting(lazy=True)}, checkpoint=tmp_path / "work", checkpoint_every=0)
+    seen = []
+
+    def newcomer(arrival):
+        seen.append(arrival.round)
+        return 0
+
+    with pytest.warns(UserWarning, match="your code changes a global, a closure"):
+        hr.run(CROWD, {"population.newcomers": newcomer, "runs": 1}, checkpoint=tmp_path / "work", checkpoint_every=0)
+    assert not list(tmp_path.iterdir())
