@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from hedgerow.experiments.reproduce import reproduce
     from hedgerow.experiments.running import run, simulate
     from hedgerow.experiments.solving import solve
+    from hedgerow.experiments.sweep import sweep
     from hedgerow.games.base import Game
     from hedgerow.games.custom import CrowdGame, SimpleGame
     from hedgerow.learners.alone import Agent
@@ -49,6 +50,7 @@ _HOMES = {
     "run": "experiments.running",
     "simulate": "experiments.running",
     "solve": "experiments.solving",
+    "sweep": "experiments.sweep",
 }
 _MODULES = {
     "dynamics": "dynamics",
@@ -85,6 +87,7 @@ __all__ = [
     "simulate",
     "softmax",
     "solve",
+    "sweep",
     "uniform",
 ]
 

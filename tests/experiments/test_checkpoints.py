@@ -129,7 +129,8 @@ def test_a_checkpoint_from_another_scenario_is_refused(change, tmp_path):
 
 def test_an_edited_input_file_is_refused_and_a_moved_one_is_not(tmp_path):
     (tmp_path / "a.nfg").write_text('NFG 1 R "" { "A" "B" } { 2 2 } 1 0 0 1 0 1 2 0')
-    assert run_until(tmp_path / "a.nfg", path := tmp_path / "work", 3) is None
+    run_until(tmp_path / "a.nfg", path := tmp_path / "work", 3)
+    assert path.exists()
     moved = (tmp_path / "a.nfg").rename(tmp_path / "b.nfg")
     assert run_until(moved, path, 3) is None
     moved.write_text(moved.read_text().replace("2 0", "3 0"))

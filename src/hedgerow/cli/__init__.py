@@ -5,7 +5,7 @@ import sys
 import cyclopts
 
 import hedgerow
-from hedgerow.cli import dynamics, exploit, listing, report, reproduce, run, solve
+from hedgerow.cli import dynamics, exploit, listing, report, reproduce, run, solve, sweep
 from hedgerow.errors import InputError, SolverError, printable
 
 app = cyclopts.App(
@@ -19,6 +19,7 @@ app.command(run.run)
 app.command(solve.solve)
 app.command(exploit.exploit)
 app.command(dynamics.dynamics)
+app.command(sweep.sweep)
 app.command(report.report)
 app.command(reproduce.reproduce)
 app.command(listing.listing, name="list")

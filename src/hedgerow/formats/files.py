@@ -5,14 +5,30 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 
 from hedgerow.errors import InputError
+
+_read: ContextVar[set[Path] | None] = ContextVar("read", default=None)
+
+
+@contextmanager
+def noting_reads() -> Iterator[set[Path]]:
+    """Collect the files that are read in the block, including those that a reader finds by itself."""
+    paths: set[Path] = set()
+    token = _read.set(paths)
+    try:
+        yield paths
+    finally:
+        _read.reset(token)
 
 
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
     """Turn a missing, unreadable or undecodable file into an `InputError`."""
+    if (paths := _read.get()) is not None:
+        paths.add(path.absolute())
     try:
         yield
     except OSError as error:

@@ -15,7 +15,7 @@ def check_flow_path(path: Path | str) -> None:
     check_writable(path)
 
 
-def _inert(text: str) -> str:
+def inert(text: str) -> str:
     """Text that a spreadsheet will not run as a formula."""
     return f"'{text}" if re.match(r"[=+@\t\r]|-(?!\d+$)", text) else text
 
@@ -29,9 +29,7 @@ def write_flows(
         if scratch.suffix.lower() == ".csv":
             writer = csv.writer(file, lineterminator="\n")
             writer.writerow(["link_id", "from_node_id", "to_node_id", *columns])
-            writer.writerows(
-                zip(*(map(_inert, names) for names in (ids, tails, heads)), *columns.values(), strict=True)
-            )
+            writer.writerows(zip(*(map(inert, names) for names in (ids, tails, heads)), *columns.values(), strict=True))
         else:
             file.write("From\tTo\tVolume\tCost\n")
             for row in zip(tails, heads, *list(columns.values())[:2], strict=True):

@@ -17,9 +17,9 @@ class Bar(event.Listener):
         self._display, self._told = display, False
         self._task = display.add_task("Reading", total=None) if display else None
 
-    def expect(self, total: int, activity: str = "Playing") -> None:
+    def expect(self, total: int, activity: str = "Playing", done: int | None = None) -> None:
         if self._display:
-            self._display.update(self._task, total=total, description=activity)
+            self._display.update(self._task, total=total, description=activity, completed=done)
 
     def advance(self, done: int) -> None:
         if self._display:

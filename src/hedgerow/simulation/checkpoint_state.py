@@ -26,7 +26,7 @@ from hedgerow.formats.archive import Contents
 from hedgerow.settings import Settings
 
 _PLAIN = (type(None), bool, int, float, str)
-_CONSTANT = (Settings, type, PurePath, bytes, range, slice, frozenset, enum.Enum, np.dtype, np.ufunc, types.ModuleType)
+_CONSTANT = (Settings, type, PurePath, frozenset, enum.Enum, np.dtype, np.ufunc, types.ModuleType)
 _LINE = 64
 
 
@@ -86,6 +86,10 @@ class _Encoder:
             return value
         if isinstance(value, np.generic):
             return ["scalar", dtype_to_descr(value.dtype), value.tobytes().hex()]
+        if kind is bytes:
+            return ["bytes", value.hex()]
+        if kind in (range, slice):
+            return [kind.__name__, self._each([value.start, value.stop, value.step], where)]
         self.kinds[_name(kind)] = kind
         if isinstance(value, tuple):
             return ["tuple", _name(kind), self._each(value, where)]
@@ -202,6 +206,10 @@ class _Decoder:
         match node:
             case ["scalar", dtype, digits]:
                 return np.frombuffer(bytes.fromhex(digits), _dtype(dtype))[0] if digits else np.str_()
+            case ["bytes", digits]:
+                return bytes.fromhex(digits)
+            case ["range" | "slice" as form, bounds]:
+                return (range if form == "range" else slice)(*map(self.decode, bounds))
             case ["tuple", name, members]:
                 kind = tuple if name == _name(tuple) else self._kind(name)
                 return tuple.__new__(kind, [self.decode(member) for member in members])

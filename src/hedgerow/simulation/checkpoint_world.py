@@ -30,7 +30,7 @@ def _bytes_at(address: int, size: int) -> NDArray[np.uint8]:
 
 def _live_state(world: World) -> list[Any]:
     arrays = [entry for name, entry in world.stage._asdict().items() if name not in _WIRING and np.ndim(entry)]
-    return [world.session, world.observers, world.tunings, world.recorder, *arrays]
+    return [world.blueprint.later, world.session, world.observers, world.tunings, world.recorder, *arrays]
 
 
 def origin_of(world: World) -> Origin:

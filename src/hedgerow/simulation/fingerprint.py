@@ -102,7 +102,7 @@ class Fingerprints:
         """A notebook has no file, so follow the code itself and the globals that it reads."""
         file = getattr(sys.modules.get(member.__module__), "__file__", None)
         if file and _is_installed(file):
-            return member.__qualname__, self._file(Path(file))
+            return member.__qualname__, hashlib.sha256(Path(file).read_bytes()).hexdigest()
         self.users_code.append(member)
         if isinstance(member, type):
             own = {

@@ -1,0 +1,57 @@
+import sys
+import warnings
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+import hedgerow
+from hedgerow.cli.options import Changes, Json, assignments, present
+
+
+def _values(given: Any) -> Any:
+    """A TOML list or range as it is, and otherwise values between commas."""
+    from hedgerow.experiments.loading import parse_assignment
+
+    if isinstance(given, str):
+        return [parse_assignment(f"value={part}")[1] for part in given.split(",")]
+    return given if isinstance(given, list | dict) else [given]
+
+
+def sweep(
+    scenario: str,
+    /,
+    *,
+    out: Path,
+    over: Annotated[list[str] | None, Parameter(json_list=False)] = None,
+    changes: Changes = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    resume: Annotated[bool, Parameter(show=False)] = True,
+    as_json: Json = False,
+) -> None:
+    """Run a scenario at every combination of some keys' values. Exits with 1 if a cell fails.
+
+    Parameters
+    ----------
+    scenario
+        A scenario file with a `[sweep]` table, or anything that `run` takes.
+    out
+        The folder for summary.csv, sweep.nc, report.html and the finished cells, which never run again.
+    over
+        KEY=VALUES, such as `population.turnover=0,0.01,0.1`, beside those in `[sweep]`. May be repeated.
+    jobs
+        How many local cores to use; all by default.
+    scheduler
+        The address of a Dask scheduler, whose workers then run the cells.
+    """
+    from hedgerow.experiments.sweep import FailedCells
+
+    axes = [(key, _values(given)) for key, given in assignments(over)]
+    with warnings.catch_warnings(action="ignore", category=FailedCells):
+        answer = hedgerow.sweep(
+            scenario, axes, assignments(changes), out=out, jobs=jobs, scheduler=scheduler, progress=True
+        )
+    present(answer, as_json)
+    if answer.failures:
+        sys.exit(1)

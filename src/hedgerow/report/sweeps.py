@@ -1,0 +1,156 @@
+"""The view of a sweep: failures first, then curves with error bands, heat maps and the cells."""
+
+import functools
+import itertools
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from hedgerow.report.blocks import Block, Plot, Table, counted, number
+
+_FIGURES = ("value", "ratio", "revenue", "gap", "regret.external", "regret.adaptive")
+_MOST_ROWS, _MOST_LINES, _MOST_PANELS, _MOST_TICKS = 40, 8, 6, 12
+
+
+def title(sweep: Any) -> str:
+    return sweep.title or f"A sweep over {', '.join(sweep.labels)}"
+
+
+def _heading(data: xr.Dataset, name: str) -> str:
+    if name == "value":
+        objectives = set(data["objective"].values.flat) - {""}
+        return objectives.pop() if len(objectives) == 1 else name
+    return f"{name.removeprefix('regret.')} regret" if name.startswith("regret.") else name
+
+
+def _estimate(data: xr.Dataset, name: str) -> xr.Dataset:
+    """A figure and its standard error. Swept seeds are pooled, and a failed one leaves a hole."""
+    mean = data[name]
+    if data.sizes.get("seed", 1) > 1 and mean.ndim > 1:
+        error = mean.std("seed", ddof=1, skipna=False) / math.sqrt(data.sizes["seed"])
+        return xr.Dataset({"mean": mean.mean("seed", skipna=False), "error": error})
+    return xr.Dataset({"mean": mean, "error": data.get(f"standard_error.{name}", mean * np.nan)})
+
+
+def _is_numeric(labels: Any) -> bool:
+    return labels.dtype.kind in "iuf" and bool(np.isfinite(labels.values).all())
+
+
+def _ordered_keys(estimate: xr.Dataset) -> list[str]:
+    """The key along the x axis first: the numeric one with most values."""
+    keys = [str(key) for key in estimate["mean"].dims]
+    return sorted(
+        keys, key=lambda key: (estimate.sizes[key] == 1, not _is_numeric(estimate[key]), -estimate.sizes[key])
+    )
+
+
+def _label(value: Any) -> str:
+    return f"{value:.6g}" if isinstance(value, float) else str(value)[:40]
+
+
+def _panels(figure: Any, estimate: xr.Dataset, keys: list[str]) -> Iterator[tuple[Any, xr.Dataset]]:
+    places = list(itertools.islice(np.ndindex(*(estimate.sizes[key] for key in keys)), _MOST_PANELS))
+    grid = figure.subplots(-(-len(places) // 2), min(len(places), 2), sharex=True, sharey=True, squeeze=False)
+    for axes, place in itertools.zip_longest(grid.flat, places):
+        if place is None:
+            axes.remove()
+            continue
+        part = estimate.isel(dict(zip(keys, place, strict=True)))
+        axes.set_title(", ".join(f"{key} = {_label(part[key].item())}" for key in keys), loc="left", fontsize=9)
+        yield axes, part
+
+
+def _mark_labels(axis: Any, labels: Any) -> None:
+    places = range(0, len(labels), -(-len(labels) // _MOST_TICKS))
+    axis.set_ticks(places, [_label(labels[place].item()) for place in places])
+
+
+def _spread(size: int) -> Any:
+    return np.unique(np.linspace(0, size - 1, _MOST_LINES).round().astype(int))
+
+
+def _draw_curves(estimate: xr.Dataset, heading: str, figure: Any) -> None:
+    across, *others = _ordered_keys(estimate)
+    numeric = _is_numeric(estimate[across])
+    estimate = estimate.sortby(across) if numeric else estimate
+    x = estimate[across].values if numeric else np.arange(estimate.sizes[across])
+    for axes, part in _panels(figure, estimate, others[1:]):
+        lines = [part.isel({others[0]: at}) for at in _spread(part.sizes[others[0]])] if others else [part]
+        for place, line in enumerate(lines):
+            mean, error = line["mean"].values, 2 * line["error"].values
+            label = _label(line[others[0]].item()) if others else ""
+            if numeric:
+                (curve,) = axes.plot(x, mean, marker="o" if len(x) <= 30 else None, markersize=3.5, label=label)
+                axes.fill_between(x, mean - error, mean + error, color=curve.get_color(), alpha=0.2, linewidth=0)
+            else:
+                axes.errorbar(x + 0.06 * (place - (len(lines) - 1) / 2), mean, error, fmt="o", label=label)
+        if not numeric:
+            _mark_labels(axes.xaxis, estimate[across].values)
+            axes.tick_params(axis="x", labelrotation=20 if len(x) > 4 else 0)
+        elif x[0] >= 0 and (x > 0).sum() > 1 and (least := x[x > 0][0]) * 10 <= np.median(x[x > 0]) < x[-1] / 3:
+            axes.set_xscale(*(["log"] if x[0] else ["symlog"]), **({} if x[0] else {"linthresh": least}))
+        axes.set(xlabel=across, ylabel=heading)
+    if others:
+        handles = axes.lines if numeric else axes.containers
+        figure.legend(handles, [handle.get_label() for handle in handles], title=others[0], loc="outside right upper")
+
+
+def _draw_map(estimate: xr.Dataset, heading: str, figure: Any) -> None:
+    across, up, *others = _ordered_keys(estimate)
+    for key in (across, up):
+        estimate = estimate.sortby(key) if _is_numeric(estimate[key]) else estimate
+    low, high = float(estimate["mean"].min()), float(estimate["mean"].max())
+    for axes, part in _panels(figure, estimate, others):
+        mean, error = (part[name].transpose(up, across).values for name in ("mean", "error"))
+        image = axes.imshow(mean, origin="lower", aspect="auto", vmin=low, vmax=high, interpolation="nearest")
+        if max(mean.shape) <= (4 if others else 8):
+            for (row, column), value in np.ndenumerate(mean):
+                text = "no value" if np.isnan(value) else number(value, np.nan_to_num(error[row, column]))
+                colour = "white" if value - low <= 0.55 * (high - low) else "black"
+                axes.text(column, row, text.replace(" ±", "\n±"), ha="center", va="center", color=colour, fontsize=8)
+        _mark_labels(axes.xaxis, part[across].values)
+        _mark_labels(axes.yaxis, part[up].values)
+        axes.set(xlabel=across, ylabel=up)
+    figure.colorbar(image, ax=figure.axes, label=heading)
+
+
+def _plots(data: xr.Dataset, name: str) -> Iterator[Plot]:
+    estimate, heading = _estimate(data, name), _heading(data, name)
+    if estimate["mean"].isnull().all():
+        return
+    sizes = [estimate.sizes[key] for key in _ordered_keys(estimate)]
+    panels, has_errors = math.prod(sizes[2:]), bool(estimate["error"].notnull().any())
+    notes = ["Bands and bars are two standard errors." if has_errors else "Set runs above 1 for error bands."]
+    notes += [f"The first {_MOST_PANELS} of {panels:,} panels are shown."] * (panels > _MOST_PANELS)
+    notes += [f"{_MOST_LINES} of {size:,} lines are shown." for size in sizes[1:2] if size > _MOST_LINES]
+    height = 0.6 + 2.6 * -(-min(panels, _MOST_PANELS) // 2)
+    yield Plot(heading.capitalize(), functools.partial(_draw_curves, estimate, heading), " ".join(notes), height)
+    if len(sizes) > 1 and sizes[1] > 1 and name in ("value", "ratio", "revenue"):
+        yield Plot(f"{heading.capitalize()} as a map", functools.partial(_draw_map, estimate, heading), height=height)
+
+
+def _more(shown: int, total: int) -> str:
+    return f" The first {shown} are shown; summary.csv has all." if total > shown else ""
+
+
+def blocks(sweep: Any) -> Iterator[Block]:
+    data, rows, keys = sweep.data, sweep.rows(), list(sweep.labels)
+    if failed := [row for row in rows if row["status"] == "failed"]:
+        causes = [[*(_label(row[key]) for key in keys), row["error"]] for row in failed[:_MOST_ROWS]]
+        note = f"Their figures are left blank.{_more(len(causes), len(failed))}"
+        yield Table(f"{len(failed):,} of {counted(len(rows), 'cell')} failed", causes, [*keys, "cause"], note)
+    names = [name for name in _FIGURES if name in data.data_vars and data[name].notnull().any()]
+    for name in names:
+        yield from _plots(data, name)
+
+    def figures(row: dict[str, Any]) -> list[str]:
+        if row["status"] == "failed":
+            return ["failed"] * len(names[:4])
+        return [number(row[name], row.get(f"standard_error.{name}")) for name in names[:4]]
+
+    cells = [[*(_label(row[key]) for key in keys), *figures(row)] for row in rows[:_MOST_ROWS]]
+    note = f"{counted(len(rows), 'cell')}, {sweep.reused:,} of them kept from before.{_more(len(cells), len(rows))}"
+    yield Table("Cells", cells, [*keys, *(_heading(data, name) for name in names[:4])], note)
