@@ -127,7 +127,7 @@ def test_failed_cells_neither_stop_nor_hide_among_the_others(project, tmp_path):
         sweep = hr.sweep(project, {"players.lean": leans}, out=tmp_path / "out", jobs=2)
     rows = rows_in(tmp_path / "out")
     assert [row["status"] for row in rows] == ["done", "failed", "failed", "failed", "done", "done"]
-    for row, cause in zip(rows[1:4], ("valid number", "no distribution", "worker died"), strict=True):
+    for row, cause in zip(rows[1:4], ("valid number", "Steady offered", "worker died"), strict=True):
         assert cause in row["error"] and row["value"] == ""
     assert sweep.data["value"].values[[0, 5]].tolist() == hr.sweep(project, jobs=1).data["value"].values.tolist()
     assert "3 of 6 cells failed" in (tmp_path / "out" / "report.html").read_text()

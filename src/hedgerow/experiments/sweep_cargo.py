@@ -138,7 +138,7 @@ class Workshop:
             with self._loading:
                 scenario = self._grid.scenario(task.cell)
             _check_unchanged(self._stamps)
-            checkpoint = task.checkpoint and Checkpoint(task.checkpoint, scenario, resume=True)
+            checkpoint = Checkpoint(task.checkpoint, scenario, resume=True) if task.checkpoint else None
             result = run_scenario(scenario, threads, checkpoint=checkpoint)
             for name in ("scenario", "summary"):
                 result.data.attrs[name] = self._as_sent(result.data.attrs[name])

@@ -103,7 +103,7 @@ class Sweep:
     def write_csv(self, path: str | Path) -> None:
         rows = self.rows()
         with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
-            lines = itertools.chain([rows[0].keys()], (row.values() for row in rows))
+            lines = [list(rows[0]), *(list(row.values()) for row in rows)]
             cells = ([inert(entry) if isinstance(entry, str) else entry for entry in line] for line in lines)
             csv.writer(file).writerows(cells)
 

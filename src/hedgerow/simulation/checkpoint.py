@@ -86,7 +86,8 @@ class Checkpoint:
             raise KeyboardInterrupt
 
     def _write(self, parts: list[Contents]) -> None:
-        trees, buffers = [], []  # type: ignore[var-annotated]
+        trees = []
+        buffers: list[Any] = []
         for part in parts:
             trees.append([part.tree, len(buffers), len(buffers) + len(part.buffers)])
             buffers += part.buffers
@@ -131,4 +132,4 @@ class Checkpoint:
         finally:
             self._cancel_timer()
             for number, handler in held.items():
-                signal.signal(number, handler)  # type: ignore[arg-type]
+                signal.signal(number, handler)

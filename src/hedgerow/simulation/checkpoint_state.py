@@ -232,7 +232,7 @@ class _Decoder:
             return object.__new__(self._kind(inside[0]))
         if form == "objects":
             return np.empty(inside[0], object)
-        return {"list": list, "set": set, "dict": dict, "random": np.random.default_rng}[form]()
+        return np.random.default_rng() if form == "random" else {"list": list, "set": set, "dict": dict}[form]()
 
     def _fill(self, value: Any, form: str, inside: list[Any]) -> None:
         if form == "object":

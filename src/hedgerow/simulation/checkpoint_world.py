@@ -25,7 +25,7 @@ def _allocate(size: int) -> int:
 
 
 def _bytes_at(address: int, size: int) -> NDArray[np.uint8]:
-    return np.frombuffer((ctypes.c_uint8 * size).from_address(address), np.uint8)
+    return np.frombuffer(memoryview((ctypes.c_uint8 * size).from_address(address)), np.uint8)
 
 
 def _live_state(world: World) -> list[Any]:
