@@ -33,6 +33,12 @@ class Column:
     aliases: tuple[str, ...] = ()
     required: bool = True
     blanks: bool = False
+    header: str = ""
+    """What the file calls it, if not `name`."""
+
+    @property
+    def headers(self) -> tuple[str, ...]:
+        return self.header or self.name, *self.aliases
 
 
 @dataclass(frozen=True)
@@ -48,11 +54,12 @@ def _plain(name: str) -> str:
     return re.sub(r"[\W_]", "", name.casefold())
 
 
-def _places(cells: list[str], columns: Sequence[Column]) -> dict[Column, int]:
+def find_columns(cells: list[str], columns: Sequence[Column]) -> dict[Column, int]:
+    """The place of each column that these headers name."""
     names = [_plain(cell) for cell in cells]
     places = {}
     for column in columns:
-        found = [names.index(name) for name in map(_plain, (column.name, *column.aliases)) if name in names]
+        found = [names.index(name) for name in map(_plain, column.headers) if name in names]
         if found:
             places[column] = found[0]
     return places
@@ -63,7 +70,7 @@ def _find_header(path: Path, columns: Sequence[Column]) -> _Header:
     with reading(path), path.open(encoding="utf-8-sig", newline="") as file:
         lines = list(itertools.islice(iter(lambda: file.readline(100_000), ""), _HEADER_WITHIN))
     candidates = [
-        _Header(number, separator, cells, _places(cells, columns), "\r" if line[-1] == "\r" else "\n")
+        _Header(number, separator, cells, find_columns(cells, columns), "\r" if line[-1] == "\r" else "\n")
         for number, line in enumerate(lines, 1)
         for separator in SEPARATORS
         if line.strip()
@@ -74,7 +81,7 @@ def _find_header(path: Path, columns: Sequence[Column]) -> _Header:
     header = max(candidates, key=lambda header: len(header.places))
     for column in columns:
         if column.required and column not in header.places:
-            names = " or ".join(map(repr, (column.name, *column.aliases)))
+            names = " or ".join(map(repr, column.headers))
             found = lines[header.line - 1].strip()[:200]
             raise InputError(f"{path}, line {header.line}: expected a column named {names}; got the header {found!r}")
     for place in header.places.values():

@@ -1,0 +1,1 @@
+"""Values that explain logged bids, if the bidders learn."""

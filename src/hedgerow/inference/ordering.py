@@ -1,0 +1,73 @@
+"""Sorting many stretches of numbers. NumPy sorts plain integers several times faster than it finds an order, so each
+number's leading bits and its index are packed into one integer."""
+
+import itertools
+
+import numpy as np
+
+from hedgerow.games.auctions.pricing import reaches
+from hedgerow.numerics.arrays import Floats, Ints, SmallInts
+from hedgerow.numerics.compile import compiled, inline
+
+
+@compiled
+def _pack(bits: Ints, mask: int, keys: Ints) -> None:
+    for index in range(len(keys)):
+        keys[index] = (bits[index, 0] & ~mask) | index
+
+
+@inline
+def _shell_sort(table: Floats, order: Ints, first: int, end: int) -> None:
+    gap = end - first
+    while gap > 1:
+        gap = max(gap * 5 // 11, 1)
+        for start in range(first + gap, end):
+            index, place = order[start], start
+            while place >= first + gap and table[order[place - gap], 0] > table[index, 0]:
+                order[place], place = order[place - gap], place - gap
+            order[place] = index
+
+
+@compiled
+def _unpack(table: Floats, edges: Ints, mask: int, keys: Ints) -> None:
+    """Leave the indices, and sort by their full numbers any that share their leading bits and are not ties."""
+    for stretch in range(len(edges) - 1):
+        first, end = edges[stretch], edges[stretch + 1]
+        while first < end:
+            leading, last, is_sorted = keys[first] | mask, first + 1, True
+            keys[first] &= mask
+            while last < end and keys[last] <= leading:
+                keys[last] &= mask
+                is_sorted &= reaches(table[keys[last], 0], table[keys[last - 1], 0])
+                last += 1
+            if not is_sorted:
+                _shell_sort(table, keys, first, last)
+            first = last
+
+
+def order_within(table: Floats, edges: Ints) -> Ints:
+    """The order of a table's rows by its first column, which is not negative, from each edge up to the next."""
+    keys, mask = np.empty(edges[-1], dtype=np.int64), (1 << int(edges[-1]).bit_length()) - 1
+    _pack(table.view(np.int64), mask, keys)
+    for first, end in itertools.pairwise(edges.tolist()):
+        keys[first:end].sort()
+    _unpack(table, edges, mask, keys)
+    return keys
+
+
+@compiled
+def _distribute(labels: SmallInts, edges: Ints, order: SmallInts) -> None:
+    for label in labels:
+        edges[label + 2] += 1
+    for label in range(2, len(edges)):
+        edges[label] += edges[label - 1]
+    for index in range(len(labels)):
+        order[edges[labels[index] + 1]] = index
+        edges[labels[index] + 1] += 1
+
+
+def order_by_label(labels: SmallInts, count: int) -> tuple[SmallInts, Ints]:
+    """A stable order of labels below `count`, and where in it each label begins."""
+    order, edges = np.empty(len(labels), dtype=np.int32), np.zeros(count + 2, dtype=np.int64)
+    _distribute(np.require(labels, np.int32, "CW"), edges, order)
+    return order, edges[:-1]

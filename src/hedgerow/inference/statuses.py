@@ -1,0 +1,92 @@
+"""Estimates in the user's terms, each with a status that says how far to trust it."""
+
+from typing import Any
+
+import numpy as np
+
+from hedgerow.inference import estimators as column
+from hedgerow.inference.book import Log
+from hedgerow.inference.curves import BID_SUM, CLICKS, COST, WEIGHT
+from hedgerow.inference.fitting import FEWEST_AUCTIONS, Fit
+from hedgerow.inference.replay import replay_rows
+from hedgerow.numerics.arrays import Flags, Floats
+
+STATUSES = {
+    "never-wins": "it won nothing, so the log bounds its value on one side only",
+    "always-wins": "no bid would have won more, so the log bounds its value on one side only",
+    "budget-exhausted": "a budget held its bids down, so the estimate is of the paced value, below the true one",
+    "negative-regret": "it beat every constant bid, so it reacts to something: add contexts, value scales or windows",
+    "out-of-range": "its regret is least outside the range of values considered",
+    "few-auctions": f"it bid in fewer than {FEWEST_AUCTIONS} auctions",
+    "wide-bounds": "every value from low to high explains its bids equally well",
+    "identified": "one value, or a narrow range, explains its bids best",
+}
+"""In order of precedence."""
+_WIDE = 0.1
+_USED_UP, _OFTEN = 0.95, 0.2
+
+
+def exhausted_budgets(log: Log) -> Flags:
+    """By bidder: whether it was throttled or paced, or all but used up its budget in many of its periods."""
+    bidders, count = log.column("bidder"), len(log.rows.names)
+    held = np.array([name in log.rows.throttled for name in log.rows.names])
+    if log.has("pacing_multiplier"):
+        # No pacing is written as 0 by those who divide by 1 + multiplier, and as 1 by those who multiply.
+        multipliers = log.column("pacing_multiplier")
+        held |= log.by_bidder((multipliers > 0) & (multipliers != 1)) > _OFTEN * log.by_bidder()
+    if log.has("budget") and not log.mirror:
+        periods = log.column("period") if log.has("period") else 0
+        pairs, places = np.unique((bidders.astype(np.int64) << 32) + periods, return_inverse=True)
+        costs, budgets, dearest = replay_rows(log).cost, np.full(len(pairs), np.nan), np.zeros(len(pairs))
+        np.fmax.at(budgets, places, log.column("budget"))
+        np.maximum.at(dearest, places, costs)
+        spent = np.bincount(places, costs * log.book.weights)
+        used_up = (spent >= _USED_UP * budgets) | (spent + dearest > budgets)
+        held |= np.bincount(pairs >> 32, used_up, count) >= _OFTEN * np.bincount(pairs >> 32, minlength=count)
+    return held
+
+
+def _listed(numbers: Floats) -> list[float | None]:
+    return np.where(np.isfinite(numbers), numbers, None).tolist()  # type: ignore[call-overload]
+
+
+@np.errstate(invalid="ignore")
+def describe(log: Log, fit: Fit, exhausted: Flags) -> list[dict[str, Any]]:
+    """What is not known is None."""
+    terms, found, means = log.terms, fit.estimates.T, fit.earned.T / fit.earned[:, WEIGHT]
+    low, high, never = found[column.LOW], found[column.HIGH], means[CLICKS] == 0
+    always = ~never & (np.abs(found[column.REACH] - means[CLICKS]) <= column.ROUNDING * means[CLICKS])
+    outside = (found[column.OUTSIDE] > 0) & ~never & ~always
+    bounded = never | always | outside | ~np.isfinite(high)
+    # Where bidding one's value is best, the bid itself says more than the middle of the gap that it fell into.
+    additive = np.clip(means[BID_SUM], low, high) if terms.is_truthful else (low + high) / 2
+    values = {
+        "additive": np.where(bounded, np.nan, additive),
+        "multiplicative": np.where(bounded, np.nan, (found[column.RATIO_LOW] + found[column.RATIO_HIGH]) / 2),
+        "quantal": np.where(bounded & (terms.value_range is None), np.nan, found[column.QUANTAL]),
+    }
+    wide = ~bounded & (high - low > _WIDE * log.shown(additive))
+    tests = [never, always, exhausted, found[column.REGRET] < 0, outside, fit.auctions < FEWEST_AUCTIONS, wide]
+    flags = [[name for name, holds in zip(STATUSES, row, strict=False) if holds] for row in np.transpose(tests).tolist()]
+    high, intervals = np.where(exhausted, np.inf, high), fit.intervals.copy()
+    if log.mirror and not terms.value_range:
+        # A seller that never wins may have a cost above every reserve.
+        low = np.where(low <= log.mirror / 2, -np.inf, low)
+    intervals[bounded] = np.nan
+    ends = np.sort(log.shown(np.column_stack([low, high])))
+    entries = {
+        "value": _listed(log.shown(values[terms.estimator])),
+        "low": _listed(ends[:, 0]),
+        "high": _listed(ends[:, 1]),
+        "regret": _listed(found[column.REGRET]),
+        "multiplicative_regret": _listed(np.round(found[column.RATIO], 12) + 0.0),
+        "status": [(own or ["identified"])[0] for own in flags],
+        "flags": flags,
+        "interval": [pair if pair != [None, None] else None for pair in _listed(np.sort(log.shown(intervals)))],
+        **{f"{name}_value": _listed(log.shown(numbers)) for name, numbers in values.items()},
+        "auctions": fit.auctions.tolist(),
+        "mean_bid": log.shown(means[BID_SUM]).tolist(),
+        "clicks": means[CLICKS].tolist(),
+        "payment": (log.mirror * means[CLICKS] - means[COST] if log.mirror else means[COST]).tolist(),
+    }
+    return [dict(zip(entries, row, strict=True)) for row in zip(*entries.values(), strict=True)]

@@ -1,0 +1,138 @@
+"""A log's rows put in order: auctions by time, with bidders numbered, and faulty rows refused or dropped."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from hedgerow.errors import InputError
+from hedgerow.formats.bid_log import LogTable, read_time
+from hedgerow.inference.terms import Terms
+from hedgerow.numerics.arrays import Ints, SmallInts
+from hedgerow.numerics.compile import compiled
+
+_LINES_NAMED = 5
+
+
+@dataclass(frozen=True)
+class Rows:
+    place: Path
+    frame: pl.DataFrame
+    """By auction in order of time. `bidder` and `context` are numbers from 0."""
+    starts: Ints
+    """Auction a has the rows from `starts[a]` up to `starts[a + 1]`."""
+    auctions: pl.DataFrame
+    """Each auction's label and, if the log has it, its time."""
+    names: list[str]
+    throttled: set[str]
+    dropped: dict[str, Ints]
+    """Lines, by their fault."""
+
+
+def _starts(labels: pl.Series) -> Ints:
+    return np.append(labels.ne_missing(labels.shift()).arg_true().to_numpy().astype(np.int64), len(labels))
+
+
+def _by_auction(frame: pl.DataFrame) -> tuple[pl.DataFrame, Ints]:
+    """Auctions go by time, then by number if their labels are numbers, and otherwise as they first appear."""
+    starts = _starts(frame["auction"])
+    heads = frame.select(pl.col("^(auction|time)$").gather(starts[:-1]))
+    numbers = heads["auction"] if heads["auction"].dtype.is_numeric() else None
+    if numbers is None:
+        numbers = heads["auction"].cast(pl.String).cast(pl.Float64, strict=False)
+    numbered = not numbers.has_nulls()
+    together = (numbered and (numbers > numbers.shift()).all()) or heads["auction"].n_unique() == len(heads)
+    if together and (heads["time"].is_sorted() if "time" in heads else not numbered or numbers.is_sorted()):
+        return frame, starts
+    runs = heads.with_columns(number=numbers if numbered else 0).with_row_index("run")
+    keys = [pl.col(name).min().over("auction") for name in ("time", "number", "run") if name in runs]
+    order = runs.sort(keys, maintain_order=True)["run"].to_numpy()
+    sizes = np.diff(starts)[order]
+    frame = frame[np.repeat(starts[order] - (np.cumsum(sizes) - sizes), sizes) + np.arange(len(frame))]
+    return frame, _starts(frame["auction"])
+
+
+def _numbered(labels: pl.Series) -> tuple[pl.Series, list[str]]:
+    """Each label's place among the distinct ones, which are sorted so that b2 comes before b10."""
+    if labels.dtype.is_numeric():
+        distinct = labels.unique().sort()
+        names = distinct.cast(pl.String).str.strip_suffix(".0")
+        return distinct.search_sorted(labels).cast(pl.Int32).alias(labels.name), names.to_list()
+    categories = pl.Categories.random()
+    coded = labels.cast(pl.String).cast(pl.Categorical(categories))
+    distinct = coded.unique()
+    padded = pl.col("name").str.replace_all(r"\d+", "0" * 20 + "$0").str.replace_all(r"0*(\d{20})", "$1")
+    known = pl.DataFrame({"name": distinct.cast(pl.String), "code": distinct.to_physical()}).sort(padded, "name")
+    places = np.zeros(known["code"].to_numpy().max() + 1, dtype=np.int32)
+    places[known["code"].to_numpy()] = np.arange(len(known))
+    return pl.Series(places).gather(coded.to_physical()).alias(labels.name), known["name"].to_list()
+
+
+@compiled
+def _has_repeats(starts: Ints, bidders: SmallInts, last_seen: Ints) -> bool:
+    for auction in range(len(starts) - 1):
+        for row in range(starts[auction], starts[auction + 1]):
+            if last_seen[bidders[row]] == auction:
+                return True
+            last_seen[bidders[row]] = auction
+    return False
+
+
+def _drop_faults(place: Path, frame: pl.DataFrame, terms: Terms) -> tuple[pl.DataFrame, dict[str, Ints]]:
+    """Of a bidder's several bids in one auction, the one that would win is kept."""
+    bids = frame.select("line", "auction", "bidder", "bid").drop_nulls("bid")
+    bids = bids.sort("bid", descending=not terms.procurement, maintain_order=True)
+    faults = {
+        "missing": frame.filter(pl.col("bid").is_null())["line"],
+        "repeated": bids.filter(~pl.struct("auction", "bidder").is_first_distinct())["line"],
+    }
+    lines = {fault: np.sort(found.to_numpy()).astype(np.int64) for fault, found in faults.items() if len(found)}
+    words = {"missing": "with no bid", "repeated": "with a further bid by the same bidder in the same auction"}
+    problems = [
+        f"{len(found):,} {fault} bid(s): rows {words[fault]}, at line {', '.join(map(str, found[:_LINES_NAMED]))}"
+        + (", ..." if len(found) > _LINES_NAMED else "")
+        for fault, found in lines.items()
+        if fault not in terms.drop
+    ]
+    if problems:
+        kept = f" (each bidder's {'lowest' if terms.procurement else 'highest'} bid stays)" * ("repeated" in lines)
+        option = f"--drop {','.join(lines)}, or drop={list(lines)} in Python"
+        raise InputError(f"{place}: {'; '.join(problems)}. Correct them, or leave them out with {option}{kept}")
+    return frame.filter(~pl.col("line").is_in(pl.concat(faults.values()).implode())), lines
+
+
+def _within(place: Path, frame: pl.DataFrame, terms: Terms) -> pl.DataFrame:
+    for key in ("since", "until"):
+        if (given := getattr(terms, key)) is None:
+            continue
+        if "time" not in frame:
+            raise InputError(f"{key}: {place} has no time column; name one, as in --column time=auction")
+        began, moment = pl.col("time").min().over("auction"), read_time(key, given, frame["time"])
+        frame = frame.filter(began >= moment if key == "since" else began < moment)
+        if frame.is_empty():
+            raise InputError(f"{key}: this leaves no auction of {place}; got {given}")
+    return frame
+
+
+def tidy(table: LogTable, terms: Terms) -> Rows:
+    place, throttled = table.place, set[Any]()
+    frame, dropped = _within(place, table.frame, terms), dict[str, Ints]()
+    if "throttled" in frame:
+        throttled = set(_numbered(frame.filter("throttled")["bidder"])[1]) if frame["throttled"].any() else throttled
+        frame = frame.filter(~pl.col("throttled")).drop("throttled")
+    if frame["bid"].has_nulls():
+        frame, dropped = _drop_faults(place, frame, terms)
+    if frame.is_empty():
+        raise InputError(f"{place}: no bid is left in it; it needs a row for each auction and bidder")
+    while True:
+        frame, starts = _by_auction(frame)
+        bidders, names = _numbered(frame["bidder"])
+        if not _has_repeats(starts, bidders.to_numpy(), np.full(len(names), -1)):
+            break
+        frame, dropped = _drop_faults(place, frame, terms)
+    auctions = frame.select(pl.col("^(auction|time)$").gather(starts[:-1]))
+    others = [_numbered(frame[name])[0] for name in ("context", "period") if name in frame]
+    frame = frame.drop(auctions.columns).with_columns(bidders, *others)
+    return Rows(place, frame, starts, auctions, names, throttled, dropped)
