@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from hedgerow.errors import InputError, choices
-from hedgerow.formats.files import reading
+from hedgerow.formats.files import reading, replacing
 from hedgerow.formats.spreadsheet import Column, find_columns, parse_numbers, read_columns, refuse_rows
 
 REQUIRED = ("auction", "bidder", "bid")
@@ -180,7 +180,9 @@ def check_log_path(path: Path) -> None:
 
 
 def write_bid_log(rows: pl.LazyFrame, path: Path) -> None:
-    if path.suffix.lower() == ".csv":
-        rows.sink_csv(path)
-    else:
-        rows.sink_parquet(path)
+    check_log_path(path)
+    with replacing(path) as scratch:
+        if path.suffix.lower() == ".csv":
+            rows.collect().write_csv(scratch)
+        else:
+            rows.collect().write_parquet(scratch)

@@ -82,19 +82,20 @@ def _has_repeats(starts: Ints, bidders: SmallInts, last_seen: Ints) -> bool:
 
 def _drop_faults(place: Path, frame: pl.DataFrame, terms: Terms) -> tuple[pl.DataFrame, dict[str, Ints]]:
     """Of a bidder's several bids in one auction, the one that would win is kept."""
-    bids = frame.select("line", "auction", "bidder", "bid").drop_nulls("bid")
-    bids = bids.sort("bid", descending=not terms.procurement, maintain_order=True)
+    bids = frame.select("line", "auction", "bidder", "bid")
+    bids = bids.sort("bid", descending=not terms.procurement, nulls_last=True, maintain_order=True)
     faults = {
         "missing": frame.filter(pl.col("bid").is_null())["line"],
         "repeated": bids.filter(~pl.struct("auction", "bidder").is_first_distinct())["line"],
     }
     lines = {fault: np.sort(found.to_numpy()).astype(np.int64) for fault, found in faults.items() if len(found)}
+    allowed = np.concatenate([[], *(found for fault, found in lines.items() if fault in terms.drop)])
     words = {"missing": "with no bid", "repeated": "with a further bid by the same bidder in the same auction"}
     problems = [
         f"{len(found):,} {fault} bid(s): rows {words[fault]}, at line {', '.join(map(str, found[:_LINES_NAMED]))}"
         + (", ..." if len(found) > _LINES_NAMED else "")
         for fault, found in lines.items()
-        if fault not in terms.drop
+        if not np.isin(found, allowed).all()
     ]
     if problems:
         kept = f" (each bidder's {'lowest' if terms.procurement else 'highest'} bid stays)" * ("repeated" in lines)

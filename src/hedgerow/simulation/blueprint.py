@@ -128,6 +128,8 @@ class Blueprint:
         bins = len(self.edges)
         batch = 8 * (words * self.batch_runs + self.tracked * bins * plan.size * padded(plan.most_actions))
         kept = 16 * scenario.runs * (bins * (len(self.series) + 1) + self.tracked * plan.size * (3 + len(meters)))
+        turns = scenario.runs * (scenario.rounds - scenario.warmup) * plan.size
+        kept += turns * sum(getattr(measure, "bytes_per_turn", 0) for measure in scenario.measure)
         if batch + kept > (memory := usable_memory()) or plan.size > _MOST_SEATS:
             raise InputError(
                 f"game: {plan.size:,} players with about {plan.usual_actions or plan.most_actions:,} actions each, "

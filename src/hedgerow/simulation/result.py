@@ -9,6 +9,7 @@ import xarray as xr
 from hedgerow.errors import InputError
 from hedgerow.formats.files import reading, replacing
 from hedgerow.games.routing.results import with_baseline, write_run_flows
+from hedgerow.simulation.measures.bids import write_log
 
 FORMAT = 1
 
@@ -48,6 +49,10 @@ class Result:
     def write_flows(self, path: str | Path) -> None:
         """Write a routing run's mean link flows and costs to a .csv or .tntp file."""
         write_run_flows(self.data, path)
+
+    def write_log(self, path: str | Path) -> None:
+        """Write the bids of an auction run with `measure = ["bid-log"]` to a .csv or .parquet file."""
+        write_log(self.data, self.scenario, Path(path))
 
     def _repr_html_(self) -> str:
         from hedgerow.report.page import notebook_view

@@ -132,6 +132,8 @@ class Scenario(Settings):
     """Changes at given rounds."""
     sweep: dict[str, Any] = {}
     """Dotted keys, each with the list of values that `hedgerow sweep` tries."""
+    log: dict[str, Any] = {}
+    """For `hedgerow what-if`: the `file` to which this auction was fitted, and the options of `hedgerow infer`."""
 
     @pydantic.field_validator("players", mode="before")
     @classmethod

@@ -40,21 +40,28 @@ class _Ranked(Auction):
 
     rule: Rule
     bids: Bids = Steps()
+    participation: Amounts | None = None
+    """The chance of taking part in each auction: one for all, or one for each seat. 1 by default."""
 
     @pydantic.model_validator(mode="after")
     def _check_ranking(self) -> Self:
         if RULES[self.rule] == pricing.ALL_PAY and not self.losers_can_pay:
             raise SettingError("rule", f"a {self.name} takes first-price (gfp), second-price (gsp) or vcg; got all-pay")
-        for key in ("scores", "qualities", "budgets"):
+        for key in ("scores", "qualities", "budgets", "participation", "score_factors", "quality_factors"):
             numbers = self.optional(key)
             if isinstance(numbers, np.ndarray) and numbers.shape not in ((), (self.seats,)):
                 raise SettingError(
                     key, f"needs one number, or one for each of {self.seats} bidders; got {numbers.size}"
                 )
-            if key == "scores" and numbers is not None:
+            if key in ("scores", "score_factors") and numbers is not None:
                 drawn = isinstance(numbers, Draw)
                 if (numbers.source.points if drawn else numbers).min() <= 0:
                     raise SettingError(key, "must be above 0")
+        for key, drawn in (("score_factors", "scores"), ("quality_factors", "qualities")):
+            if self.optional(key) is not None and not isinstance(self.optional(drawn), Draw):
+                raise SettingError(key, f"they multiply drawn {drawn}, so {drawn} must be a distribution")
+        if self.participation is not None and self.participation.max() > 1:
+            raise SettingError("participation", f"must be chances, at most 1; got {self.participation.max():g}")
         if (self.optional("budgets") is None) != (self.optional("period") is None):
             raise SettingError("period", "budgets and period go together: each may spend its budget in so many rounds")
         if self.optional("throttling") and self.optional("budgets") is None:
@@ -82,7 +89,7 @@ class _Ranked(Auction):
         return deviation_shape(RULES[self.rule], bool(self.rates[1:].any())) == TRUTHFUL
 
     def plan(self, later: Sequence[Self] = ()) -> Plan:
-        limited = self.optional("budgets") is not None
+        limited = self.optional("budgets") is not None or self.participation is not None
         redraws = _is_redrawn(self.optional("scores")) or _is_redrawn(self.optional("qualities"))
         return self.plan_of_bids(side=SIDE, menus_change=limited or redraws, actions_vanish=limited)
 
@@ -93,6 +100,9 @@ class _Ranked(Auction):
 
         def by_lane(numbers: Any) -> Floats:
             return np.ones(lanes) * (numbers.reshape(-1, 1) if isinstance(numbers, np.ndarray) else 1.0)
+
+        def by_seat(key: str) -> Floats:
+            return by_lane(self.optional(key))[:, 0].copy()
 
         rates = np.full(self.seats, self.optional("budgets") / period if period else np.inf)
         accounts = np.zeros((self.seats * (period > 0), runs, budgets.LIQUID + 1))
@@ -110,6 +120,9 @@ class _Ranked(Auction):
             qualities=by_lane(qualities),
             weight_source=source_of(scores),
             quality_source=source_of(qualities),
+            weight_factors=by_seat("score_factors"),
+            quality_factors=by_seat("quality_factors"),
+            participation=by_seat("participation"),
             quality_is_weight=int(qualities is None),
             redraws_weights=int(_is_redrawn(scores)),
             redraws_qualities=int(_is_redrawn(qualities)),
@@ -127,6 +140,7 @@ class _Ranked(Auction):
             optima=np.zeros(runs),
             sales=np.zeros((runs, len(slots.rates) - 1, 2)),
         )
+        sits_out = self.participation is not None
         truthful = np.array([float(self.is_truthful)])
         side: tuple[Floats, ...] = data.values, self.grid, truthful, data.payments, data.gains, data.spends, rates
         side += (data.affordable, data.multipliers)
@@ -136,7 +150,7 @@ class _Ranked(Auction):
             data,
             arrive=kernels.welcome,
             menu=kernels.menu,
-            allow=kernels.allow_from_cost if self.mirror and not self.overbidding else None,
+            allow=kernels.allow_from_cost if self.mirror and (sits_out or not self.overbidding) else None,
             payoffs=kernels.sweep_payoffs if sweeps else kernels.layer_payoffs,
             steps=[Step(kernels.clear, runs)],
             side=dict(zip(SIDE, side, strict=True)),
@@ -150,11 +164,15 @@ class _Ranked(Auction):
                 raise SettingError(key, "drawn numbers have no single table of payoffs; list each bidder's own")
         if self.optional("budgets") is not None:
             raise SettingError("budgets", "they link the rounds, so one round's table is not the game; leave them out")
+        if self.participation is not None:
+            raise SettingError("participation", "it changes who bids, so there is no single table; leave it out")
         return super().table()
 
     def smoothness(self) -> Smoothness:
         if self.optional("budgets") is not None:
             raise SettingError("budgets", "no smoothness constants are known under budgets; leave them out")
+        if self.participation is not None:
+            raise SettingError("participation", "smoothness needs every bidder in every auction; leave it out")
         if self.optional("qualities") is not None:
             raise SettingError("qualities", "smoothness needs bids to be ranked by quality; give scores alone")
         return self.smoothness_of_bids(bool(self.rates[1:].any()), kernels.deviate, kernels.appraise)
@@ -189,6 +207,10 @@ class PositionAuction(_Sale):
     """Ranking weights: one for each seat, or a distribution. 1 by default."""
     qualities: Numbers | None = None
     """Each bidder's multiple of a slot's clicks. By default its score."""
+    score_factors: Amounts | None = None
+    """One for each seat, by which its drawn scores are multiplied."""
+    quality_factors: Amounts | None = None
+    """The same for drawn qualities."""
 
     @property
     def rates(self) -> Floats:
@@ -232,7 +254,8 @@ class ProcurementAuction(_Ranked):
         return _Ranked.after(self.with_settings(bids=self.grid, buyer_value=self.mirror), changes)
 
     def plan(self, later: Sequence[Self] = ()) -> Plan:
-        return self.plan_of_bids(all_on_menu=True, series=(*SERIES, "buyer_surplus"))
+        sits_out = self.participation is not None
+        return self.plan_of_bids(all_on_menu=True, series=(*SERIES, "buyer_surplus"), menus_change=sits_out)
 
     def require_safe_bid(self, losers_pay: bool = False) -> None:
         if self.overbidding:

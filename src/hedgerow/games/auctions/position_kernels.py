@@ -30,6 +30,7 @@ from hedgerow.numerics.rows import fill
 from hedgerow.numerics.streams import uniform
 
 BUYER_SURPLUS = 3
+_PARTICIPATION_DRAW = 4
 
 
 class Positions(NamedTuple):
@@ -45,6 +46,10 @@ class Positions(NamedTuple):
     qualities: Floats
     weight_source: Source
     quality_source: Source
+    weight_factors: Floats
+    quality_factors: Floats
+    participation: Floats
+    """These three go by seat."""
     quality_is_weight: int
     redraws_weights: int
     redraws_qualities: int
@@ -82,11 +87,11 @@ def menu(data: Positions, seat: Seat) -> int:
     bidders, at = data.bidders, (seat.number, seat.run)
     is_new, data.is_new[at] = data.is_new[at], False
     if len(data.weight_source.points) and (is_new or data.redraws_weights):
-        data.weights[at] = quantile(data.weight_source, uniform(seat.key, 1))
+        data.weights[at] = data.weight_factors[seat.number] * quantile(data.weight_source, uniform(seat.key, 1))
     if data.quality_is_weight:
         data.qualities[at] = data.weights[at]
     elif len(data.quality_source.points) and (is_new or data.redraws_qualities):
-        data.qualities[at] = quantile(data.quality_source, uniform(seat.key, 2))
+        data.qualities[at] = data.quality_factors[seat.number] * quantile(data.quality_source, uniform(seat.key, 2))
     if is_new:
         for entry in range(data.multipliers.shape[2]):
             data.multipliers[seat.number, seat.run, entry] = 0.0
@@ -97,6 +102,12 @@ def menu(data: Positions, seat: Seat) -> int:
         money, most_clicks = spendable(data.budgets, seat, is_new), data.qualities[at] * data.slots.rates[0]
         data.affordable[at] = money / max(most_clicks, 1e-100)
         levels = min(levels, bids_up_to(bidders.grid, data.affordable[at]))
+    if data.participation[seat.number] < 1.0:
+        data.bidders.stale[seat.run] = True
+        if uniform(seat.key, _PARTICIPATION_DRAW) >= data.participation[seat.number]:
+            data.values[at], data.affordable[at], levels = 0.0, -1.0, 0
+        elif not data.budgets.period:
+            data.affordable[at] = np.inf
     data.levels[at] = levels
     return len(bidders.grid.bids) if data.mirror else max(levels, 1)
 

@@ -1,0 +1,163 @@
+import re
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+import hedgerow
+from hedgerow.cli.options import Changes, Json, Threads, assignments, check_outputs, present
+from hedgerow.errors import InputError
+
+
+def _numbers(option: str, text: str | None) -> list[float] | None:
+    try:
+        return None if text is None else [float(part) for part in re.split(r"\s*[,;\s]\s*", text.strip("[] "))]
+    except ValueError:
+        raise InputError(f"{option}: must be numbers with commas between, such as 1,0.6; got {text!r}") from None
+
+
+def _headers(pairs: list[str] | None) -> dict[str, str]:
+    for pair in pairs or ():
+        if "=" not in pair:
+            raise InputError(f"--column needs NAME=HEADER, such as auction=tender_id; got {pair!r}")
+    return {name.strip().lower(): header.strip() for name, header in (pair.split("=", 1) for pair in pairs or ())}
+
+
+def infer(
+    log: Path,
+    /,
+    *,
+    rule: str,
+    click_rates: str | None = None,
+    reserve: float | None = None,
+    procurement: bool = False,
+    columns: Annotated[list[str] | None, Parameter(name="--column", json_list=False)] = None,
+    drop: list[str] | None = None,
+    tick: float | None = None,
+    since: str | None = None,
+    until: str | None = None,
+    windows: int | None = None,
+    value_range: str | None = None,
+    estimator: str | None = None,
+    rationality: float | None = None,
+    bootstrap: int | None = None,
+    seed: int | None = None,
+    out: Path | None = None,
+    scenario: Path | None = None,
+    report: Path | None = None,
+    as_json: Json = False,
+) -> None:
+    """Find the values that best explain a log of bids, if its bidders learn.
+
+    Parameters
+    ----------
+    log
+        A CSV or Parquet file with the columns auction, bidder and bid, losing bids included.
+    rule
+        gsp, gfp, vcg, first-price or second-price.
+    click_rates
+        Each slot's, such as 1,0.6. One slot by default, but gsp and gfp need them.
+    reserve
+        The least score accepted, unless the log has a column for it. In procurement, the highest bid.
+    procurement
+        The lowest bid wins, and values are the sellers' costs.
+    columns
+        NAME=HEADER reads a column under another header, and NAME= ignores it. May be repeated.
+    drop
+        Leave out `missing` or `repeated` bids, which are otherwise refused.
+    tick
+        Bids can only be multiples of this.
+    since
+        Use only auctions from this time on.
+    until
+        Use only auctions before this time.
+    windows
+        Also estimate in this many stretches of time.
+    value_range
+        The lowest and highest value to consider, such as 0,20.
+    estimator
+        Which estimate is the value: additive (the default), multiplicative or quantal.
+    rationality
+        For quantal regret, in units of one over money per auction.
+    bootstrap
+        Resamples for the 95% intervals; 200 by default, or none beyond 200,000 rows.
+    seed
+        For the resamples.
+    out
+        Write a row for each bidder to this CSV file.
+    scenario
+        Write a market fitted to the log to this TOML file, for `hedgerow what-if`.
+    report
+        Write a self-contained HTML report to this file.
+    """
+    check_outputs(log, out, scenario, report)
+    from hedgerow.experiments.inferring import check_scenario_path
+
+    if scenario:
+        check_scenario_path(scenario)
+    options = {"procurement": procurement or None, "columns": _headers(columns) or None, "drop": drop, "tick": tick}
+    options |= {"since": since, "until": until, "windows": windows, "bootstrap": bootstrap, "seed": seed}
+    options |= {"value_range": _numbers("--value-range", value_range), "estimator": estimator, "rationality": rationality}
+    given = {key: value for key, value in options.items() if value is not None}
+    answer = hedgerow.infer(log, rule, _numbers("--click-rates", click_rates), reserve, **given)
+    if out:
+        answer.write_table(out)
+    if scenario:
+        answer.write_scenario(scenario)
+    if report:
+        answer.report(report)
+    present(answer, as_json)
+
+
+def what_if(
+    scenario: str,
+    /,
+    *,
+    rule: list[str] | None = None,
+    reserve: list[float] | None = None,
+    click_rates: str | None = None,
+    learners: Annotated[list[str] | None, Parameter(name="--learner")] = None,
+    turnover: list[float] | None = None,
+    newcomers: list[str] | None = None,
+    changes: Changes = None,
+    report: Path | None = None,
+    threads: Threads = None,
+    as_json: Json = False,
+) -> None:
+    """Forecast revenue and welfare under other auction rules, once bidders have learned them.
+
+    Parameters
+    ----------
+    scenario
+        A file written by `hedgerow infer --scenario`, or any position, single-item or procurement auction.
+    rule
+        A proposed rule. May be repeated.
+    reserve
+        A proposed reserve. May be repeated.
+    click_rates
+        Proposed slots, such as 1,0.6,0.3.
+    learners
+        How bidders learn. May be repeated; by default the scenario's players, or else four unlike rules.
+    turnover
+        Each bidder's chance of being replaced after an auction. May be repeated; 0, 0.001 and the scenario's by default.
+    newcomers
+        Whether they start `fresh` or `copy` an incumbent; both by default.
+    report
+        Write a self-contained HTML report to this file.
+    """
+    check_outputs(scenario, report)
+    answer = hedgerow.what_if(
+        scenario,
+        rule=rule,
+        reserve=reserve,
+        click_rates=_numbers("--click-rates", click_rates),
+        learners=learners,
+        turnover=turnover,
+        newcomers=newcomers,
+        changes=assignments(changes),
+        threads=threads,
+        progress=True,
+    )
+    if report:
+        answer.report(report)
+    present(answer, as_json)

@@ -1,0 +1,165 @@
+"""A scenario fitted to a log: its bidders with their inferred values, scores, attendance and turnover."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hedgerow.inference.answer import Estimates
+from hedgerow.inference.book import ON_TICK, Log
+from hedgerow.numerics.arrays import Floats, Ints
+
+_USUAL_BIDS, _MOST_BIDS, _QUANTILES = 41, 151, 200
+_FEWEST_ROUNDS, _WORK_PER_RUN, _RUNS = 2000, 10**7, 8
+_GAPS_TO_BE_GONE = 10
+_MOST_CHAINED = 200
+# Bidders are taken to overbid if this share of bids exceeds their values by more than this share.
+_OFTEN, _FAR = 0.002, 0.25
+
+
+def working_values(estimates: Estimates) -> Floats:
+    """By bidder. Where the value is only bounded, the nearest within the bounds to the mean bid stands in."""
+    value, low, high, bid = (
+        np.array([entry[key] for entry in estimates.bidders], dtype=float) for key in ("value", "low", "high", "mean_bid")
+    )
+    return np.where(np.isnan(value), np.fmin(np.fmax(bid, low), high), value)
+
+
+def money_unit(log: Log) -> float:
+    """A fitted market holds every auction at the mean value scale."""
+    return float(log.by_auction(log.book.scales).mean())
+
+
+def _short(numbers: Any) -> Any:
+    return np.vectorize(lambda number: float(f"{number:.6g}"))(numbers).tolist()
+
+
+def _quantiles(numbers: Floats, weights: Floats, count: int) -> Floats:
+    order = np.argsort(numbers)
+    shares = np.cumsum(weights[order]) / weights.sum()
+    return numbers[order[np.searchsorted(shares, (np.arange(count) + 0.5) / count)]]
+
+
+class _Stays(NamedTuple):
+    """By bidder: from which auction up to which it was in the market, and in how many it bid."""
+
+    first: Ints
+    end: Ints
+    bids: Ints
+
+
+def _stays(log: Log) -> _Stays:
+    """A bidder is new, or gone, only if it is missed for far longer than its usual gap between bids."""
+    bidders, auctions, total = log.column("bidder"), log.book.auctions, len(log.book.entered)
+    bids = np.bincount(bidders)
+    first, last = np.full(len(bids), total, dtype=np.int32), np.zeros(len(bids), dtype=np.int32)
+    np.minimum.at(first, bidders, auctions)
+    np.maximum.at(last, bidders, auctions)
+    patience = _GAPS_TO_BE_GONE * ((last - first + 1) / bids - 1)
+    return _Stays(np.where(first > patience, first, 0), np.where(last + 1 + patience < total, last + 1, total), bids)
+
+
+def _seats(stays: _Stays, values: Floats, total: int) -> Ints | None:
+    """Each bidder's seat, if newcomers step into the place of a leaver with much the same value."""
+    if (stays.end - stays.first == total).all():
+        return np.arange(len(values))
+    seats, free_from, held = np.zeros(len(values), dtype=np.int64), list[int](), list[list[float]]()
+    for bidder in np.argsort(stays.first, kind="stable"):
+        free = [seat for seat, end in enumerate(free_from) if end <= stays.first[bidder]]
+        if not free:
+            free, free_from, held = [len(held)], [*free_from, 0], [*held, [0.0, 1e-300]]
+        if len(held) > min(_MOST_CHAINED, 1.25 * (stays.end - stays.first).sum() / total):
+            return None
+        seat = min(free, key=lambda seat: (-free_from[seat], abs(held[seat][0] / held[seat][1] - values[bidder])))
+        seats[bidder], free_from[seat] = seat, stays.end[bidder]
+        held[seat] = [held[seat][0] + values[bidder] * stays.bids[bidder], held[seat][1] + stays.bids[bidder]]
+    within = np.abs(values - _medians(values, stays.bids, seats)[seats]) @ stays.bids
+    return seats if within <= 0.5 * np.abs(values - _quantiles(values, stays.bids, 1)) @ stays.bids else None
+
+
+def _medians(values: Floats, weights: Any, seats: Ints) -> Floats:
+    if len(values) == seats.max() + 1:
+        return values[np.argsort(seats)]
+    return np.concatenate([_quantiles(values[seats == at], weights[seats == at], 1) for at in range(seats.max() + 1)])
+
+
+def _fit_draws(log: Log, numbers: Floats, seats: Ints | None, key: str, factors_key: str) -> dict[str, Any]:
+    """Scores or qualities: each seat's own level, times noise drawn afresh for each auction."""
+    owners = log.column("bidder") if seats is None else seats[log.column("bidder")]
+    counts = np.bincount(owners)
+    levels = np.bincount(owners, numbers) / counts
+    noise = numbers / np.maximum(levels, 1e-300)[owners]
+    if seats is not None and np.allclose(numbers, levels[owners]):
+        return {key: _short(levels)}
+    if seats is None and (numbers - levels[owners]).var() < 0.5 * numbers.var():
+        return {key: {"choice": _short(_quantiles(levels, counts, _QUANTILES))}}
+    points = np.quantile(numbers if seats is None else noise, (np.arange(_QUANTILES) + 0.5) / _QUANTILES)
+    return {key: {"choice": _short(points), "redraw": True}} | ({} if seats is None else {factors_key: _short(levels)})
+
+
+def _fit_grid(log: Log, bids: Floats, values: Floats, reserve: float) -> dict[str, Any]:
+    """The log's own steps if it has few, and wide enough for every value, since another rule may draw bids there."""
+    least, most = np.quantile(bids, [0.001, 0.999]) if len(levels := np.unique(bids)) > _MOST_BIDS else levels[[0, -1]]
+    low, high = (min(least, values.min(), 0.9 * reserve), reserve) if log.mirror else (0.0, max(most, values.max()))
+    step = log.terms.tick or _short(np.diff(levels).min() if len(levels) > 1 else 0.0)
+    if step and 10 <= (high - low) / step < _MOST_BIDS and np.abs(levels / step - np.round(levels / step)).max() < 1e-3:
+        ends = np.floor(low / step + ON_TICK), np.ceil(high / step - ON_TICK)
+        return {"step": step, "low": _short(ends[0] * step), "high": _short(ends[1] * step)}
+    return {"count": _USUAL_BIDS, "low": _short(low), "high": _short(high or 1.0)}
+
+
+def caveats(estimates: Estimates) -> list[str]:
+    """What the log has and the fitted market lacks."""
+    log, found = estimates.log, []
+    doubtful = [entry for entry in estimates.bidders if entry["status"] not in ("identified", "wide-bounds")]
+    if doubtful:
+        share = sum(entry["payment"] * entry["auctions"] for entry in doubtful)
+        share /= sum(entry["payment"] * entry["auctions"] for entry in estimates.bidders) or 1.0
+        found.append(f"{len(doubtful):,} bidder(s), with {share:.0%} of the revenue, have only a bound or a doubtful value.")
+    reserves = log.book.reserves / log.by_auction(log.book.scales)
+    lacking = {
+        "changes of reserve (it has the mean)": np.ptp(reserves) > 1e-9 * reserves.max(),
+        "value scales (it has the mean)": log.scaled_by,
+        "contexts": log.has("context"),
+        "limits on bids": log.has("limit"),
+        "budgets": log.has("budget") or log.has("pacing_multiplier") or log.rows.throttled,
+        "weights": log.has("weight"),
+    }
+    if names := [name for name, holds in lacking.items() if holds]:
+        found.append(f"The fitted market leaves out the log's {', '.join(names)}.")
+    return found
+
+
+def fit_market(estimates: Estimates) -> dict[str, Any]:
+    """A scenario as plain data."""
+    log, terms, book = estimates.log, estimates.log.terms, estimates.log.book
+    unit, total, stays = money_unit(log), len(book.entered), _stays(log)
+    values, bids = np.maximum(working_values(estimates), 0.0) * unit, log.column("bid") / book.scales * unit
+    reserve = _short(float(log.shown(book.reserves / log.by_auction(book.scales)).mean()) * unit)
+    seats, lengths, own = _seats(stays, values, total), stays.end - stays.first, values[log.column("bidder")]
+    ranks = log.has("score") or log.has("quality") or terms.rates.tolist() != [1.0]
+    kind = "procurement" if terms.procurement else "position" if ranks else "single-item"
+    game: dict[str, Any] = {"kind": f"{kind}-auction", "rule": terms.rule, "reserve": reserve}
+    game |= {"click_rates": terms.rates.tolist()} if ranks else {}
+    if seats is None:
+        size = max(round(lengths.sum() / total), 1)
+        game |= {"size": size, "values": {"choice": _short(_quantiles(values, stays.bids, _QUANTILES))}}
+        attendance = np.minimum(len(bids) / (size * total), 1.0)
+    else:
+        game["values"] = _short(_medians(values, stays.bids, seats))
+        attendance = np.bincount(seats, stays.bids) / total
+    game["bids"] = _fit_grid(log, bids, values, reserve)
+    game["overbidding"] = bool(((own - bids if terms.procurement else bids - own) > _FAR * own).mean() > _OFTEN)
+    game |= {"participation": _short(attendance)} if attendance.min() < 0.999 else {}
+    for column, key, factors in (("score", "scores", "score_factors"), ("quality", "qualities", "quality_factors")):
+        game |= _fit_draws(log, log.column(column), seats, key, factors) if log.has(column) else {}
+    grid = game["bids"]
+    work = game.get("size", len(game["values"])) * (grid.get("count") or (grid["high"] - grid["low"]) / grid["step"])
+    rounds = int(max(min(total, _WORK_PER_RUN / work), _FEWEST_ROUNDS))
+    return {
+        "title": f"The market fitted to {log.rows.place.name}",
+        "rounds": rounds,
+        "warmup": rounds // 2,
+        "runs": _RUNS,
+        "population": {"turnover": float(f"{(stays.end < total).sum() / lengths.sum():.3g}")},
+        "game": game,
+    }

@@ -1,0 +1,111 @@
+"""The view of a forecast for other auction rules."""
+
+import functools
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from hedgerow.report.blocks import Block, Plot, Table, counted, number
+
+_CHANGES = ("revenue_change", "welfare_change")
+_ASSUMPTIONS = ("learner", "turnover", "newcomers")
+
+
+def title(forecast: Any) -> str:
+    facts = forecast.facts
+    return f"{facts['title'] or 'A ' + facts['kind']}: from {facts['rule']} to other rules"
+
+
+def _names(facts: Mapping[str, Any]) -> tuple[str, str]:
+    return "spending" if facts["kind"] == "procurement-auction" else "revenue", "welfare"
+
+
+def _proposed(proposal: Mapping[str, Any]) -> str:
+    change = proposal["change"]
+    return ", ".join(value if key == "rule" else f"{key.replace('_', ' ')} {value}" for key, value in change.items())
+
+
+def _percent(change: float | None, error: float | None = None) -> str:
+    return "none" if change is None else f"{change:+.1%}" + ("" if error is None else f" ± {100 * error:.1f}")
+
+
+def _span(ends: Mapping[str, float] | None) -> str:
+    return " to ".join(dict.fromkeys(map(_percent, ends.values()))) if ends else "none"
+
+
+def _assumed(case: Mapping[str, Any]) -> list[str]:
+    return [case["learner"], f"{case['turnover']:g}", case["newcomers"] or ""]
+
+
+def _fits(case: Mapping[str, Any]) -> str:
+    return "yes" if case["fits"] else "no"
+
+
+def _headline(facts: Mapping[str, Any], proposal: Mapping[str, Any]) -> Table:
+    cases = proposal["forecasts"]
+    rows = [[f"Bidders relearn: all {counted(len(cases), 'assumption')}", *(_span(proposal[key]) for key in _CHANGES)]]
+    if fitting := sum(bool(case["fits"]) for case in cases):
+        rows.append([f"Bidders relearn: the {fitting} that fit the log", *(_span(proposal["fitting"][key]) for key in _CHANGES)])
+    if proposal["frozen"]:
+        rows.append(["Bids stay frozen", *(_percent(proposal["frozen"][key]) for key in _CHANGES)])
+    return Table(f"The change under {_proposed(proposal)}", rows, ["", *_names(facts)])
+
+
+def _draw(facts: Mapping[str, Any], proposal: Mapping[str, Any], figure: Any) -> None:
+    cases, panels = proposal["forecasts"], figure.subplots(1, 2, sharey=True)
+    for axes, key, name in zip(panels, _CHANGES, _names(facts), strict=True):
+        axes.axvline(0, color="0.6", linewidth=0.8)
+        for fits, label, colour in ((True, "fits the log", "C0"), (False, "does not", "0.6"), (None, "relearning", "C0")):
+            if rows := [row for row, case in enumerate(cases) if case["fits"] is fits and case[key] is not None]:
+                changes, errors = [100 * cases[row][key] for row in rows], [200 * cases[row]["standard_error"][key] for row in rows]
+                axes.errorbar(changes, rows, xerr=errors, fmt="o", markersize=4, color=colour, label=label)
+        if proposal["frozen"] and proposal["frozen"][key] is not None:
+            axes.axvline(100 * proposal["frozen"][key], color="C1", linestyle="--", linewidth=1.2, label="frozen bids")
+        axes.set_xlabel(f"change in {name}, %")
+        axes.grid(axis="y", color="0.93")
+    labels = [case["learner"][:30] + (f", {case['turnover']:g}, {case['newcomers']}" if case["turnover"] else "") for case in cases]
+    panels[0].set_yticks(range(len(cases)), labels)
+    panels[0].set_ylim(len(cases) - 0.5, -0.5)
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper right", ncols=3)
+
+
+def _detail(facts: Mapping[str, Any], proposal: Mapping[str, Any]) -> Table:
+    rows = [
+        [
+            *_assumed(case),
+            *(_percent(case[key], case["standard_error"][key]) for key in _CHANGES),
+            *([_fits(case)] if facts["log"] else []),
+        ]
+        for case in proposal["forecasts"]
+    ]
+    note = f"Means over rounds {facts['warmup'] + 1:,} to {facts['rounds']:,} of {facts['runs']} runs, with standard errors."
+    note += " They take the fitted values as exact." if facts["log"] else ""
+    header = [*_ASSUMPTIONS, *_names(facts), *(["fits"] if facts["log"] else [])]
+    return Table(f"Each assumption under {_proposed(proposal)}", rows, header, note)
+
+
+def _check(facts: Mapping[str, Any]) -> Table:
+    keys, logged = ("revenue", "welfare", "mean_bid"), facts["log"]
+    header = [*_ASSUMPTIONS, *_names(facts), "mean bid"]
+    if not logged:
+        rows = [[*_assumed(case), *(number(case[key], case["standard_error"][key]) for key in keys)] for case in facts["baselines"]]
+        return Table(f"Under {facts['rule']}, per auction", rows, header)
+    rows = [["the log", "", "", *(number(logged[key]) for key in keys), ""]]
+    rows += [[*_assumed(case), *(_percent(case["gap"][key]) for key in keys), _fits(case)] for case in facts["baselines"]]
+    within = facts["fits_within"]
+    note = f"Simulations under {facts['rule']}, against the same stretch of the log. One fits if its {_names(facts)[0]} is "
+    note += f"within {within['revenue']:.0%} and its mean bid within {within['mean_bid']:.0%}."
+    return Table("Does the fitted market reproduce the log?", rows, [*header, "fits"], note)
+
+
+def blocks(forecast: Any) -> Iterator[Block]:
+    facts = forecast.facts
+    for proposal in facts["proposals"]:
+        yield _headline(facts, proposal)
+        note = "By learner, turnover and how newcomers start. Bars are two standard errors."
+        height = 1.3 + 0.22 * len(proposal["forecasts"])
+        yield Plot(f"Forecasts under {_proposed(proposal)}", functools.partial(_draw, facts, proposal), note, height)
+    if facts["notes"]:
+        yield Table("Caveats", [["", "", note] for note in facts["notes"]])
+    yield _check(facts)
+    for proposal in facts["proposals"]:
+        yield _detail(facts, proposal)
