@@ -10,11 +10,13 @@ if TYPE_CHECKING:
     from hedgerow.experiments import regret
     from hedgerow.experiments.checks import check_game, check_learner
     from hedgerow.experiments.exploiting import exploit
+    from hedgerow.experiments.inferring import infer
     from hedgerow.experiments.loading import load_game
     from hedgerow.experiments.reproduce import reproduce
     from hedgerow.experiments.running import run, simulate
     from hedgerow.experiments.solving import solve
     from hedgerow.experiments.sweep import sweep
+    from hedgerow.experiments.what_if import what_if
     from hedgerow.games.base import Game
     from hedgerow.games.custom import CrowdGame, SimpleGame
     from hedgerow.learners.alone import Agent
@@ -44,6 +46,8 @@ _HOMES = {
     "uniform": "numerics.streams",
     "Result": "simulation.result",
     "exploit": "experiments.exploiting",
+    "infer": "experiments.inferring",
+    "what_if": "experiments.what_if",
     "load_game": "experiments.loading",
     "load_result": "simulation.result",
     "reproduce": "experiments.reproduce",
@@ -74,6 +78,7 @@ __all__ = [
     "dynamics",
     "exploit",
     "games",
+    "infer",
     "kernel",
     "learners",
     "load_game",
@@ -89,6 +94,7 @@ __all__ = [
     "solve",
     "sweep",
     "uniform",
+    "what_if",
 ]
 
 

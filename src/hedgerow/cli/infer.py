@@ -1,6 +1,6 @@
 import re
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 
@@ -95,9 +95,18 @@ def infer(
 
     if scenario:
         check_scenario_path(scenario)
-    options = {"procurement": procurement or None, "columns": _headers(columns) or None, "drop": drop, "tick": tick}
+    options: dict[str, Any] = {
+        "procurement": procurement or None,
+        "columns": _headers(columns) or None,
+        "drop": drop,
+        "tick": tick,
+    }
     options |= {"since": since, "until": until, "windows": windows, "bootstrap": bootstrap, "seed": seed}
-    options |= {"value_range": _numbers("--value-range", value_range), "estimator": estimator, "rationality": rationality}
+    options |= {
+        "value_range": _numbers("--value-range", value_range),
+        "estimator": estimator,
+        "rationality": rationality,
+    }
     given = {key: value for key, value in options.items() if value is not None}
     answer = hedgerow.infer(log, rule, _numbers("--click-rates", click_rates), reserve, **given)
     if out:
@@ -139,7 +148,7 @@ def what_if(
     learners
         How bidders learn. May be repeated; by default the scenario's players, or else four unlike rules.
     turnover
-        Each bidder's chance of being replaced after an auction. May be repeated; 0, 0.001 and the scenario's by default.
+        A bidder's chance of replacement in each round. May be repeated; 0, 0.001 and the scenario's by default.
     newcomers
         Whether they start `fresh` or `copy` an incumbent; both by default.
     report

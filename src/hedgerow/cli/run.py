@@ -13,6 +13,7 @@ def run(
     out: Path | None = None,
     report: Path | None = None,
     flows: Path | None = None,
+    log: Path | None = None,
     resume: bool = False,
     checkpoint: Path | None = None,
     checkpoint_every: float | None = None,
@@ -31,6 +32,8 @@ def run(
         Write a self-contained HTML report to this file.
     flows
         On roads, write mean link flows and costs to this .csv or .tntp file.
+    log
+        In an auction, write every bid after the warm-up to this .csv or .parquet file, for `hedgerow infer`.
     resume
         Continue an interrupted run from its checkpoint, if there is one.
     checkpoint
@@ -38,12 +41,17 @@ def run(
     checkpoint_every
         Seconds between checkpoints; by default 5, or more where writing would take over 2% of the time.
     """
-    check_outputs(scenario, out, report, flows, checkpoint)
+    check_outputs(scenario, out, report, flows, log, checkpoint)
     from hedgerow.experiments.loading import load_scenario
     from hedgerow.simulation.fingerprint import Fingerprints
 
     loaded = load_scenario(scenario, assignments(changes))
     check_flows(flows, loaded.game)
+    if log:
+        from hedgerow.formats.bid_log import check_log_path
+
+        check_log_path(log)
+        loaded = loaded.with_settings(measure=[*(each for each in loaded.measure if each.name != "bid-log"), "bid-log"])
     if not out and not checkpoint and os.access(".", os.W_OK):
         checkpoint = Path(f"hedgerow-{Fingerprints()(loaded)[:10]}.checkpoint")
     result = hedgerow.run(
@@ -59,4 +67,6 @@ def run(
         result.report(report)
     if flows:
         result.write_flows(flows)
+    if log:
+        result.write_log(log)
     present(result, as_json)

@@ -31,10 +31,11 @@ class Inference(Estimates, Viewed):
         path, scenario, terms = Path(path), self.scenario(), self.log.terms
         check_scenario_path(path)
         if self.file:
-            options = {key: describe(getattr(terms, key)) for key in Terms.model_fields if key in terms.model_fields_set}
-            options |= {key: str(options[key] and getattr(terms, key)) for key in ("since", "until") if options.get(key)}
-            place = os.path.relpath(self.file, path.resolve().parent) if self.file.drive == path.resolve().drive else self.file
-            scenario["log"] = {"file": Path(place).as_posix()} | {key: entry for key, entry in options.items() if entry is not None}
+            given = {key: entry for key, entry in terms if key in terms.model_fields_set and entry is not None}
+            given |= {key: str(given[key]) for key in ("since", "until") if key in given}
+            home = path.resolve().parent
+            place = os.path.relpath(self.file, home) if self.file.drive == home.drive else self.file
+            scenario["log"] = {"file": Path(place).as_posix(), **describe(given)}
         with replacing(path) as scratch:
             comments = "".join(f"# {caveat}\n" for caveat in caveats(self))
             scratch.write_text(comments + tomli_w.dumps(scenario), encoding="utf-8")

@@ -30,7 +30,7 @@ from hedgerow.simulation.summary import measured_mean
 
 USUAL_LEARNERS = ("default", "hedge", "regret-matching", "exp3")
 USUAL_TURNOVER = (0.0, 0.001)
-FITS_WITHIN = {"revenue": 0.05, "mean_bid": 0.1}
+FITS_WITHIN = {"revenue": 0.05, "welfare": 0.05, "mean_bid": 0.1}
 """How near the log a simulation under the present rules must come to be said to reproduce it."""
 _FEWEST_RUNS = 8
 _OUTCOMES = ("revenue", "welfare")
@@ -53,7 +53,11 @@ class _Question(Settings):
     threads: Count | None
 
     def proposals(self) -> list[dict[str, Any]]:
-        options = {"rule": self.rule, "reserve": self.reserve, "click_rates": [self.click_rates][: self.click_rates is not None]}
+        options = {
+            "rule": self.rule,
+            "reserve": self.reserve,
+            "click_rates": [self.click_rates][: self.click_rates is not None],
+        }
         given = {key: list(entries) for key, entries in options.items() if entries}  # type: ignore[call-overload]
         if not given:
             raise InputError("there is nothing to compare; propose a rule, a reserve or click rates, as in --rule gfp")
@@ -88,7 +92,10 @@ def _cases(base: Scenario, question: _Question) -> list[_Case]:
     """What the scenario itself says of its players stands, unless the question names others."""
     if question.learners or "players" not in base.model_fields_set:
         casts = [
-            (_learner_label(learner), {"players": [learner], "feedback": "bandit" if "bandit" in learner.feedback[:1] else "full"})
+            (
+                _learner_label(learner),
+                {"players": [learner], "feedback": "bandit" if "bandit" in learner.feedback[:1] else "full"},
+            )
             for learner in question.learners or map(Learner.read, USUAL_LEARNERS)
         ]
     else:
@@ -131,13 +138,19 @@ def _compared(new: Mapping[str, Floats], old: Mapping[str, Floats]) -> dict[str,
 
 def _checked(runs: Mapping[str, Floats], logged: Mapping[str, float] | None) -> dict[str, Any]:
     figures: dict[str, Any] = {name: float(by_run.mean()) for name, by_run in runs.items()}
-    gaps = logged and {name: _change(figures[name], logged[name]) for name in runs}
-    fits = gaps and all(gaps[name] is not None and abs(gaps[name]) <= most for name, most in FITS_WITHIN.items())  # type: ignore[arg-type]
-    return figures | {"standard_error": {name: _error(by_run) for name, by_run in runs.items()}, "gap": gaps, "fits": fits}
+    gaps: Any = logged and {name: _change(figures[name], logged[name]) for name in runs}
+    fits = gaps and all(gaps[name] is not None and abs(gaps[name]) <= most for name, most in FITS_WITHIN.items())
+    return figures | {
+        "standard_error": {name: _error(by_run) for name, by_run in runs.items()},
+        "gap": gaps,
+        "fits": fits,
+    }
 
 
 def _ranges(forecasts: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
-    found = {key: [each[key] for each in forecasts if each[key] is not None] for key in ("revenue_change", "welfare_change")}
+    found = {
+        key: [each[key] for each in forecasts if each[key] is not None] for key in ("revenue_change", "welfare_change")
+    }
     return {key: {"low": min(changes), "high": max(changes)} if changes else None for key, changes in found.items()}
 
 
@@ -146,10 +159,12 @@ def _open(market: Source | Estimates, changes: Iterable[tuple[str, Any]]) -> tup
         return load_scenario(fit_market(market), changes), market
     scenario = load_scenario(market, changes)
     if not isinstance(scenario.game, PositionAuction | SingleItemAuction | ProcurementAuction):
-        raise InputError(f"game: what-if takes a position, single-item or procurement auction; got {scenario.game.name}")
+        raise InputError(
+            f"game: what-if takes a position, single-item or procurement auction; got {scenario.game.name}"
+        )
     if not scenario.log:
         return scenario, None
-    options = scenario.log | {"bootstrap": 0, "windows": 1}
+    options: dict[str, Any] = scenario.log | {"bootstrap": 0, "windows": 1}
     with under("log"):
         if not isinstance(options.get("file"), str) or "rule" not in options:
             raise InputError("needs the log's file and rule, as `hedgerow infer --scenario` writes them")
@@ -208,7 +223,7 @@ def what_if(
     if logged and not any(baseline["fits"] for baseline in baselines):
         notes.append("No simulation reproduces the log under its own rules, so these forecasts are weak evidence.")
     scope = {key: getattr(base, key) for key in ("title", "rounds", "warmup", "runs", "seed")}
-    present = {"kind": game.name, "rule": game.rule, "reserve": game.reserve}
+    present = {"kind": game.name, "rule": game.rule, "reserve": game.reserve, "fits_within": FITS_WITHIN}
     return Forecast({"proposals": answers, "log": logged, "baselines": baselines, "notes": notes} | present | scope)
 
 

@@ -147,7 +147,9 @@ def _checked(place: Path, frame: pl.DataFrame) -> pl.DataFrame:
         frame = frame.with_columns(word.is_in(_YES).fill_null(False))
     if "time" in frame:
         times = _as_times(frame["time"])
-        wanted = "on every line a number, or on every line a date such as 2024-01-31 12:00:00 (--column time= ignores it)"
+        wanted = (
+            "on every line a number, or on every line a date such as 2024-01-31 12:00:00 (--column time= ignores it)"
+        )
         refuse_rows(place, frame, times.is_null(), "time", wanted)
         frame = frame.with_columns(times)
     return frame

@@ -1,7 +1,9 @@
 """From a log to every bidder's estimates."""
 
 import copy
+import os
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -29,6 +31,7 @@ class Estimates:
     log: Log
     bidders: list[dict[str, Any]]
     facts: dict[str, Any]
+    file: Path | None
 
     def summary(self) -> dict[str, Any]:
         """Plain data: what `--json` prints."""
@@ -97,7 +100,7 @@ def estimate_values(source: Any, terms: Terms) -> Estimates:
     usual = _USUAL_RESAMPLES * (len(rows.frame) <= _BOOTSTRAP_UP_TO)
     resamples, exhausted = usual if terms.bootstrap is None else terms.bootstrap, exhausted_budgets(log)
     found = describe(log, fit(log, log.column("bidder"), len(rows.names), resamples), exhausted)
-    bidders = [{"bidder": name} | entry for name, entry in zip(rows.names, found, strict=True)]
+    bidders: list[dict[str, Any]] = [{"bidder": name} | entry for name, entry in zip(rows.names, found, strict=True)]
     values = [entry["value"] for entry in bidders if entry["value"] is not None]
     facts = {
         "rule": terms.rule,
@@ -119,4 +122,4 @@ def estimate_values(source: Any, terms: Terms) -> Estimates:
         facts["windows"] = _add_windows(log, bidders, exhausted)
     if log.has("true_value"):
         facts["median_error"] = _add_truth(log, bidders)
-    return Estimates(log, bidders, facts)
+    return Estimates(log, bidders, facts, rows.place.resolve() if isinstance(source, str | os.PathLike) else None)

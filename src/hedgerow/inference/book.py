@@ -107,7 +107,7 @@ class Log:
         """Each auction's mean of numbers that go by row."""
         return np.add.reduceat(self.by_row(numbers), self.book.starts[:-1]) / np.diff(self.book.starts)
 
-    def by_bidder(self, numbers: Any = 1.0) -> Floats:
+    def by_bidder(self, numbers: Any = 1.0) -> Any:
         """Each bidder's weighted sum of numbers that go by row."""
         return np.bincount(self.column("bidder"), self.by_row(numbers * self.book.weights), len(self.rows.names))
 
@@ -191,7 +191,13 @@ def open_log(rows: Rows, terms: Terms) -> Log:
         slots,
         terms.tick or 0.0,
         rows.starts,
-        *map(_frozen, (reserves, bids, scores, qualities, scales, weights, limits)),
+        _frozen(reserves),
+        _frozen(bids),
+        _frozen(scores),
+        _frozen(qualities),
+        _frozen(scales),
+        _frozen(weights),
+        _frozen(limits),
         auctions=np.empty(len(bids), dtype=np.int32),
         entered=np.empty(len(sizes), dtype=np.int32),
         ranked=np.empty(len(bids)),

@@ -19,7 +19,8 @@ _OFTEN, _FAR = 0.002, 0.25
 def working_values(estimates: Estimates) -> Floats:
     """By bidder. Where the value is only bounded, the nearest within the bounds to the mean bid stands in."""
     value, low, high, bid = (
-        np.array([entry[key] for entry in estimates.bidders], dtype=float) for key in ("value", "low", "high", "mean_bid")
+        np.array([entry[key] for entry in estimates.bidders], dtype=float)
+        for key in ("value", "low", "high", "mean_bid")
     )
     return np.where(np.isnan(value), np.fmin(np.fmax(bid, low), high), value)
 
@@ -33,7 +34,7 @@ def _short(numbers: Any) -> Any:
     return np.vectorize(lambda number: float(f"{number:.6g}"))(numbers).tolist()
 
 
-def _quantiles(numbers: Floats, weights: Floats, count: int) -> Floats:
+def _quantiles(numbers: Floats, weights: Any, count: int) -> Floats:
     order = np.argsort(numbers)
     shares = np.cumsum(weights[order]) / weights.sum()
     return numbers[order[np.searchsorted(shares, (np.arange(count) + 0.5) / count)]]
@@ -114,7 +115,9 @@ def caveats(estimates: Estimates) -> list[str]:
     if doubtful:
         share = sum(entry["payment"] * entry["auctions"] for entry in doubtful)
         share /= sum(entry["payment"] * entry["auctions"] for entry in estimates.bidders) or 1.0
-        found.append(f"{len(doubtful):,} bidder(s), with {share:.0%} of the revenue, have only a bound or a doubtful value.")
+        found.append(
+            f"{len(doubtful):,} bidder(s), with {share:.0%} of the revenue, have only a bound or a doubtful value."
+        )
     reserves = log.book.reserves / log.by_auction(log.book.scales)
     lacking = {
         "changes of reserve (it has the mean)": np.ptp(reserves) > 1e-9 * reserves.max(),

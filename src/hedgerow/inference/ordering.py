@@ -69,5 +69,5 @@ def _distribute(labels: SmallInts, edges: Ints, order: SmallInts) -> None:
 def order_by_label(labels: SmallInts, count: int) -> tuple[SmallInts, Ints]:
     """A stable order of labels below `count`, and where in it each label begins."""
     order, edges = np.empty(len(labels), dtype=np.int32), np.zeros(count + 2, dtype=np.int64)
-    _distribute(np.require(labels, np.int32, "CW"), edges, order)
+    _distribute(np.require(labels, np.int32, ["C", "W"]), edges, order)
     return order, edges[:-1]

@@ -22,7 +22,7 @@ def replay_rows(log: Log, rule: str | None = None, click_rates: Any = None, rese
 
 
 def replay(log: Log, values: Floats, first: int = 0, **rules: Any) -> dict[str, float]:
-    """Means over the auctions from `first` on. `values` go by bidder, and in procurement count down from the buyer's."""
+    """Means over the auctions from `first` on. `values` are each bidder's contribution to welfare per click."""
     book, cleared = log.book, replay_rows(log, **rules)
     later, weights = slice(book.starts[first], None), log.by_row(book.weights)
     auctions = log.by_auction(book.weights)[first:].sum()

@@ -67,7 +67,9 @@ def describe(log: Log, fit: Fit, exhausted: Flags) -> list[dict[str, Any]]:
     }
     wide = ~bounded & (high - low > _WIDE * log.shown(additive))
     tests = [never, always, exhausted, found[column.REGRET] < 0, outside, fit.auctions < FEWEST_AUCTIONS, wide]
-    flags = [[name for name, holds in zip(STATUSES, row, strict=False) if holds] for row in np.transpose(tests).tolist()]
+    flags = [
+        [name for name, holds in zip(STATUSES, row, strict=False) if holds] for row in np.transpose(tests).tolist()
+    ]
     high, intervals = np.where(exhausted, np.inf, high), fit.intervals.copy()
     if log.mirror and not terms.value_range:
         # A seller that never wins may have a cost above every reserve.

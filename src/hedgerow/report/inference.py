@@ -50,7 +50,9 @@ def _overview(answer: Estimates) -> Table:
     if facts.get("median_error") is not None:
         rows.append(("Median error", f"{facts['median_error']:.1%}", "against the column true_value"))
     if facts["audit"]:
-        rows.append(("Mismatches", f"{facts['audit']['mismatches']:,}", "rows whose slot or price the rules contradict"))
+        rows.append(
+            ("Mismatches", f"{facts['audit']['mismatches']:,}", "rows whose slot or price the rules contradict")
+        )
     for fault, dropped in facts["dropped"].items():
         lines = ", ".join(map(str, dropped["lines"][:5])) + ", ..." * (dropped["count"] > 5)
         rows.append(("Dropped", f"{dropped['count']:,}", f"{fault} bids, at line {lines}"))
@@ -91,7 +93,9 @@ def _windows(answer: Estimates) -> Table:
 
 def _mismatches(checked: Mapping[str, Any]) -> Table:
     def outcome(slot: int | None, price: float | None) -> str:
-        return ", ".join(([] if slot is None else [f"slot {slot}" if slot else "no slot"]) + ([number(price)] if price else []))
+        return ", ".join(
+            ([] if slot is None else [f"slot {slot}" if slot else "no slot"]) + ([number(price)] if price else [])
+        )
 
     rows = [
         [
@@ -111,9 +115,12 @@ def blocks(answer: Estimates) -> Iterator[Block]:
     if answer.facts["audit"] and answer.facts["audit"]["mismatches"]:
         yield _mismatches(answer.facts["audit"])
     counts = Counter(entry["status"] for entry in answer.bidders)
-    yield Table("Statuses", [(name, f"{counts[name]:,}", meaning) for name, meaning in STATUSES.items() if counts[name]])
+    yield Table(
+        "Statuses", [(name, f"{counts[name]:,}", meaning) for name, meaning in STATUSES.items() if counts[name]]
+    )
     shown = plots.busiest(answer, plots.MOST_PANELS)
-    note = f"Each shaded pair of a {noun} and a regret explains the bids. The dot is the estimate, the dotted line the mean bid"
+    note = f"Each shaded pair of a {noun} and a regret explains the bids. "
+    note += "The dot is the estimate, the dotted line the mean bid"
     note += ", and the dashed line the truth." if "median_error" in answer.facts else "."
     note += f" These {len(shown)} bid most often." if len(shown) < len(answer.bidders) else ""
     height = 0.4 + 1.55 * -(-len(shown) // plots.columns_for(len(shown)))

@@ -22,7 +22,9 @@ def noun(answer: Estimates) -> str:
 def busiest(answer: Estimates, count: int) -> list[dict[str, Any]]:
     """The bidders with the most bids, in their usual order."""
     bidders = answer.bidders
-    return [bidders[at] for at in sorted(heapq.nlargest(count, range(len(bidders)), lambda at: bidders[at]["auctions"]))]
+    return [
+        bidders[at] for at in sorted(heapq.nlargest(count, range(len(bidders)), lambda at: bidders[at]["auctions"]))
+    ]
 
 
 def ratios(answer: Estimates) -> Floats:
@@ -102,5 +104,7 @@ def draw_ratios(answer: Estimates, figure: Any) -> None:
     axes.hist(shares, edges, rwidth=0.92)
     axes.axvline(np.median(shares), color="C1", linewidth=1.2, label="median")
     axes.yaxis.get_major_locator().set_params(integer=True)
-    axes.set(xlabel="smallest multiplicative regret, %" + " (cut off at -100)" * int(shares.min() == -100), ylabel="bidders")
+    axes.set(
+        xlabel="smallest multiplicative regret, %" + " (cut off at -100)" * int(shares.min() == -100), ylabel="bidders"
+    )
     axes.legend()

@@ -44,7 +44,9 @@ def _headline(facts: Mapping[str, Any], proposal: Mapping[str, Any]) -> Table:
     cases = proposal["forecasts"]
     rows = [[f"Bidders relearn: all {counted(len(cases), 'assumption')}", *(_span(proposal[key]) for key in _CHANGES)]]
     if fitting := sum(bool(case["fits"]) for case in cases):
-        rows.append([f"Bidders relearn: the {fitting} that fit the log", *(_span(proposal["fitting"][key]) for key in _CHANGES)])
+        rows.append(
+            [f"Bidders relearn: the {fitting} that fit the log", *(_span(proposal["fitting"][key]) for key in _CHANGES)]
+        )
     if proposal["frozen"]:
         rows.append(["Bids stay frozen", *(_percent(proposal["frozen"][key]) for key in _CHANGES)])
     return Table(f"The change under {_proposed(proposal)}", rows, ["", *_names(facts)])
@@ -54,15 +56,25 @@ def _draw(facts: Mapping[str, Any], proposal: Mapping[str, Any], figure: Any) ->
     cases, panels = proposal["forecasts"], figure.subplots(1, 2, sharey=True)
     for axes, key, name in zip(panels, _CHANGES, _names(facts), strict=True):
         axes.axvline(0, color="0.6", linewidth=0.8)
-        for fits, label, colour in ((True, "fits the log", "C0"), (False, "does not", "0.6"), (None, "relearning", "C0")):
+        for fits, label, colour in (
+            (True, "fits the log", "C0"),
+            (False, "does not", "0.6"),
+            (None, "relearning", "C0"),
+        ):
             if rows := [row for row, case in enumerate(cases) if case["fits"] is fits and case[key] is not None]:
-                changes, errors = [100 * cases[row][key] for row in rows], [200 * cases[row]["standard_error"][key] for row in rows]
+                changes, errors = (
+                    [100 * cases[row][key] for row in rows],
+                    [200 * cases[row]["standard_error"][key] for row in rows],
+                )
                 axes.errorbar(changes, rows, xerr=errors, fmt="o", markersize=4, color=colour, label=label)
         if proposal["frozen"] and proposal["frozen"][key] is not None:
             axes.axvline(100 * proposal["frozen"][key], color="C1", linestyle="--", linewidth=1.2, label="frozen bids")
         axes.set_xlabel(f"change in {name}, %")
         axes.grid(axis="y", color="0.93")
-    labels = [case["learner"][:30] + (f", {case['turnover']:g}, {case['newcomers']}" if case["turnover"] else "") for case in cases]
+    labels = [
+        case["learner"][:30] + (f", {case['turnover']:g}, {case['newcomers']}" if case["turnover"] else "")
+        for case in cases
+    ]
     panels[0].set_yticks(range(len(cases)), labels)
     panels[0].set_ylim(len(cases) - 0.5, -0.5)
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper right", ncols=3)
@@ -77,7 +89,8 @@ def _detail(facts: Mapping[str, Any], proposal: Mapping[str, Any]) -> Table:
         ]
         for case in proposal["forecasts"]
     ]
-    note = f"Means over rounds {facts['warmup'] + 1:,} to {facts['rounds']:,} of {facts['runs']} runs, with standard errors."
+    note = f"Means over rounds {facts['warmup'] + 1:,} to {facts['rounds']:,} of {facts['runs']} runs, "
+    note += "with standard errors."
     note += " They take the fitted values as exact." if facts["log"] else ""
     header = [*_ASSUMPTIONS, *_names(facts), *(["fits"] if facts["log"] else [])]
     return Table(f"Each assumption under {_proposed(proposal)}", rows, header, note)
@@ -87,13 +100,19 @@ def _check(facts: Mapping[str, Any]) -> Table:
     keys, logged = ("revenue", "welfare", "mean_bid"), facts["log"]
     header = [*_ASSUMPTIONS, *_names(facts), "mean bid"]
     if not logged:
-        rows = [[*_assumed(case), *(number(case[key], case["standard_error"][key]) for key in keys)] for case in facts["baselines"]]
+        rows = [
+            [*_assumed(case), *(number(case[key], case["standard_error"][key]) for key in keys)]
+            for case in facts["baselines"]
+        ]
         return Table(f"Under {facts['rule']}, per auction", rows, header)
     rows = [["the log", "", "", *(number(logged[key]) for key in keys), ""]]
-    rows += [[*_assumed(case), *(_percent(case["gap"][key]) for key in keys), _fits(case)] for case in facts["baselines"]]
+    rows += [
+        [*_assumed(case), *(_percent(case["gap"][key]) for key in keys), _fits(case)] for case in facts["baselines"]
+    ]
     within = facts["fits_within"]
-    note = f"Simulations under {facts['rule']}, against the same stretch of the log. One fits if its {_names(facts)[0]} is "
-    note += f"within {within['revenue']:.0%} and its mean bid within {within['mean_bid']:.0%}."
+    note = f"Simulations under {facts['rule']}, against the same stretch of the log. One fits if it is within "
+    note += f"{within['revenue']:.0%} in {_names(facts)[0]}, {within['welfare']:.0%} in welfare at the inferred values "
+    note += f"and {within['mean_bid']:.0%} in the mean bid."
     return Table("Does the fitted market reproduce the log?", rows, [*header, "fits"], note)
 
 

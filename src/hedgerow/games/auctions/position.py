@@ -57,9 +57,9 @@ class _Ranked(Auction):
                 drawn = isinstance(numbers, Draw)
                 if (numbers.source.points if drawn else numbers).min() <= 0:
                     raise SettingError(key, "must be above 0")
-        for key, drawn in (("score_factors", "scores"), ("quality_factors", "qualities")):
-            if self.optional(key) is not None and not isinstance(self.optional(drawn), Draw):
-                raise SettingError(key, f"they multiply drawn {drawn}, so {drawn} must be a distribution")
+        for key, of in (("score_factors", "scores"), ("quality_factors", "qualities")):
+            if self.optional(key) is not None and not isinstance(self.optional(of), Draw):
+                raise SettingError(key, f"they multiply drawn {of}, so {of} must be a distribution")
         if self.participation is not None and self.participation.max() > 1:
             raise SettingError("participation", f"must be chances, at most 1; got {self.participation.max():g}")
         if (self.optional("budgets") is None) != (self.optional("period") is None):

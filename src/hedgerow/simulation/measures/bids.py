@@ -36,7 +36,11 @@ class Diary(NamedTuple):
 def _note_round(diary: Diary, play: Play, run: int) -> None:
     if play.round < diary.warmup:
         return
-    data, entries, key = diary.auction, diary.entries[run, play.round - diary.warmup], branch(play.keys[run], play.round)
+    data, entries, key = (
+        diary.auction,
+        diary.entries[run, play.round - diary.warmup],
+        branch(play.keys[run], play.round),
+    )
     ranking, slots, mirror, terms = data.ranking, len(data.slots.rates) - 1, data.mirror, data.bidders.terms
     seen = diary.seen[run]
     for group in range(len(seen)):
@@ -48,7 +52,7 @@ def _note_round(diary: Diary, play: Play, run: int) -> None:
         entry[_RESERVE] = mirror - terms[RESERVE] if mirror else terms[RESERVE]
         entry[_VALUE], group = data.bidders.types[seat, run, 0], data.groups[seat, run]
         if 0 <= group < ranking.groups[run]:
-            # The simulation pays ties their expectation. A log shows one outcome: tied bids take turns from a random one.
+            # The simulation pays ties their expectation. A log shows one outcome: the order, turned at random.
             first, size = ranking.ahead[run, group], ranking.ahead[run, group + 1] - ranking.ahead[run, group]
             slot = first + (int(uniform(key, _TIE_DRAWS + group) * size) + seen[group]) % size
             seen[group] += 1
@@ -109,7 +113,10 @@ def write_log(dataset: Any, scenario: Mapping[str, Any], path: Path) -> None:
     turn = pl.lit(pl.Series(np.cumsum(entries[..., _IS_NEW], axis=1, dtype=np.int32).ravel() + 1))
     prefix, suffix = pl.when(runs > 1).then(pl.format("r{}-", run + 1)), pl.when(turn > 1).then(pl.format("-{}", turn))
     kept = [name for name, key in (("score", "scores"), ("quality", "qualities")) if key in game]
-    columns = {"auction": auction + 1, "bidder": pl.concat_str(prefix, pl.format("b{}", seat + 1), suffix, ignore_nulls=True)}
+    columns = {
+        "auction": auction + 1,
+        "bidder": pl.concat_str(prefix, pl.format("b{}", seat + 1), suffix, ignore_nulls=True),
+    }
     columns |= {name: pl.col(name) for name in ("bid", *kept, "reserve")}
     columns |= {"slot": pl.col("slot").cast(pl.Int32).replace(0, None), "price": pl.col("price").round_sig_figs(11)}
     if game["kind"] == "procurement-auction":
@@ -117,6 +124,8 @@ def write_log(dataset: Any, scenario: Mapping[str, Any], path: Path) -> None:
         columns |= {name: pl.col(name).round_sig_figs(11) for name in ("bid", "reserve")}
     if "budgets" in game:
         budgets, period = np.broadcast_to(game["budgets"], seats), game["period"]
-        columns["period"] = run * (scenario["rounds"] // period + 1) + (auction % rounds + scenario["warmup"]) // period + 1
+        columns["period"] = (
+            run * (scenario["rounds"] // period + 1) + (auction % rounds + scenario["warmup"]) // period + 1
+        )
         columns["budget"] = pl.lit(pl.Series(budgets)).gather(seat)
     write_bid_log(frame.lazy().select(**columns, true_value="true_value").drop_nulls("bid"), path)
