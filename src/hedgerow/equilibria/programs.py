@@ -20,6 +20,7 @@ from hedgerow.numerics.lp import Deadline, maximise
 from hedgerow.numerics.simplex import dual_simplex
 
 TOLERANCE = 1e-9
+_NUDGES = (1e-7, 1e-10)
 _MOST_ENTRIES_FOR_HIGHS = 30_000_000
 
 # Weights on the columns, if any were found; then rows and their prices.
@@ -48,10 +49,11 @@ def _jitter(count: int) -> Floats:
 def candidates(rows: Rows, costs: Floats, shift: float, cutoff: float, deadline: Deadline) -> Iterator[Candidate]:
     """Ever more careful attempts at the least `costs @ x`. Adding `shift` makes the costs positive."""
     # Tied costs stall the method, so they are nudged apart; the prices then come from the true costs.
-    for nudge, most_work in ((1e-7, interior_work(rows)), (1e-10, np.inf)):
+    most_work = interior_work(rows)
+    for nudge in _NUDGES:
         nudged = costs + shift + nudge * _jitter(len(costs))
         basis = dual_simplex(rows, nudged, cutoff + shift + nudge, most_work, deadline)
-        if basis is None and most_work < np.inf:
+        if basis is None and most_work < np.inf and nudge == _NUDGES[0]:
             # If the first few near-optimal points all fail their check, the method has stalled.
             for weights, prices in itertools.islice(interior_points(rows, costs + shift, deadline), 8):
                 yield weights, np.arange(len(prices)), prices
