@@ -24,7 +24,7 @@ def read(tmp_path, text):
         ("6 6\t2.5 7\t1 3\n7 2\t0 0.5\t-1 4", NUMBERS),
         (",10,20,30\n5,6 6,2.5 7,1 3\n6,7 2,0 0.5,-1 4", (("5", "6"), ("10", "20", "30"))),
         ("price,10,20,30\nup,6 6,2.5 7,1 3\ndown,7 2,0 0.5,-1 4", (NAMES[0], ("10", "20", "30"))),
-        ("Row\n;a;b;c\nup;6;2,5;1\ndown;7;0;-1\n\nColumn\n;a;b;c\nup;6;7;3\ndown;2;0,5;4\n", NAMES),
+        ("Row\n;a;b;c\nup;6;2,5;1\ndown;7;0;-1\n\nColumn\n;A;B;C\nUp;6;7;3\ndown;2;0,5;4\n", NAMES),
         ("6,2.5,1\n7,0,-1\n\n6,7,3\n2,0.5,4\n", NUMBERS),
         (",1,2,3\n1,6,2.5,1\n2,7,0,-1\n\n,1,2,3\n1,6,7,3\n2,2,0.5,4\n", NUMBERS),
         (
@@ -42,6 +42,7 @@ def test_every_layout_gives_the_same_game(tmp_path, text, actions):
     ("text", "message"),
     [
         ("", "found no payoffs"),
+        (",a,b\nup,,1 1\ndown,,2 2", "column 2 has no payoffs"),
         (",a,b\nup,1,2\ndown,3,4", "line 2: expected both payoffs"),
         (";a;b\nup;1,5;2,5\ndown;3,5;4,5", "line 2: .*could be one number or two"),
         (",a,b\nup,1 1,2 2\ndown,3 3", "line 3: expected 2 cells"),

@@ -95,6 +95,10 @@ def _from_list(path: Path) -> PayoffTable:
     return PayoffTable(payoffs, sides, actions)
 
 
+def _folded(names: list[str]) -> list[str]:
+    return [name.casefold() for name in names]
+
+
 def _first_number(row: _Row) -> int:
     return next((at for at, cell in enumerate(row.cells) if _NUMERIC.fullmatch(cell)), -1)
 
@@ -121,7 +125,12 @@ def _grid(path: Path, rows: list[_Row]) -> tuple[list[_Row], list[str], list[str
     in_grid = {row.line for row in data}
     for row in rows:
         # Between and below the grids there may be captions and the header again, but no other row of cells.
-        stray = data and row.line > data[0].line and sum(map(bool, row.cells)) > 1 and cells(row) != columns
+        stray = (
+            data
+            and row.line > data[0].line
+            and sum(map(bool, row.cells)) > 1
+            and _folded(cells(row)) != _folded(columns)
+        )
         if stray and sorted(cells(row)) == sorted(columns):
             raise InputError(f"{path}, line {row.line}: both grids must list their columns in the same order")
         for cell in cells(row) if stray or row.line in in_grid else ():
@@ -132,6 +141,8 @@ def _grid(path: Path, rows: list[_Row]) -> tuple[list[_Row], list[str], list[str
     if not data or (right - left > 1 and sum(row.line < data[0].line and all(cells(row)) for row in rows) > 1):
         raise InputError(f"{path}: expected one header, and then rows of payoffs; check the rows at the top")
     names = [row.cells[left - 1] for row in data] if left else []
+    if left > 1 and not any(names) and all(row.cells[left - 2] for row in data):
+        raise InputError(f"{path}, line {data[0].line}: column {left} has no payoffs; fill it in or delete it")
     return [_Row(row.line, cells(row)) for row in data], names if all(names) else [], columns
 
 
@@ -168,7 +179,7 @@ def read_payoff_csv(path: Path) -> PayoffTable:
     words = [cell for row in data for cell in row.cells]
     # Two grids show by their repeated row labels, or by one break between them and nowhere else.
     breaks = [at for at in range(1, len(data)) if data[at].line > data[at - 1].line + 1]
-    stacked = names[:half] == names[half:] if names else breaks == [half]
+    stacked = _folded(names[:half]) == _folded(names[half:]) if names else breaks == [half]
     if stacked and not odd and any(len(_pieces(word)) == 1 for word in words):
         lines = [row.line for row in data for _ in row.cells]
         payoffs, names = _numbers(path, words, lines, separator).reshape(2, half, -1), names[:half]
