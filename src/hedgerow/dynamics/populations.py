@@ -54,12 +54,19 @@ class Populations:
         """An array over all actions, cut into one for each population."""
         return [values[..., low:high] for low, high in itertools.pairwise(self.first)]
 
+    def _by_population(self, combine: np.ufunc, values: Floats) -> Floats:
+        """Each population's values combined, ready to broadcast over its actions."""
+        combined = combine.reduceat(values, self.first[:-1], axis=-1)
+        return combined if len(self.counts) == 1 else combined.repeat(self.counts, axis=-1)
+
     def normalised(self, weights: Floats) -> Floats:
-        return weights / np.add.reduceat(weights, self.first[:-1], axis=-1).repeat(self.counts, axis=-1)
+        return weights / self._by_population(np.add, weights)
 
     def shares(self, logs: Floats) -> Floats:
-        top = np.maximum.reduceat(logs, self.first[:-1], axis=-1).repeat(self.counts, axis=-1)
-        return self.normalised(np.exp(logs - top))
+        weights = logs - self._by_population(np.maximum, logs)
+        np.exp(weights, out=weights)
+        weights /= self._by_population(np.add, weights)
+        return weights
 
     def labels(self, profile: Any) -> tuple[str, ...]:
         return tuple(actions[action] for actions, action in zip(self.actions, profile, strict=True))

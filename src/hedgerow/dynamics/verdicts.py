@@ -134,7 +134,9 @@ def judge(game: Populations, start: Floats) -> Verdict:
         named = [(time / game.speed, game.labels(profile)) for time, profile in switches]
         return Verdict(kind, now / game.speed, named, **details)
 
-    for origin, solver in _steps(field, min(_MOST_STEPS, _MOST_WORK // len(logs)) * (len(logs) <= _MOST_ACTIONS)):
+    if len(logs) > _MOST_ACTIONS:
+        return verdict("undecided")
+    for origin, solver in _steps(field, min(_MOST_STEPS, _MOST_WORK // len(logs))):
         now, logs, growth = origin + solver.t, solver.y + extinct, field.rates(0.0, solver.y).copy()
         before, shares = shares, game.shares(logs)
         distance += float(np.abs(shares - before).max())
