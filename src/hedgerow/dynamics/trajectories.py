@@ -17,7 +17,9 @@ from hedgerow.errors import InputError, SolverError
 from hedgerow.numerics.arrays import Floats
 from hedgerow.settings import Count, FiniteArray, Index, Positive, Settings
 
-_NUMBERS_PER_BATCH = 800
+_MOST_NUMBERS_PER_BATCH, _GROWTH = 800, 4
+# What a call and a batch cost, in units of one number's share of an evaluation.
+_NUMBERS_PER_CALL, _NUMBERS_PER_SETUP = 40, 10_000
 _MOST_STEPS_BETWEEN_POINTS = 200_000
 _MOST_NUMBERS_KEPT = 200_000_000
 # Beyond this the solver's matrix for stiff stretches is too large, and a diagonal one stands in.
@@ -113,31 +115,44 @@ class Trajectory:
         return f"<Trajectory: {self.logs[..., 0, 0].size:,} start(s) to time {self.times[-1]:g}>"
 
 
+def _solve(field: Field, times: Floats, tolerance: float) -> tuple[Floats, int]:
+    """States by start and time, and the evaluations that they took. The solver holds each number to the tolerance."""
+    from scipy.integrate import odeint
+
+    band = field.size - 1 if field.size <= _WIDEST_JACOBIAN else 0
+    options = {"ml": band, "mu": band} if band < field.start.size - 1 else {}
+    options |= {"mxstep": _MOST_STEPS_BETWEEN_POINTS, "tfirst": True, "full_output": True}
+    found, work = odeint(field.rates, field.start.ravel(), times, rtol=tolerance, atol=tolerance, **options)
+    return found.reshape(len(times), -1, field.size).swapaxes(0, 1), int(work["nfe"][-1])
+
+
 def integrate(game: Populations, starts: Floats, times: Floats, tolerance: float, averages: bool) -> Trajectory:
-    """Several starts go to the solver as one system, in which it holds each number to the tolerance."""
-    from scipy.integrate import ODEintWarning, odeint
+    """Starts solved as one system share the cost of each call, but also each other's short steps.
+
+    So batches grow for as long as the work for each start falls. It is counted, not timed, to keep results repeatable.
+    """
+    from scipy.integrate import ODEintWarning
 
     total = int(game.first[-1])
     size = total + averages * (total + len(game.names))
-    states, batch = np.empty((len(starts), len(times), size)), max(1, _NUMBERS_PER_BATCH // size)
-    band = size - 1 if size <= _WIDEST_JACOBIAN else 0
-    for first in range(0, len(starts), batch):
-        field = Field(game, starts[first : first + batch], averages)
+    states, most = np.empty((len(starts), len(times), size)), max(1, _MOST_NUMBERS_PER_BATCH // size)
+    first, batch, least_work = 0, min(_GROWTH, most), np.inf
+    while first < len(starts):
+        field, block = Field(game, starts[first : first + batch], averages), states[first : first + batch]
         with warnings.catch_warnings(action="error", category=ODEintWarning):
             try:
-                found = odeint(
-                    *(field.rates, field.start.ravel(), times * game.speed),
-                    **({"ml": band, "mu": band} if band < field.start.size - 1 else {}),
-                    **{"tfirst": True, "rtol": tolerance, "atol": tolerance, "mxstep": _MOST_STEPS_BETWEEN_POINTS},
-                )
+                block[:], evaluations = _solve(field, times * game.speed, tolerance)
             except ODEintWarning as warning:
                 cause = str(warning).partition(" Run with")[0]
                 advice = "use a shorter time, more points or smaller payoffs"
                 raise SolverError(f"the replicator did not reach time {times[-1]:g}; {advice}. {cause}") from None
-        block = states[first : first + batch]
-        block[:] = found.reshape(len(times), -1, size).swapaxes(0, 1)
         if field.extinct.any():
             block[..., :total] += field.extinct[:, None]
+        first, work = first + batch, (evaluations * _NUMBERS_PER_CALL + _NUMBERS_PER_SETUP) / batch + evaluations * size
+        if work < least_work:
+            least_work, best, batch = work, batch, min(_GROWTH * batch, most)
+        elif batch > best:
+            batch = most = best
     if averages:
         states[..., total : 2 * total] /= game.speed
     return Trajectory(game, times, states[..., :total], states[..., total:] if averages else None)

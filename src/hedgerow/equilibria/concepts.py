@@ -125,6 +125,7 @@ _SOLVERS: dict[str, Callable[[_Problem, Deadline], Any]] = {
     "optimum": lambda problem, _: problem.optimum,
     "logit": _logit,
 }
+CONCEPTS = tuple(_SOLVERS)
 DEFAULT_CONCEPTS = tuple(concept for concept in _SOLVERS if concept != "logit")
 
 

@@ -2,14 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
-from hedgerow.errors import InputError
+from hedgerow.equilibria.concepts import CONCEPTS
+from hedgerow.errors import InputError, choices
 from hedgerow.experiments.solve_table import TableAnswer, solve_table
 from hedgerow.games.oligopoly import partitions
 from hedgerow.games.oligopoly.coalitions import CournotCoalitions
 from hedgerow.games.oligopoly.market import Market
+from hedgerow.report.views import Viewed
 
 _MOST_PAYOFFS_BY_DEFAULT = 100_000
 _MOST_FIRMS_COUNTED, _MOST_PARTITIONS_SHOWN = 200, 2000
@@ -42,7 +43,7 @@ def _coalitions(game: CournotCoalitions) -> dict[str, Any]:
 
 
 @dataclass(frozen=True, eq=False)
-class MarketAnswer:
+class MarketAnswer(Viewed):
     view = "markets"
 
     game: Market | CournotCoalitions
@@ -53,17 +54,14 @@ class MarketAnswer:
     def summary(self) -> dict[str, Any]:
         return (self.table.summary() if self.table else {}) | self.own
 
-    def report(self, path: Path | str) -> None:
-        """Write one self-contained HTML page."""
-        from hedgerow.report.page import write_report
-
-        write_report(self, Path(path))
-
 
 def solve_market(game: Any, concepts: Sequence[str] | None = None, **options: Any) -> MarketAnswer:
     is_market = isinstance(game, Market)
     name, solver = ("agreement", _agreement) if is_market else ("coalitions", _coalitions)
     wanted = [name] if concepts is None else [str(concept).strip().lower() for concept in concepts]
+    for concept in wanted:
+        if concept.replace("-", "_") not in (name, *CONCEPTS):
+            raise InputError(f"unknown concept {concept!r}; {choices(concept, (name, *CONCEPTS))}")
     others, table = [concept for concept in wanted if concept != name], None
     firms = game.size if is_market else len(game.sizes)
     if others or (concepts is None and firms < 20 and firms * (game.steps + 1) ** firms <= _MOST_PAYOFFS_BY_DEFAULT):

@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, ClassVar
 
 from hedgerow.equilibria.concepts import solve_concepts
 from hedgerow.games import Game
+from hedgerow.report.views import Viewed
 
 
 @dataclass(frozen=True)
-class TableAnswer:
+class TableAnswer(Viewed):
     view: ClassVar[str] = "solutions"
 
     title: str
@@ -21,12 +21,6 @@ class TableAnswer:
     def summary(self) -> dict[str, Any]:
         """Plain data: what `--json` prints."""
         return self.data
-
-    def report(self, path: Path | str) -> None:
-        """Write one self-contained HTML page."""
-        from hedgerow.report.page import write_report
-
-        write_report(self, Path(path))
 
 
 def solve_table(game: Game, concepts: Sequence[str] | None = None, **options: Any) -> TableAnswer:

@@ -36,7 +36,7 @@ class Prospects:
     """The follower's replies in the best schedule."""
     legs: list[Leg]
     """A schedule near the best that keeps clear of ties."""
-    rests_on_ties: bool
+    too_fine: bool
     """Whether Hedge would give up far less than `value` under `legs`."""
     proved: bool
     phases_searched: int
@@ -75,7 +75,7 @@ def prospects(payoffs: Floats, most_phases: int, most_programs: int, seconds: fl
         upper_bound=max(search.upper_bound, search.value),
         replies=search.found[-1].replies,
         legs=_legs(steered),
-        rests_on_ties=bool(shortfall > _FAR_SHORT * np.ptp(payoffs[0]) > 0),
+        too_fine=bool(shortfall > _FAR_SHORT * np.ptp(payoffs[0]) > 0),
         proved=search.proved,
         phases_searched=search.phases,
         programs=search.programs,

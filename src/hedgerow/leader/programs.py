@@ -15,6 +15,9 @@ from hedgerow.numerics.arrays import Flags, Floats, Ints
 from hedgerow.numerics.constraints import Block
 from hedgerow.numerics.lp import Deadline
 
+# Without this slack, an exact solver would take rounding for a broken tie.
+_TIED = 1e-13
+
 Replies = tuple[int, ...]
 Opening = Literal["none", "one", "any"]
 """How many unknown phases come before the given ones."""
@@ -65,18 +68,15 @@ class Contest:
         def leads(table: Floats, counted: Flags, less: Floats = lost, group: Ints = together) -> Block:
             return Block(table, np.where(counted, action, actions), less * counted, group)
 
-        def at_most_zero(row: Floats) -> Block:
-            return Block(np.zeros((1, 1)), together, row, together)
-
         blocks = [leads(self.behind, leg >= -1)]
         if opening == "one":
             blocks.append(leads(self.behind, leg < 0, group=reply * (leg < 0)))
         for phase, leader in enumerate(replies):
             if (before := leg < phase * legs).any():
                 blocks.append(leads(self.behind, before))
-                blocks.append(at_most_zero((self.behind[leader, action] - lost) * before))
+                blocks.append(leads(-self.behind[[leader]], before, -lost - _TIED))
                 if opening != "none":
-                    blocks.append(at_most_zero((paid - level) / self.unit * before))
+                    blocks.append(Block(np.zeros((1, 1)), together, (paid - level) / self.unit * before, together))
             if margin and count > 1:
                 rivals, halfway = np.delete(self.behind, leader, axis=0), leg <= phase * legs
                 needed = lost * halfway + margin * (leg // legs == phase)
