@@ -47,7 +47,7 @@ def _trying_each_action(payoff: Callable[..., float]) -> Callable[..., None]:
             profile[seat.number] = action
             seat.payoffs[action] = payoff(data.settings, seat.number, profile)
 
-    return around(payoff, payoffs)
+    return around(payoff, payoffs, inline)
 
 
 @functools.cache
@@ -57,7 +57,7 @@ def _joining_each_action(payoff: Callable[..., float]) -> Callable[..., None]:
         for action in span(0, data.counts[seat.number]):
             seat.payoffs[action] = payoff(data.settings, seat.number, action, others)
 
-    return around(payoff, payoffs)
+    return around(payoff, payoffs, inline)
 
 
 @inline

@@ -99,7 +99,7 @@ def _guard(function: Kernel, name: str, method: str, checked: bool, plain: bool)
         if checked and not is_distribution(me.strategy, me.available):
             raise LearnerError(name, _NO_DISTRIBUTION, me.round, me.seat)
 
-    return around(function, guarded, plain)
+    return around(function, guarded, None if plain else kernel)
 
 
 def kernels_of(learner: Learner, checked: bool = False, plain: bool = False) -> tuple[Kernel, Kernel, Kernel]:

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
-from hedgerow.numerics.compile import is_compiled, kernel
+from hedgerow.numerics.compile import is_compiled
 
 
-def around(users: Callable[..., Any], outer: Callable[..., Any], plain: bool = False) -> Callable[..., Any]:
-    """Compile `outer` if the function that it calls is compiled. Named after it, it is not cached on disk."""
+def around(users: Callable[..., Any], outer: Callable[..., Any], mark: Any) -> Callable[..., Any]:
+    """Give `outer` the decorator `mark` if the user's function is compiled, and its name, which no disk cache keeps."""
     outer.__module__, outer.__qualname__ = users.__module__, users.__qualname__
-    return kernel(outer) if is_compiled(users) and not plain else outer
+    return mark(outer) if mark and is_compiled(users) else outer
