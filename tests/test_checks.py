@@ -44,7 +44,9 @@ def test_every_learner_passes(name):
     if name == "schedule":
         hr.check_learner({"learner": name, "phases": [{"play": [0.4, 0.6]}]}, actions=2, learns=False)
     elif needs := set(BUILT_IN[name].requires):
-        hr.check_learner(name, game=next(game for game in all_games() if needs <= set(game.plan().side)))
+        # An autobidder that shades refuses bandit feedback.
+        learner = {"learner": name} | ({"shade": False} if "shade" in BUILT_IN[name].model_fields else {})
+        hr.check_learner(learner, game=next(game for game in all_games() if needs <= set(game.plan().side)))
     else:
         hr.check_learner(name)
 
