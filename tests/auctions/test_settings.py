@@ -68,6 +68,17 @@ def test_spellings_of_one_rule(rule):
     assert Game.read(POSITION | {"rule": rule}).terms == Game.read(POSITION | {"rule": "gfp"}).terms
 
 
+def test_size_may_stand_beside_the_distribution():
+    assert Game.read(POSITION | {"values": {"uniform": [0, 1], "size": 7}}).plan().size == 7
+
+
+@pytest.mark.parametrize(("game", "newcomer"), [(POSITION, 3), (MARKET, {"1": 3})])
+def test_a_default_grid_does_not_cut_a_newcomer_short(game, newcomer):
+    with pytest.raises(hr.InputError, match=r"give game\.bids"):
+        Game.read(game).read_type(newcomer)
+    assert Game.read(game | {"bids": {"high": 3}}).read_type(newcomer)[0] == 3
+
+
 def source(values):
     return Game.read(POSITION | {"size": 2, "values": values}).values.source
 

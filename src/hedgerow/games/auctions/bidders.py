@@ -134,6 +134,14 @@ class Auction(SmoothGame):
     """One for each seat, which its newcomers keep, or a distribution."""
     overbidding: bool = False
 
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def _size_beside_distribution(cls, given: Any) -> Any:
+        values = given.get("values")
+        if isinstance(values, Mapping) and "size" in values and "size" not in given:
+            return given | {"size": values["size"], "values": {key: values[key] for key in values if key != "size"}}
+        return given
+
     @pydantic.model_validator(mode="after")
     def _check_bidders(self) -> Self:
         if self.size is None and (self.is_drawn or self.values.ndim == 0):
@@ -245,7 +253,17 @@ class Auction(SmoothGame):
         number = amounts(value)
         if number.size != 1:
             raise InputError(f"must be one number, the newcomer's value; got {value!r}")
-        return number.reshape(1)
+        return self.within_grid(number.reshape(1))
+
+    def within_grid(self, values: Floats) -> Floats:
+        """Refuse a newcomer whose bids a default grid, made for the game's own values, would cut short."""
+        bids = getattr(self, "bids", None)
+        if isinstance(bids, Steps) and bids.high is None and values.max() > self.high_value:
+            raise InputError(
+                f"a value of {values.max():g} is above the {self.high_value:g} for which the bids were made; "
+                "give game.bids as a list, or as { count = 21, high = ... }"
+            )
+        return values
 
     def table(self) -> PayoffTable:
         if self.is_drawn:

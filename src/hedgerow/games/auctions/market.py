@@ -94,7 +94,7 @@ class Valuations(Auction):
             raise InputError(
                 f"must be a row of {self.goods} values with at most wants = {self.wanted} above 0; got {value!r}"
             )
-        return self._types_of(row[None])[0]
+        return self._types_of(self.within_grid(row)[None])[0]
 
 
 class Goods(Valuations):

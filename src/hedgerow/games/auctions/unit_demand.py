@@ -14,6 +14,7 @@ from hedgerow.games.base import Plan, Play, Seat, Session, Setup, Step
 from hedgerow.games.smoothness import Smoothness
 from hedgerow.numerics.arrays import Floats
 from hedgerow.numerics.compile import inline
+from hedgerow.numerics.packs import span
 
 
 class Market(NamedTuple):
@@ -43,7 +44,7 @@ def _payoffs(data: Market, seat: Seat) -> None:
             own = book.bids[run, number] if book.goods[run, number] == good else -1.0
             to_beat, chance_there = hurdle(book, run, good, own, reserve)
             value, row = bidders.types[number, run, want], seat.payoffs[data.choices.firsts[number, run, want] :]
-            for level in range(levels):
+            for level in span(0, levels):
                 chance, cost = outcome(rule, reserve, to_beat, chance_there, bidders.grid.bids[level])
                 row[level] = chance * value - cost
 
