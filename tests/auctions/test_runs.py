@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import hedgerow as hr
+from hedgerow.games.replay import Replay
 
 UNIFORM = {"uniform": [0, 1], "count": 11, "redraw": True}
 
@@ -35,6 +36,20 @@ def test_a_sampled_optimum_equals_an_assignment_solver():
     values = np.random.default_rng(0).random((70, 40))
     found = summary({"kind": "unit-demand-auction", "rule": "gsp", "values": values, "bids": 3}, rounds=2)
     assert found["optimum"] == pytest.approx(values[linear_sum_assignment(values, maximize=True)].sum())
+
+
+@pytest.mark.parametrize(
+    "market",
+    [
+        {"kind": "unit-demand-auction", "rule": "gsp", "items": 3, "wants": 2, "supplies": 2},
+        {"kind": "position-auction", "rule": "vcg", "click_rates": [1, 0.5], "scores": [1, 2, 1, 0.5, 1]},
+    ],
+)
+def test_compiled_payoffs_equal_the_plain_ones_that_other_tests_check(market):
+    game = hr.load_game(market | {"size": 5, "values": {"uniform": [0, 1]}, "bids": 11, "reserve": 0.1})
+    plain, fast = Replay(game, runs=30), Replay(game, runs=30, fast=True)
+    actions = (np.random.default_rng(0).random((5, 30)) * plain.available.sum(axis=2)).astype(int)
+    assert fast.play(actions)[0][plain.available] == pytest.approx(plain.play(actions)[0][plain.available])
 
 
 def test_events_move_the_reserve_and_the_rule():

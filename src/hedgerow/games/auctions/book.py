@@ -1,6 +1,6 @@
 """Simultaneous auctions, in each of which the highest bids win one unit apiece."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from hedgerow.games.auctions.pricing import reaches, unit_cost
 from hedgerow.games.base import Play
 from hedgerow.numerics.arrays import Floats, Ints, SmallInts
 from hedgerow.numerics.compile import inline
+from hedgerow.numerics.packs import where
 
 _LAST_IN, _FIRST_OUT, _ABOVE, _AT_LAST_IN, _AT_FIRST_OUT = range(5)
 _NONE = -1.0
@@ -77,10 +78,10 @@ def hurdle(book: Book, run: int, good: int, own: float, reserve: float) -> tuple
 
 
 @inline
-def outcome(rule: int, reserve: float, level: float, chance_at_level: float, bid: float) -> tuple[float, float]:
-    """A bid's chance of winning and its cost."""
-    chance = 0.0 if not reaches(bid, level) else chance_at_level if reaches(level, bid) else 1.0
-    return chance, unit_cost(rule, chance, bid, level) if reaches(bid, reserve) else 0.0
+def outcome(rule: int, reserve: float, level: float, chance_at_level: float, bid: Any) -> tuple[Any, Any]:
+    """The chance of winning and the cost, for a bid or a pack of them."""
+    chance = where(reaches(bid, level), where(reaches(level, bid), chance_at_level, 1.0), 0.0)
+    return chance, where(reaches(bid, reserve), unit_cost(rule, chance, bid, level), 0.0)
 
 
 @inline

@@ -98,9 +98,9 @@ def price(
 
 
 @inline
-def unit_cost(rule: int, chance: float, bid: float, threshold: float) -> float:
+def unit_cost(rule: int, chance: Any, bid: Any, threshold: float) -> Any:
     """The cost of an accepted bid for one of several identical units, where `threshold` is the bid to beat."""
-    return bid if rule == ALL_PAY else chance * (bid if rule == FIRST_PRICE else threshold)
+    return bid if rule == ALL_PAY else chance * bid if rule == FIRST_PRICE else chance * threshold
 
 
 @inline

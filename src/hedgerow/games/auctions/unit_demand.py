@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
+import numpy as np
+
 from hedgerow.games.auctions import choices
 from hedgerow.games.auctions.bidders import RESERVE, RULE, Bidders, good_of
 from hedgerow.games.auctions.book import Book, clear_book, hurdle, new_book, outcome, place
@@ -14,13 +16,14 @@ from hedgerow.games.base import Plan, Play, Seat, Session, Setup, Step
 from hedgerow.games.smoothness import Smoothness
 from hedgerow.numerics.arrays import Floats
 from hedgerow.numerics.compile import inline
-from hedgerow.numerics.packs import span
+from hedgerow.numerics.packs import PACK, packs, padded
 
 
 class Market(NamedTuple):
     bidders: Bidders
     choices: Choices
     book: Book
+    padded_bids: Floats
     matching: Matching
     optima: Floats
 
@@ -44,7 +47,12 @@ def _payoffs(data: Market, seat: Seat) -> None:
             own = book.bids[run, number] if book.goods[run, number] == good else -1.0
             to_beat, chance_there = hurdle(book, run, good, own, reserve)
             value, row = bidders.types[number, run, want], seat.payoffs[data.choices.firsts[number, run, want] :]
-            for level in span(0, levels):
+            # A last pack may spill into the next good's bids, which are written later, but not past the menu.
+            packed = row[: min(padded(levels), len(row) & -PACK)]
+            for k in packs(packed):
+                chances, costs = outcome(rule, reserve, to_beat, chance_there, data.padded_bids[k])
+                packed[k] = chances * value - costs
+            for level in range(len(packed), levels):
                 chance, cost = outcome(rule, reserve, to_beat, chance_there, bidders.grid.bids[level])
                 row[level] = chance * value - cost
 
@@ -78,7 +86,11 @@ class UnitDemandAuction(Goods):
 
     def open(self, setup: Setup) -> Session:
         book, menus = new_book(setup.runs, self.seats, 1, self.stock), choices.new_choices(self, setup)
-        data = Market(self.seat_bidders(setup), menus, book, *MarketSession.new_optimum(self, setup, 1, self.stock))
+        bids, optimum = (
+            np.resize(self.grid, padded(len(self.grid))),
+            MarketSession.new_optimum(self, setup, 1, self.stock),
+        )
+        data = Market(self.seat_bidders(setup), menus, book, bids, *optimum)
         return MarketSession.start_with(
             self,
             setup,
