@@ -5,6 +5,7 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
+from hedgerow.experiments.studies import studies
 from hedgerow.games import Game
 from hedgerow.learners import Learner
 from hedgerow.simulation.measures import Measure
@@ -33,4 +34,5 @@ class Catalog:
             key: [_entry(member) for _, member in sorted(family.registry.items())] for key, family in FAMILIES.items()
         }
         titles = {name: tomllib.loads(path.read_text(encoding="utf-8"))["title"] for name, path in examples().items()}
-        return listing | {"examples": [{"name": name, "about": title} for name, title in titles.items()]}
+        listing["examples"] = [{"name": name, "about": title} for name, title in titles.items()]
+        return listing | {"studies": [{"name": name, "about": about(study)} for name, study in studies().items()]}

@@ -1,16 +1,16 @@
 """Measuring every published result that the project claims to reproduce."""
 
-import inspect
 import json
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from hedgerow.errors import InputError, choices
+from hedgerow.experiments.catalog import about
 from hedgerow.experiments.studies import Claim, Study, studies
 from hedgerow.report.progress import progress_bar
+from hedgerow.report.views import Viewed
 
 
 @dataclass
@@ -24,7 +24,7 @@ class Finding:
     seconds: float = 0.0
 
 
-class Reproduction:
+class Reproduction(Viewed):
     """Each claim with its expected value, its measured value and a verdict."""
 
     view = "reproduction"
@@ -38,12 +38,6 @@ class Reproduction:
         seconds = {finding.name: round(finding.seconds, 2) for finding in self.findings}
         return {"reproduced": len(claims) - missed, "missed": missed, "claims": claims, "seconds": seconds}
 
-    def report(self, path: str | Path) -> None:
-        """Write the gallery: one self-contained HTML page."""
-        from hedgerow.report.page import write_report
-
-        write_report(self, Path(path))
-
 
 def _judge(claim: Claim) -> dict[str, Any]:
     # Through JSON, NumPy's numbers become plain ones and NaN becomes None.
@@ -55,13 +49,15 @@ def _judge(claim: Claim) -> dict[str, Any]:
 
 
 def _carry_out(name: str, study: Study) -> Finding:
-    finding, began = Finding(name, " ".join((inspect.getdoc(study) or name).split())), time.perf_counter()
+    finding, began = Finding(name, about(study)), time.perf_counter()
     try:
         for entry in study():
             if isinstance(entry, Claim):
                 finding.claims.append(_judge(entry))
             else:
                 finding.exhibits.append(entry)
+        if not finding.claims:
+            raise ValueError("the study made no claim")
     except Exception as error:
         cause = f"{type(error).__name__}: {error}"
         finding.claims.append(

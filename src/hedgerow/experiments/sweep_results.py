@@ -16,6 +16,7 @@ from hedgerow.experiments.sweep_grid import Cell
 from hedgerow.experiments.sweep_store import Store
 from hedgerow.formats.files import replacing
 from hedgerow.formats.flows import inert
+from hedgerow.report.views import Viewed
 from hedgerow.simulation.fingerprint import library
 from hedgerow.simulation.result import Result
 
@@ -23,7 +24,7 @@ FORMAT = 1
 _MOST_VALUES_BY_RUN = 10**7
 
 
-class Sweep:
+class Sweep(Viewed):
     """What a sweep measured. `data` has a dimension for each swept key, and NaN where a cell failed."""
 
     view = "sweeps"
@@ -111,17 +112,6 @@ class Sweep:
         """Write `data` as a netCDF file."""
         with replacing(path) as scratch:
             scratch.write_bytes(self.data.to_netcdf(engine="h5netcdf"))
-
-    def report(self, path: str | Path) -> None:
-        """Write one self-contained HTML page of curves and heat maps."""
-        from hedgerow.report.page import write_report
-
-        write_report(self, Path(path))
-
-    def _repr_html_(self) -> str:
-        from hedgerow.report.page import notebook_view
-
-        return notebook_view(self)
 
     def __repr__(self) -> str:
         return f"<Sweep over {', '.join(self.labels)}: {len(self.headers):,} cells done, {len(self.causes):,} failed>"

@@ -7,7 +7,7 @@ from hedgerow.report.blocks import Block, Table
 
 
 def title(catalog: Any) -> str:
-    return "What a scenario can name"
+    return "What scenarios and commands can name"
 
 
 def _about(entry: dict[str, Any]) -> str:

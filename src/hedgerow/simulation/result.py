@@ -72,8 +72,11 @@ def load_result(path: str | Path) -> Result:
             data = xr.load_dataset(file, engine="h5netcdf")
         except (OSError, ValueError, KeyError, RuntimeError):
             raise InputError(f"{path}: this is not a whole netCDF file; {advice}") from None
-    if "hedgerow_format" not in data.attrs:
-        raise InputError(f"{path}: this is not a hedgerow result; {advice}")
-    if data.attrs["hedgerow_format"] > FORMAT:
-        raise InputError(f"{path}: a newer hedgerow wrote this file (format {data.attrs['hedgerow_format']}); upgrade")
-    return Result(data)
+    try:
+        if (written := int(data.attrs["hedgerow_format"])) <= FORMAT:
+            for name in ("summary", "scenario"):
+                json.loads(data.attrs[name])
+            return Result(data)
+    except (KeyError, TypeError, ValueError):
+        raise InputError(f"{path}: this is not a hedgerow result; {advice}") from None
+    raise InputError(f"{path}: a newer hedgerow wrote this file (format {written}); upgrade")

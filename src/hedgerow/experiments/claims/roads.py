@@ -31,3 +31,19 @@ def city() -> Iterator[Any]:
     summary = result.summary()
     yield Claim("Cost over the equilibrium's", between(0.98, 1.02), summary["value"] / summary["equilibrium"])
     yield Claim("Relative gap", at_most(0.02), summary["gap"])
+
+
+@study
+def marginal_tolls() -> Iterator[Any]:
+    """Marginal-cost tolls lead selfish learners to the optimum."""
+    for example in ("pigou", "city"):
+        result = hr.run(example, {"game.marginal_tolls": True, "game.start": "free-flow"})
+        yield Claim(f"Cost over the optimum in {example}", between(0.999, 1.015), result.summary()["ratio"])
+
+
+@study
+def bicriteria() -> Iterator[Any]:
+    """An equilibrium costs no more than the optimum at twice the demand."""
+    for example in ("pigou", "braess", "city"):
+        ratio = hr.solve(example, "bicriteria").summary()["bicriteria"]["ratio"]
+        yield Claim(f"Ratio of the two in {example}", between(0, 1), ratio)

@@ -1,0 +1,37 @@
+"""Result files stay readable, and are only ever data."""
+
+from pathlib import Path
+
+import pytest
+
+import hedgerow as hr
+
+# Never regenerate it. For a new format, store another file beside it.
+VERSION_1 = Path(__file__).with_name("result-format-1.nc")
+
+
+def test_a_stored_file_of_version_1_opens(tmp_path):
+    result = hr.load_result(VERSION_1)
+    summary = result.summary()
+    assert result.data.attrs["hedgerow_format"] == 1
+    # A prisoner's dilemma in which one always cooperates and the other always defects.
+    assert (summary["value"], summary["optimum"], summary["ratio"], summary["runs"]) == (5, 6, 1.2, 2)
+    assert [player["regret"]["external"] for player in summary["players"]] == [1, 0]
+    assert result.scenario["game"]["payoffs"] == [[[3, 0], [5, 1]], [[3, 5], [0, 1]]]
+    assert result.data["value"].dims == ("run", "time")
+    result.report(tmp_path / "page.html")
+    assert "Strategies over time" in (tmp_path / "page.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("attrs", "message"),
+    [
+        ({"hedgerow_format": 2}, "a newer hedgerow wrote this file"),
+        ({"hedgerow_format": "one"}, "not a hedgerow result"),
+        ({"summary": "{"}, "not a hedgerow result"),
+    ],
+)
+def test_other_formats_are_refused(attrs, message, tmp_path):
+    hr.Result(hr.load_result(VERSION_1).data.assign_attrs(attrs)).save(tmp_path / "other.nc")
+    with pytest.raises(hr.InputError, match=message):
+        hr.load_result(tmp_path / "other.nc")
