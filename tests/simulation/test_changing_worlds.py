@@ -142,3 +142,11 @@ def test_each_context_has_its_own_learner_and_regret():
     regrets[regrets == 0] = -np.inf
     seats = [player["regret"]["external"] for player in result.summary()["players"]]
     assert seats[3:] == pytest.approx(regrets.max(axis=2).sum(axis=1)[3:] / 8)
+
+
+@pytest.mark.parametrize("turnover", [0.1, 1])
+def test_a_departing_player_keeps_its_last_payoff(turnover):
+    game = {"kind": "matrix", "payoffs": [np.full((2, 3), 1.0), np.full((2, 3), 10.0)]}
+    summary = hr.simulate(game, rounds=100, warmup=10, runs=3, turnover=turnover).summary()
+    assert summary["value"] == pytest.approx(11)
+    assert [player["payoff"] for player in summary["players"]] == pytest.approx([1, 10])

@@ -78,8 +78,8 @@ def admitting() -> Kernel:
                     _close(at, number, index, round, scratch)
                     stage.tallies[index, layout.REPLACEMENTS] += lane.next_menu > 0
                 stage.tallies[index, layout.BORN] = round
-                stage.earnings[index], lane.width = 0.0, 0
-                stage.moves[index] = -1
+                # Earnings stay: the round that this player last played may not have been recorded yet.
+                lane.width, stage.moves[index] = 0, -1
                 if stage.expected:
                     fill(stage.strategies[lane.seat, lane.run], 0.0)
                 cramped |= next_width(lane) > lane.room

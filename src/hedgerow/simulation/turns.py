@@ -92,6 +92,8 @@ def meter_lanes(stage: Stage, first: int, end: int, scratch: int) -> None:
                 earned = _expected(lane.address, payoffs) if stage.expected else _paid(stage, index, scratch)
                 stage.earnings[index] = earned
                 _record(lane.address, payoffs, earned, lane.choices < lane.width)
+            else:
+                stage.earnings[index] = 0.0
 
 
 @inline
