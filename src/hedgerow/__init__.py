@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from hedgerow.errors import InputError, SolverError
 
 if TYPE_CHECKING:
-    from hedgerow import dynamics, games, learners
+    from hedgerow import dynamics, games, learners, stability
     from hedgerow.experiments import regret
     from hedgerow.experiments.checks import check_game, check_learner
     from hedgerow.experiments.exploiting import exploit
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from hedgerow.experiments.running import run, simulate
     from hedgerow.experiments.solving import solve
     from hedgerow.experiments.sweep import sweep
+    from hedgerow.experiments.turnover import turnover_curve
     from hedgerow.experiments.what_if import what_if
     from hedgerow.games.base import Game
     from hedgerow.games.custom import CrowdGame, SimpleGame
@@ -55,6 +56,7 @@ _HOMES = {
     "simulate": "experiments.running",
     "solve": "experiments.solving",
     "sweep": "experiments.sweep",
+    "turnover_curve": "experiments.turnover",
 }
 _MODULES = {
     "dynamics": "dynamics",
@@ -62,6 +64,7 @@ _MODULES = {
     "learners": "learners",
     "measures": "simulation.measures",
     "regret": "experiments.regret",
+    "stability": "stability",
 }
 
 __all__ = [
@@ -92,7 +95,9 @@ __all__ = [
     "simulate",
     "softmax",
     "solve",
+    "stability",
     "sweep",
+    "turnover_curve",
     "uniform",
     "what_if",
 ]

@@ -5,7 +5,7 @@ import sys
 import cyclopts
 
 import hedgerow
-from hedgerow.cli import dynamics, exploit, infer, listing, report, reproduce, run, solve, sweep
+from hedgerow.cli import curve, dynamics, exploit, infer, listing, report, reproduce, run, solve, sweep
 from hedgerow.errors import InputError, SolverError, printable
 
 app = cyclopts.App(
@@ -22,6 +22,7 @@ app.command(dynamics.dynamics)
 app.command(sweep.sweep)
 app.command(infer.infer)
 app.command(infer.what_if)
+app.command(curve.curve)
 app.command(report.report)
 app.command(reproduce.reproduce)
 app.command(listing.listing, name="list")

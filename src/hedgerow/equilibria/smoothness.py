@@ -47,7 +47,7 @@ class Violation:
     amount: float
 
 
-def _deviating(table: Floats, deviation: Sequence[Floats]) -> Floats:
+def deviating(table: Floats, deviation: Sequence[Floats]) -> Floats:
     """D at every profile."""
     total = np.zeros(table.shape[1:])
     for player, (own, strategy) in enumerate(zip(table, deviation, strict=True)):
@@ -91,7 +91,7 @@ def _of_game(table: Floats, sign: float) -> Smoothness:
     welfare = table.sum(axis=0).ravel()
     optimum, best = float(welfare.max()), (-np.inf, 0.0, tuple[Floats, ...]())
     for deviation in _optimal_deviations(table):
-        gains = _deviating(table, deviation).ravel() - welfare
+        gains = deviating(table, deviation).ravel() - welfare
         gains *= np.abs(gains) > ROUNDING * len(table) * np.abs(welfare)
         z = _peak(welfare, gains)
         best = max(best, (float((welfare + z * gains).min()), z, deviation), key=lambda entry: entry[:2])
@@ -103,7 +103,7 @@ def _of_game(table: Floats, sign: float) -> Smoothness:
         reason = "no pair does better than the worst profile; pairs approach this bound as mu grows in size"
         return Smoothness(None, None, bound, deviation, reason=reason)
     lambda_, mu = floor / optimum / z, sign * (1 / z - 1)
-    excess = lambda_ * optimum - sign * mu * welfare - _deviating(table, deviation).ravel()
+    excess = lambda_ * optimum - sign * mu * welfare - deviating(table, deviation).ravel()
     return Smoothness(lambda_, mu + 0.0, bound, deviation, max(float(excess.max()), 0.0))
 
 
@@ -131,7 +131,7 @@ def _of_mechanism(table: Floats, revenue: Floats, optimum: float, deadline: Dead
             is_lambda, matrix, lower, upper, bounds=(np.where(is_lambda, -np.inf, 0), np.inf), deadline=deadline
         )
         deviation = tuple(np.split(np.maximum(found.x[:-1], 0), ends[:-1]))
-        shares = ((_deviating(table, deviation) + revenue) / optimum).ravel()
+        shares = ((deviating(table, deviation) + revenue) / optimum).ravel()
         worst = np.argpartition(shares, min(50, len(shares) - 1))[:50].tolist()
         profiles = np.array([at for at in worst if shares[at] < found.value - 1e-10 and at not in seen])
     lambda_ = float(shares.min())
@@ -184,7 +184,7 @@ def check_smoothness(
         stay_out = tuple(map(np.zeros, table.shape[1:]))
         options = [_of_mechanism(table, mu * paid, abs(optimum) or 1.0, NEVER).deviation or stay_out]
     needed = lambda_ * optimum - mu * (sign_of(sense) * table.sum(axis=0) if paid is None else paid)
-    excess = min((needed - _deviating(table, option) for option in options), key=np.max)
+    excess = min((needed - deviating(table, option) for option in options), key=np.max)
     at = np.unravel_index(excess.argmax(), excess.shape)
     broken = excess[at] > 1e-9 * max(abs(needed[at]), abs(optimum))
     return Violation(tuple(map(int, at)), float(excess[at])) if broken else None

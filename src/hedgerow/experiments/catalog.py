@@ -9,6 +9,7 @@ from hedgerow.experiments.studies import studies
 from hedgerow.games import Game
 from hedgerow.learners import Learner
 from hedgerow.simulation.measures import Measure
+from hedgerow.stability import Certificate  # noqa: F401 - registers the measure
 
 FAMILIES: dict[str, Any] = {"learners": Learner, "games": Game, "measures": Measure}
 

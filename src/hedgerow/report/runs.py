@@ -15,6 +15,7 @@ from hedgerow.simulation.result import Result
 
 # Modules here whose `run_blocks(result)` adds to the view of the runs that it knows, and yields nothing for others.
 _ADDITIONS: tuple[str, ...] = (
+    "certificate",
     "auctions",
     "roads",
     "ladder",

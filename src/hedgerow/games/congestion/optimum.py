@@ -22,7 +22,7 @@ _TOLERANCE = 1e-11
 
 
 @inline
-def _total(costs: Floats, resource: int, load: float) -> float:
+def total_cost(costs: Floats, resource: int, load: float) -> float:
     value = 0.0
     for power in range(costs.shape[1] - 1, -1, -1):
         value = (value + costs[resource, power]) * load
@@ -30,7 +30,7 @@ def _total(costs: Floats, resource: int, load: float) -> float:
 
 
 @inline
-def _marginal(costs: Floats, resource: int, load: float) -> float:
+def marginal_cost(costs: Floats, resource: int, load: float) -> float:
     value = 0.0
     for power in range(costs.shape[1] - 1, -1, -1):
         value = value * load + (power + 1) * costs[resource, power]
@@ -39,7 +39,7 @@ def _marginal(costs: Floats, resource: int, load: float) -> float:
 
 @inline
 def _one_more(costs: Floats, resource: int, load: float) -> float:
-    return _total(costs, resource, load + 1.0) - _total(costs, resource, load)
+    return total_cost(costs, resource, load + 1.0) - total_cost(costs, resource, load)
 
 
 @compiled
@@ -108,7 +108,7 @@ def _shift_chains(costs: Floats, first: Ints, uses: Ints, owner: Ints, by_use: I
             return np.nan
     value = 0.0
     for resource in range(resources):
-        value += _total(costs, resource, load[resource])
+        value += total_cost(costs, resource, load[resource])
     return value
 
 
@@ -122,7 +122,7 @@ def _add(load: Floats, starts: Ints, uses: Ints, option: int, amount: float) -> 
 def _price(costs: Floats, load: Floats, starts: Ints, uses: Ints, option: int) -> float:
     price = 0.0
     for entry in range(starts[option], starts[option + 1]):
-        price += _marginal(costs, uses[entry], max(load[uses[entry]], 0.0))
+        price += marginal_cost(costs, uses[entry], max(load[uses[entry]], 0.0))
     return price
 
 
@@ -150,9 +150,12 @@ def _equalise(costs: Floats, load: Floats, starts: Ints, uses: Ints, dear: int, 
 
 @compiled
 def _branch_and_bound(
-    costs: Floats, first: Ints, starts: Ints, uses: Ints, counts: Floats, weights: Floats, unit: float
+    costs: Floats, first: Ints, starts: Ints, uses: Ints, counts: Floats, weights: Floats, unit: float, chosen: Ints
 ) -> tuple[float, bool]:
-    """Search over the number of players on each strategy. Every load is a multiple of `unit`, unless that is 0."""
+    """Search over the number of players on each strategy. Every load is a multiple of `unit`, unless that is 0.
+
+    `chosen` holds such numbers, and is overwritten by any that cost less.
+    """
     options, resources = len(starts) - 1, len(costs)
     deepest = min(400, 2 + _SEARCH_WORK // options)
     lows, highs, bounds = np.zeros((deepest, options)), np.zeros((deepest, options)), np.zeros(deepest)
@@ -160,7 +163,11 @@ def _branch_and_bound(
     for kind in range(len(counts)):
         for option in range(first[kind], first[kind + 1]):
             highs[0, option], flow[option] = counts[kind], counts[kind] / (first[kind + 1] - first[kind])
+            _add(whole, starts, uses, option, chosen[option] * weights[kind])
     best, top, work, sweeps = np.inf, 0, 0, 300
+    candidate, to_beat = np.zeros(options), 0.0
+    for resource in range(resources):
+        to_beat += total_cost(costs, resource, whole[resource])
     while top >= 0 and top < deepest - 1 and work < _SEARCH_WORK:
         # Bring the last node's flows into this node's box, and round them to get a candidate later.
         feasible = True
@@ -184,12 +191,12 @@ def _branch_and_bound(
             dual = relaxed = 0.0
             for resource in range(resources):
                 level = max(load[resource], 0.0)
-                price = _marginal(costs, resource, level)
-                relaxed += _total(costs, resource, level)
+                price = marginal_cost(costs, resource, level)
+                relaxed += total_cost(costs, resource, level)
                 under = np.floor(level / unit) * unit if unit > 0 else level
                 over = under + unit
                 dual += min(
-                    _total(costs, resource, under) - price * under, _total(costs, resource, over) - price * over
+                    total_cost(costs, resource, under) - price * under, total_cost(costs, resource, over) - price * over
                 )
             slack = 0.0
             for kind in range(len(counts)):
@@ -232,7 +239,7 @@ def _branch_and_bound(
         for kind in range(len(counts)):
             running = 0.0
             for option in range(first[kind], first[kind + 1]):
-                rounded = np.floor(running + flow[option] + 0.5) - np.floor(running + 0.5)
+                candidate[option] = rounded = np.floor(running + flow[option] + 0.5) - np.floor(running + 0.5)
                 running += flow[option]
                 _add(whole, starts, uses, option, rounded * weights[kind])
                 doubt = abs(flow[option] - np.floor(flow[option] + 0.5)) * weights[kind]
@@ -240,9 +247,13 @@ def _branch_and_bound(
                     branch, score = option, doubt
         value = 0.0
         for resource in range(resources):
-            value += _total(costs, resource, whole[resource])
+            value += total_cost(costs, resource, whole[resource])
         if feasible:
             best = min(best, value)
+        if feasible and value < to_beat * (1 - _TOLERANCE):
+            to_beat = value
+            for option in range(options):
+                chosen[option] = candidate[option]
         work += options
         if branch < 0 or bound >= best * (1 - _TOLERANCE):
             top -= 1
@@ -265,12 +276,17 @@ def _starts(lengths: ArrayLike) -> Ints:
 
 
 def least_total_cost(
-    costs: ArrayLike, strategies: Sequence[Sequence[Sequence[int]]], counts: ArrayLike, weights: ArrayLike
+    costs: ArrayLike,
+    strategies: Sequence[Sequence[Sequence[int]]],
+    counts: ArrayLike,
+    weights: ArrayLike,
+    chosen: Ints | None = None,
 ) -> tuple[float, bool]:
     """The least sum over resources of load x cost(load), and True; or a lower bound on it, and False.
 
     `costs[e]` holds the non-negative coefficients of resource e's polynomial, constant first. Each of the
     `counts[t]` players of type t adds `weights[t]` to the load of the resources in one of `strategies[t]`.
+    `chosen` says how many players now take each strategy, type by type, and is changed to the best found.
     """
     costs = np.array(costs, dtype=np.float64, order="C", ndmin=2)
     present = np.flatnonzero(counts)
@@ -287,14 +303,20 @@ def least_total_cost(
     if np.any((uses < 0) | (uses >= len(costs))):
         raise InputError(f"strategies must name resources from 0 to {len(costs) - 1}")
     first, alike = _starts(sizes), bool(np.all(weight == weight[0]))
+    owner = np.repeat(np.arange(len(menus)), sizes)
+    taken = np.repeat(np.not_equal(counts, 0), [len(menu) for menu in strategies]) if chosen is not None else None
+    flow = (players[owner] + np.arange(len(owner)) - first[owner]) // sizes[owner] if chosen is None else chosen[taken]
+    value, exact = np.nan, True
     if alike and np.all(lengths == 1):
-        owner = np.repeat(np.arange(len(menus)), sizes)
-        flow = (players[owner] + np.arange(len(uses)) - first[owner]) // sizes[owner]
         per_player = costs * weight[0] ** np.arange(1, costs.shape[1] + 1)
         by_use = _starts(np.bincount(uses, minlength=len(costs)))
         value = _shift_chains(per_player, first, uses, owner, by_use, np.argsort(uses), flow)
-        if not np.isnan(value):
-            return value, True
-    whole = np.all(weight == np.round(weight)) and weight.max() < 2**53
-    unit = weight[0] if alike else np.gcd.reduce(weight.astype(np.int64)) if whole else 0
-    return _branch_and_bound(costs, first, _starts(lengths), uses, players.astype(np.float64), weight, float(unit))
+    if np.isnan(value):
+        whole = np.all(weight == np.round(weight)) and weight.max() < 2**53
+        unit = float(weight[0] if alike else np.gcd.reduce(weight.astype(np.int64)) if whole else 0)
+        value, exact = _branch_and_bound(
+            costs, first, _starts(lengths), uses, players.astype(float), weight, unit, flow
+        )
+    if chosen is not None:
+        chosen[taken] = flow
+    return value, exact

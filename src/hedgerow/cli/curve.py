@@ -1,0 +1,46 @@
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+import hedgerow
+from hedgerow.cli.options import Changes, Json, Threads, assignments, check_outputs, present
+
+Words = Annotated[list[str] | None, Parameter(json_list=False)]
+
+
+def _split(words: list[str] | None) -> list[str] | None:
+    return words and [part.strip() for word in words for part in word.split(",")]
+
+
+def curve(
+    scenario: str,
+    /,
+    *,
+    turnover: Words = None,
+    learner: Words = None,
+    changes: Changes = None,
+    report: Path | None = None,
+    threads: Threads = None,
+    as_json: Json = False,
+) -> None:
+    """Set measured efficiency beside its certified and advance bounds, as turnover rises.
+
+    Parameters
+    ----------
+    scenario
+        A scenario file, a game file, a network's folder or a bundled example.
+    turnover
+        Rates such as `0.001,0.01,0.1`. By default those under the scenario's `[sweep]`.
+    learner
+        Names such as `hedge,default,tuned`, where `tuned` is the learner of the advance bound.
+    report
+        Write a self-contained HTML page with the figure to this file.
+    """
+    check_outputs(scenario, report)
+    answer = hedgerow.turnover_curve(
+        scenario, _split(turnover), _split(learner), assignments(changes), threads=threads, progress=True
+    )
+    if report:
+        answer.report(report)
+    present(answer, as_json)

@@ -1,0 +1,69 @@
+"""The view of a turnover curve."""
+
+import functools
+import math
+from collections.abc import Iterator
+from typing import Any
+
+from hedgerow.report.blocks import Block, Plot, Table, number
+
+_NOTE = (
+    "Efficiency is a share of the optimum's. The certified bound uses each run's measured regret. The advance bound "
+    'is for "tuned": Fixed Share set for that turnover. An empty bound rules out next to nothing.'
+)
+
+
+def title(curve: Any) -> str:
+    return curve.title or f"Efficiency against turnover, for {curve.size:,} players"
+
+
+def draw(curve: Any, figure: Any) -> None:
+    axes, by_rate = figure.subplots(), {point["turnover"]: point for point in curve.points}
+
+    def line(points: Any, key: str, **style: Any) -> Any:
+        shown = [point for point in points if point[key] is not None]
+        heights = [0.0 if point.get(f"{key}_is_empty") else point[key] for point in shown]
+        return axes.plot([point["turnover"] for point in shown], heights, clip_on=False, **style)[0] if shown else None
+
+    for learner in dict.fromkeys(point["learner"] for point in curve.points):
+        own = [point for point in curve.points if point["learner"] == learner]
+        name = learner.replace("$", "")
+        colour = line(own, "measured", marker="o", markersize=4, label=f"{name}, measured").get_color()
+        line(own, "certified", color=colour, linestyle="--", marker=".", label=f"{name}, certified")
+    line(by_rate.values(), "advance", color="black", linestyle="-.", marker="x", label="in advance, for tuned")
+    line(by_rate.values(), "limit", color="0.55", linestyle=":", label="smoothness alone")
+    positive = [rate for rate in by_rate if rate > 0]
+    if positive and 0 in by_rate:
+        axes.set_xscale("symlog", linthresh=10 ** math.floor(math.log10(min(positive))))
+    elif positive:
+        axes.set_xscale("log")
+    # Mathematical text is off in reports, and the usual labels of a log scale need it.
+    axes.set_xticks(ticks := list(by_rate)[:: 1 + len(by_rate) // 10], [f"{rate:g}" for rate in ticks])
+    axes.minorticks_off()
+    if curve.size > 2 and (mark := 1 / math.log(curve.size)) <= 2 * max(by_rate):
+        axes.axvline(mark, color="0.8", linewidth=0.8, zorder=0, label="1 / ln(players)")
+    axes.set(xlabel="turnover: each player's chance of being replaced in a round", ylabel="efficiency")
+    axes.set_ylim(min(0.0, *(point["measured"] for point in curve.points)), 1.02)
+    figure.legend(loc="outside right upper")
+
+
+def _share(point: dict[str, Any], key: str) -> str:
+    return "none" if point[key] is None else "empty" if point[f"{key}_is_empty"] else f"{point[key]:.3f}"
+
+
+def blocks(curve: Any) -> Iterator[Block]:
+    note = "Empty bounds are drawn at 0."
+    yield Plot("Efficiency against turnover", functools.partial(draw, curve), note, height=4.2)
+    rows = [
+        (
+            f"{point['turnover']:g}",
+            point["learner"],
+            number(round(point["measured"], 3), point["standard_error"]),
+            _share(point, "certified"),
+            _share(point, "advance"),
+            f"{point['changes_per_replacement']:.3g}",
+        )
+        for point in curve.points
+    ]
+    header = ("Turnover", "Learner", "Measured", "Certified", "In advance", "Moves per replacement")
+    yield Table("Efficiency", rows, header, _NOTE)

@@ -1,0 +1,189 @@
+"""The bound that is known before anyone plays, and the largest turnover at which it meets a target.
+
+A *stretch* is a run of rounds in which a seat keeps its player and that player its deviation. A learner with low
+regret on every interval has low regret against the benchmark as long as stretches are long. The bounds are on
+expected values, under full or expected feedback.
+"""
+
+import dataclasses
+import math
+from dataclasses import dataclass
+from typing import Any, Literal, Self
+
+import numpy as np
+import pydantic
+
+from hedgerow.errors import InputError
+from hedgerow.games.base import Objective
+from hedgerow.learners.base import Learner
+from hedgerow.learners.fixed_share import FixedShare
+from hedgerow.learners.intervals import AdaNormalHedge
+from hedgerow.learners.ranges import PayoffRange
+from hedgerow.settings import Count, Index, NonNegative, Number, Positive, Probability, SettingError, Settings
+from hedgerow.simulation.result import Result
+from hedgerow.stability.meter import divisor_of
+
+_RATES = np.geomspace(1e-7, 30, 50)
+"""The learning rates that tuning tries first, times the span of the payoffs."""
+_NEARBY = np.geomspace(1 / 1.5, 1.5, 27)
+_NEGLIGIBLE = 0.01
+_RAREST_SWITCHING = 1e-18
+
+
+@dataclass(frozen=True)
+class Guarantee:
+    """`bound` is on the mean value a round, and `efficiency` is the share of the optimum's that this assures.
+
+    An `empty` one allows the worst play known, or assures less than a hundredth of the optimum's welfare.
+    """
+
+    bound: float
+    ratio: float | None
+    efficiency: float
+    empty: bool
+    learner: dict[str, Any]
+    """The learner for which it holds, as an entry of `players`."""
+
+    def summary(self) -> dict[str, Any]:
+        return dataclasses.asdict(self)
+
+
+def judge(objective: str, bound: float, optimum: float | None, worst: float | None) -> dict[str, Any]:
+    """A bound as a ratio and as an efficiency, and whether it says anything."""
+    if objective == "cost":
+        empty = worst is not None and bound >= worst
+    else:
+        empty = bound <= max(worst or 0.0, _NEGLIGIBLE * (optimum or 0.0))
+    if optimum is None or min(bound, optimum) <= 0:
+        return {"bound": bound, "ratio": None, "efficiency": 0.0, "empty": empty}
+    ratio = bound / optimum if objective == "cost" else optimum / bound
+    return {"bound": bound, "ratio": ratio, "efficiency": 1 / ratio, "empty": empty}
+
+
+class _Question(Settings):
+    turnover: Probability = 0.0
+    efficiency: Positive = pydantic.Field(default=1.0, le=1)
+
+
+class AdvanceBound(Settings):
+    """All that the bound depends on. None of it depends on how anyone plays. `of` reads it from a certified run."""
+
+    objective: Objective
+    size: Count
+    actions: Count
+    payoff_range: PayoffRange
+    """Of one player in one round, with costs negated."""
+    lambda_: Positive
+    mu: Number
+    against: Literal["value", "revenue"] = "value"
+    optimum: Positive
+    benchmark: NonNegative
+    """Its mean value a round."""
+    allowance: NonNegative = 0.0
+    """What the grid of bids and the reserve can cost a round."""
+    changes: NonNegative = 0.0
+    """How many others the benchmark moves for each replacement."""
+    rounds: Count | None = None
+    """Measured rounds. Without it, the long run."""
+    warmup: Index = 0
+    worst: Number | None = None
+    """The value of the worst play known, to tell when a bound is empty."""
+
+    @pydantic.model_validator(mode="after")
+    def _check_mu(self) -> Self:
+        if divisor_of(self.objective, self.against, self.mu) <= 0:
+            raise SettingError("mu", f"must be below 1 for costs and above -1 for welfare; got {self.mu:g}")
+        return self
+
+    @classmethod
+    def of(cls, result: Result, worst_case: bool = False) -> Self:
+        """With `worst_case`, the benchmark's proved value and moves replace those measured on this population."""
+        certificate = result.summary().get("certificate")
+        if certificate is None:
+            raise InputError('this run has no certificate; run it with measure = ["certificate"]')
+        if certificate["advance_terms"] is None:
+            raise InputError(f"there is no advance bound for this run: {certificate['no_advance_because']}")
+        terms, proved = certificate["advance_terms"], certificate["proved"]
+        if not worst_case:
+            return cls(**terms)
+        if None in proved.values():
+            raise InputError("this benchmark has no proved share of the optimum; use greedy matching in a market")
+        return cls(**terms | {"benchmark": proved["share"] * terms["optimum"], "changes": proved["changes"]})
+
+    @property
+    def _sign(self) -> float:
+        return -1.0 if self.objective == "cost" else 1.0
+
+    def _floor(self, slack: float, factor: float = 1.0) -> float:
+        """The least welfare or negated cost, if total payoff reaches `factor` times the deviations' less `slack`."""
+        divisor = divisor_of(self.objective, self.against, factor * self.mu)
+        if divisor <= 0 or (self.against != "value" and divisor > 1 and self.payoff_range[0] < 0):
+            return -math.inf
+        return (factor * (self._sign * self.lambda_ * self.benchmark - self.allowance) - slack) / divisor
+
+    def _fixed_share(self, switching: float, rate: float, mixing: float) -> float:
+        """The better of the bound that adds regret and the one that scales the deviations' payoff."""
+        if mixing == 1:
+            return -math.inf
+        (low, high), sign = self.payoff_range, self._sign
+        price = (switching * math.log(self.actions / mixing) - (1 - switching) * math.log1p(-mixing)) / rate
+        step = rate * (high - low)
+        factor = step / abs(math.expm1(min(sign * step, 700.0)))
+        scaled = self._floor(self.size * (factor * price - (1 - factor) * (low if sign > 0 else high)), factor)
+        return max(self._floor(self.size * (price + step * (high - low) / 8)), scaled)
+
+    def _floor_for(self, switching: float, learner: Learner) -> float:
+        low, high = self.payoff_range
+        horizon = None if self.rounds is None else self.rounds + self.warmup
+        if learner.start is not None:
+            raise InputError("the bound needs learners that start from uniform play")
+        if type(learner) is FixedShare and learner.learning_rate and (learner.mixing or horizon):
+            return self._fixed_share(switching, learner.learning_rate, learner.mixing or 1 / (horizon or 1))
+        if type(learner) is AdaNormalHedge and horizon and (told := learner.payoff_range):
+            if told[0] > low or told[1] < high:
+                raise InputError(f"the bound needs a payoff_range that covers [{low:g}, {high:g}]")
+            logs = math.log(1.645 * self.actions * horizon**2) + math.log(2.5 + 1.5 * math.log(1 + horizon))
+            return self._floor(self.size * (told[1] - told[0]) * 2.62 * math.sqrt(3 * logs * switching))
+        raise InputError(
+            "the bound is for fixed-share with a learning_rate (and, in the long run, a mixing), or for adanormalhedge "
+            f"with a payoff_range and a number of rounds; got {learner.name}"
+        )
+
+    def _tuned(self, switching: float) -> FixedShare:
+        mixing = min(max(switching, _RAREST_SWITCHING), 0.5)
+        rate = 1 / (self.payoff_range[1] - self.payoff_range[0])
+        for factors in (_RATES, _NEARBY):
+            rate = max((rate * factors).tolist(), key=lambda rate: self._fixed_share(switching, rate, mixing))
+        return FixedShare(learning_rate=float(f"{rate:.3g}"), mixing=float(f"{mixing:.3g}"))
+
+    def at_switching(self, switching: float, learner: Any = None) -> Guarantee:
+        """The guarantee where this share of all players' rounds begins a new stretch."""
+        switching = min(switching, 1.0)
+        learner = self._tuned(switching) if learner is None else Learner.read(learner)
+        trivial = self.size * self.payoff_range[0]
+        bound = self._sign * max(self._floor_for(switching, learner), trivial)
+        worst = self._sign * trivial if self.worst is None else self.worst
+        settings = {"learner": learner.name} | learner.model_dump(mode="json", exclude_none=True)
+        return Guarantee(**judge(self.objective, bound + 0.0, self.optimum, worst), learner=settings)
+
+    def at(self, turnover: float, learner: Any = None) -> Guarantee:
+        """The guarantee at this turnover, by default for Fixed Share with the settings that make it best."""
+        turnover = _Question(turnover=turnover).turnover
+        return self.at_switching((1 / self.rounds if self.rounds else 0.0) + turnover * (1 + self.changes), learner)
+
+    def largest_turnover(self, efficiency: float, learner: Any = None) -> float | None:
+        """The most turnover at which this share of the optimum's efficiency is assured; None if not even 0 is."""
+        efficiency = _Question(efficiency=efficiency).efficiency
+
+        def is_met(turnover: float) -> bool:
+            return self.at(turnover, learner).efficiency >= efficiency
+
+        if not is_met(0.0):
+            return None
+        if is_met(1.0):
+            return 1.0
+        low, high = _RAREST_SWITCHING / (1 + self.changes) / 1e3, 1.0
+        while high > low * (1 + 1e-6):
+            middle = math.sqrt(low * high)
+            low, high = (middle, high) if is_met(middle) else (low, middle)
+        return low if is_met(low) else 0.0

@@ -1,0 +1,173 @@
+"""The measure that certifies a run's efficiency against a benchmark that follows the population."""
+
+import dataclasses
+import json
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from pydantic import AliasChoices, Field
+
+from hedgerow.errors import InputError
+from hedgerow.games.auctions.bidders import Auction
+from hedgerow.games.base import Game, Plan, Session, Setup
+from hedgerow.settings import Number, Positive, SettingError, under
+from hedgerow.simulation.observers import Measure, Observer
+from hedgerow.simulation.summary import measured_mean
+from hedgerow.stability.advance import AdvanceBound, judge
+from hedgerow.stability.families import Constants, benchmark_for, constants_of
+from hedgerow.stability.meter import COUNTS, SERIES, Certifier, divisor_of
+from hedgerow.stability.roster import Tuning
+
+_ADAPTIVE = ("fixed-share", "adanormalhedge")
+_DESCRIBED = ("lambda", "mu", "low", "high", "worst", "actions", "share", "changes", "menus_move", "events")
+
+
+class Certificate(Tuning, Measure):
+    """A bound on efficiency from smoothness and the regret against a benchmark that follows the population."""
+
+    name = "certificate"
+
+    lambda_: Positive | None = Field(default=None, validation_alias=AliasChoices("lambda_", "lambda"))
+    mu: Number | None = None
+    """With `lambda`, constants to try in place of the game's own. If they fail in any round there is no bound."""
+
+    def series(self) -> tuple[str, ...]:
+        return SERIES
+
+    def _constants(self, games: list[Game]) -> Constants:
+        constants = constants_of(games)
+        if self.lambda_ is None and self.mu is None:
+            return constants
+        if self.lambda_ is None or self.mu is None:
+            raise SettingError("mu", "give both lambda and mu, or neither")
+        if divisor_of(games[0].objective, constants.against, self.mu) <= 0:
+            raise SettingError("mu", f"must be below 1 for costs and above -1 for welfare; got {self.mu:g}")
+        return dataclasses.replace(constants, lambda_=self.lambda_, mu=self.mu)
+
+    def check(self, game: Game, plan: Plan, feedback: str) -> None:
+        self._constants([game])
+        benchmark_for(game, self)
+
+    def observe(self, game: Game, session: Session, setup: Setup, blocks: int, first_series: int) -> Observer:
+        with under("measure", self.name):
+            constants = self._constants([game, *setup.later])
+            benchmark = benchmark_for(game, self)[1](game, session, setup, self)
+        plan, ends = setup.plan, constants.payoff_range or (None, None)
+        described = [constants.lambda_, constants.mu, *ends, constants.worst, plan.most_actions]
+        described += [
+            benchmark.proved_share,
+            benchmark.proved_changes,
+            plan.actions_vanish or plan.menus_change or plan.contexts > 1,
+        ]
+        described.append(len({round for round in setup.event_rounds if round > setup.warmup}))
+        numbers = [math.nan if entry is None else float(entry) for entry in described]
+        return Certifier(benchmark, constants, setup, first_series, numbers)
+
+    def conclude(self, game: Game, dataset: xr.Dataset) -> Mapping[str, Any]:
+        scenario, constants = json.loads(dataset.attrs["scenario"]), constants_of([game])
+        rows = dataset["_certificate"].values
+        row = [*rows[0, : len(_DESCRIBED)].tolist(), *rows[:, len(_DESCRIBED) :].mean(axis=0).tolist()]
+        facts: Any = {
+            key: None if math.isnan(entry) else entry for key, entry in zip(_DESCRIBED + COUNTS, row, strict=True)
+        }
+        facts["arrivals"] = max(float(dataset["replacements"].values.mean()), facts["retyped"])
+        chain = _chain(game.objective, constants.against, facts, dataset)
+        holds = chain["holds"]
+        own_types = not isinstance(game, Auction) or "newcomers" not in scenario["population"]
+        certificate = chain | {
+            "deviation": constants.deviation,
+            "benchmark_is": benchmark_for(game, self)[0],
+            "failures": facts["failures"],
+            "proved": {key: facts[key] if own_types else None for key in ("share", "changes")},
+            "advance": None,
+            "advance_tuned": None,
+            "advance_terms": None,
+        }
+        try:
+            if not holds or self.mu is not None:
+                raise InputError("it needs constants that hold for all play, and not only for this run's")
+            if facts["low"] is None or not own_types:
+                raise InputError("it needs bounds on payoffs, which roads, overbidding and outside newcomers lack")
+            certificate |= _advance(game.objective, certificate, facts, scenario, dataset)
+        except InputError as error:
+            certificate["no_advance_because"] = str(error)
+        return {"certificate": certificate}
+
+
+def bounds_from(objective: str, lambda_: float, divisor: float, benchmark: Any, regret: Any, allowance: Any) -> Any:
+    """The last link of the chain, for numbers or arrays."""
+    return (lambda_ * benchmark + (regret + allowance) * (1 if objective == "cost" else -1)) / divisor
+
+
+def _optimum(dataset: xr.Dataset) -> float | None:
+    return float(measured_mean(dataset, "optimum").mean()) if "optimum" in dataset else None
+
+
+def _chain(objective: str, against: str, facts: dict[str, Any], dataset: xr.Dataset) -> dict[str, Any]:
+    lambda_, mu, optimum = facts["lambda"], facts["mu"], _optimum(dataset)
+    divisor, by_run = divisor_of(objective, against, mu), [measured_mean(dataset, name) for name in SERIES]
+    benchmark, regret, allowance = (float(values.mean()) if np.isfinite(values).all() else None for values in by_run)
+    holds, bounds = facts["violations"] == 0, bounds_from(objective, lambda_, divisor, *by_run)
+    verdict = {"bound": None, "ratio": None, "efficiency": None, "empty": True}
+    if holds:
+        verdict = judge(objective, float(bounds.mean()), optimum, facts["worst"])
+    return {
+        "lambda": lambda_,
+        "mu": mu,
+        "against": against,
+        "divisor": divisor,
+        "benchmark": benchmark,
+        "benchmark_ratio": judge(objective, benchmark or 0.0, optimum, None)["ratio"],
+        "factor": lambda_ / divisor if objective == "cost" else divisor / lambda_,
+        "allowance": allowance,
+        "regret": regret,
+        **verdict,
+        "standard_error": float(bounds.std(ddof=1) / math.sqrt(len(bounds))) if holds and len(bounds) > 1 else None,
+        "holds": holds,
+        "violations": round(facts["violations"] * len(bounds)),
+        "changes_per_replacement": facts["moved"] / facts["arrivals"] if facts["arrivals"] else 0.0,
+    }
+
+
+def _advance(
+    objective: Any, chain: dict[str, Any], facts: dict[str, Any], scenario: dict[str, Any], dataset: xr.Dataset
+) -> dict[str, Any]:
+    population, size, rounds = scenario["population"], dataset.attrs["size"], scenario["rounds"] - scenario["warmup"]
+    if scenario["feedback"] == "bandit":
+        raise InputError("it needs full or expected feedback")
+    if facts["menus_move"] or population["newcomers_start"] != "fresh":
+        raise InputError("it needs players who start afresh and keep their values, scores and actions")
+    optimum = _optimum(dataset)
+    if not optimum or optimum < 0 or facts["low"] == facts["high"]:
+        raise InputError("it needs a positive optimum, and payoffs that differ")
+    bound = AdvanceBound(
+        objective=objective,
+        size=int(size),
+        actions=int(facts["actions"]),
+        payoff_range=(facts["low"], facts["high"]),
+        lambda_=chain["lambda"],
+        mu=chain["mu"],
+        against="value" if chain["against"] == "value" else "revenue",
+        optimum=optimum,
+        benchmark=chain["benchmark"],
+        allowance=chain["allowance"],
+        changes=chain["changes_per_replacement"],
+        rounds=rounds,
+        warmup=scenario["warmup"],
+        worst=facts["worst"],
+    )
+    # Drift changes types without a replacement. Counting some stretches twice is safe.
+    replacements = float(dataset["replacements"].values.mean())
+    others = facts["retyped"] if population["drift"] else 0.0
+    switching = (size * (1 + facts["events"]) + replacements + others + facts["moved"]) / (size * rounds)
+    found = {"advance_terms": bound.model_dump(mode="json"), "advance_tuned": bound.at_switching(switching).summary()}
+    learners = [{key: entry[key] for key in entry if key not in ("count", "share")} for entry in scenario["players"]]
+    try:
+        if any(learner != learners[0] for learner in learners) or learners[0]["learner"] not in _ADAPTIVE:
+            raise InputError(f"it needs all players to use one learner, either {' or '.join(_ADAPTIVE)}")
+        return found | {"advance": bound.at_switching(switching, learners[0]).summary()}
+    except InputError as error:
+        return found | {"no_advance_because": str(error)}

@@ -1,0 +1,124 @@
+"""A benchmark on its own, with no learners: replace players one at a time and watch what it does."""
+
+import functools
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hedgerow.errors import InputError
+from hedgerow.games.auctions.market import Goods
+from hedgerow.games.auctions.multi_unit import MultiUnitAuction
+from hedgerow.games.base import Game, Play, Seat, Setup
+from hedgerow.games.congestion.game import Congestion
+from hedgerow.numerics.arrays import Floats, Ints
+from hedgerow.numerics.compile import dispatcher
+from hedgerow.numerics.streams import branch, branches
+from hedgerow.settings import Index, SettingError, Settings, under
+from hedgerow.stability.families import benchmark_for
+from hedgerow.stability.markets import market_of, worth_of
+from hedgerow.stability.roster import FAILURES, WORTH, Tuning, notice
+
+
+@functools.cache
+def _admitting(arrive: Any) -> Any:
+    def admit(data: Any, seats: Ints, key: Any) -> None:
+        play = Play(0, np.zeros((0, 0), np.int32), np.zeros((0, 0, 0)), np.zeros((0, 0)), np.zeros(0, np.uint64))
+        unused, none = np.zeros(0), np.zeros(0, np.bool_)
+        for seat in seats:
+            arrive(data, Seat(seat, 0, -1, unused, none, unused, branch(key, seat), play))
+
+    admit.__qualname__ = f"admit.{arrive.__module__}"
+    return dispatcher(admit, arrive, _nrt=True)
+
+
+class _Numbers(Settings):
+    seed: Index = 0
+    seat: Index = 0
+    replacements: Index = 0
+
+
+class Follower:
+    """A benchmark that follows the players of a congestion game or a market, and counts how many it moves.
+
+    `game` is a game or its settings. `benchmark` and `settings` are those of the certificate.
+    """
+
+    def __init__(self, game: Any, benchmark: str | None = None, *, seed: int = 0, **settings: Any) -> None:
+        with under("game"):
+            self.game = game = Game.read(game)
+        if not isinstance(game, Congestion | Goods | MultiUnitAuction):
+            raise InputError(
+                f"a benchmark stands alone for congestion games and for markets of several goods or units; got a "
+                f'{game.name} game. Run that with measure = ["certificate"]'
+            )
+        tuning, plan = Tuning(benchmark=benchmark, **settings), game.plan()
+        self._random = np.random.default_rng(_Numbers(seed=seed).seed)
+        setup = Setup(plan, 1, branches(self._random.integers(2**63), 0), 1, 0, "full", turnover=True)
+        self._session: Any = game.open(setup)
+        self.benchmark = benchmark_for(game, tuning)[1](game, self._session, setup, tuning)
+        self.size, self.replacements, self.changes = plan.size, 0, 0
+        self._admit(np.arange(self.size))
+        self._update()
+
+    def _admit(self, seats: Ints) -> None:
+        _admitting(self._session.arrive)(self._session.data, seats, np.uint64(self._random.integers(2**63)))
+
+    def _update(self) -> int:
+        notice(self.benchmark.roster, self.replacements)
+        return self.benchmark.update()
+
+    def replace(self, seat: int, type: Any = None) -> int:
+        """Give a seat to a newcomer, drawn from the game unless its type is given. Returns how many others move."""
+        if _Numbers(seat=seat).seat >= self.size:
+            raise SettingError("seat", f"must be from 0 to {self.size - 1}; got {seat}")
+        seats = np.array([int(seat)])
+        if type is None:
+            self._admit(seats)
+        else:
+            with under("type"):
+                self._session.assign(seats, np.zeros(1, np.int64), np.array([self.game.read_type(type)]))
+        self.replacements += 1
+        moved = self._update()
+        self.changes += moved
+        return moved
+
+    def turn_over(self, replacements: int) -> float:
+        """Replace so many players, each picked at random. Returns the benchmark's mean value on the way."""
+        total = 0.0
+        for _ in range(count := _Numbers(replacements=replacements).replacements):
+            self.replace(int(self._random.integers(self.size)))
+            total += self.value
+        return total / count if count else self.value
+
+    @property
+    def types(self) -> NDArray[Any]:
+        """By seat: the number of a type, or a bidder's values followed by their goods."""
+        return self._session.types[:, 0].copy()
+
+    @property
+    def shares(self) -> Floats:
+        """By seat: a strategy, an item, a bit mask over the wanted goods or a number of units. -1 is nothing."""
+        return self.benchmark.roster.shares[:, 0].copy()
+
+    @property
+    def value(self) -> float:
+        if isinstance(self.game, Congestion):
+            return float(self.benchmark.roster.figures[0, WORTH])
+        return worth_of(market_of(self.game), self._session.types[:, 0], self.shares)
+
+    @property
+    def optimum(self) -> float:
+        """For the players now present. In a hard congestion game it is a bound from below."""
+        if isinstance(self.game, Congestion):
+            return self.game.optimum(tuple(np.bincount(self.types, minlength=len(self.game.kinds)).tolist()))[0]
+        return worth_of(market_of(self.game), self.types, self._session.optimal_shares(0))
+
+    @property
+    def changes_per_replacement(self) -> float:
+        return self.changes / max(self.replacements, 1)
+
+    @property
+    def failures(self) -> int:
+        """How often a private auction oversold, so that the excess had to be left out."""
+        return int(self.benchmark.roster.figures[0, FAILURES])

@@ -1,0 +1,228 @@
+"""The observer behind a certificate: it moves the benchmark, prices the deviations and checks every round."""
+
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hedgerow.games.base import Play, Setup, Step, Variable
+from hedgerow.numerics.arrays import Floats, SmallInts
+from hedgerow.numerics.compile import compiled, inline, is_compiled
+from hedgerow.numerics.packs import padded, span
+from hedgerow.simulation.observers import Observer, Watched
+from hedgerow.stability.families import Constants
+from hedgerow.stability.roads import ArrivalGreedyOnRoads, OptimalFlows
+from hedgerow.stability.roster import (
+    FAILURES,
+    MOVED,
+    REGRET,
+    RETYPED,
+    TOLLS,
+    WORTH,
+    Benchmark,
+    Roster,
+    is_due,
+    notice,
+    settle,
+)
+
+SERIES = ("_benchmark", "_benchmark_regret", "_allowance")
+COUNTS = ("retyped", "moved", "failures", "violations")
+_GAIN, _DEVIATION, _WORTH, _ERROR = range(4)
+_TOLERANCE = 1e-8
+
+Kernel = Callable[..., Any]
+
+
+class Meter(NamedTuple):
+    ledger: Floats
+    """By seat and run: this round's gain by deviating and, where needed, the deviation's payoff, worth and error."""
+    lotteries: Floats
+    """By seat, run and action."""
+    supports: SmallInts
+    """By seat and run: the stretch of actions that a lottery uses."""
+    violations: Floats
+    """By run: the rounds in which the inequality failed."""
+    lambda_: float
+    mu: float
+    divisor: float
+    sign: float
+    """1 for welfare and -1 for cost."""
+    rounding: float
+    value_row: int
+    """-1 where the value is the sum of payoffs, which the engine takes later."""
+    against_row: int
+    tolls_row: int
+    first_row: int
+
+
+@inline
+def _watch_action(data: Any, watched: Watched) -> None:
+    meter, roster, me = data[0], data[1], watched.player
+    seat, run = np.uint64(me.seat), np.uint64(me.run)
+    action = np.uint32(roster.shares[seat, run])
+    # NaN fails the round's check.
+    usable = action < len(me.payoffs) and me.available[action]
+    meter.ledger[seat, run, _GAIN] = me.payoffs[action] - me.earned if usable else np.nan
+    if meter.ledger.shape[2] > 1:
+        meter.ledger[seat, run, _DEVIATION] = me.payoffs[action] if usable else np.nan
+
+
+def _closing_over(kernel: Kernel, *parts: Kernel) -> Kernel:
+    """Make a closure callable like its parts, under a name of its own in the compile cache."""
+    kernel.__qualname__ = ".".join([kernel.__name__, *(f"{part.__module__}.{part.__name__}" for part in parts)])
+    # Nothing that closes over a user's code may be cached on disk.
+    kernel.__module__ = next((p.__module__ for p in parts if not p.__module__.startswith("hedgerow.")), __name__)
+    return inline(kernel) if all(map(is_compiled, parts)) else kernel
+
+
+@functools.cache
+def _watching_lotteries(deviate: Kernel, appraise: Kernel) -> Kernel:
+    def watch(data: Any, watched: Watched) -> None:
+        meter, roster, game, me = data[0], data[1], data[3], watched.player
+        seat, run = me.seat, me.run
+        entry, lottery, support = meter.ledger[seat, run], meter.lotteries[seat, run], meter.supports[seat, run]
+        if roster.outdated[seat, run]:
+            roster.outdated[seat, run], share = False, roster.shares[seat, run]
+            for action in span(support[0], support[1]):
+                lottery[action] = 0.0
+            deviate(game, seat, run, share, lottery)
+            entry[_WORTH], entry[_ERROR] = appraise(game, seat, run, share)
+            support[0], support[1] = 0, len(lottery)
+            while support[1] > 0 and lottery[support[1] - 1] == 0.0:
+                support[1] -= 1
+            while support[0] < support[1] and lottery[support[0]] == 0.0:
+                support[0] += 1
+        payoff, usable = 0.0, support[1] <= len(me.payoffs)
+        for action in span(support[0], support[1] * usable):
+            payoff += lottery[action] * me.payoffs[action]
+            usable &= me.available[action] | (lottery[action] == 0.0)
+        entry[_GAIN], entry[_DEVIATION] = payoff - me.earned if usable else np.nan, payoff
+
+    return _closing_over(watch, deviate, appraise)
+
+
+@inline
+def _see_nothing(state: Any, roster: Roster) -> None:
+    pass
+
+
+@functools.cache
+def _following(look: Kernel, mend: Kernel, every_round: bool) -> Kernel:
+    def follow(data: Any, play: Play, task: int) -> None:
+        roster, state = data[1], data[2]
+        look(state, roster)
+        if notice(roster, play.round) or every_round:
+            for run in range(len(roster.counts)):
+                if is_due(roster, run) or every_round:
+                    mend(state, roster, run)
+                    settle(roster, run)
+
+    return _closing_over(follow, look, mend)
+
+
+@inline
+def _notice(data: Any, play: Play, task: int) -> bool:
+    return notice(data[1], play.round)
+
+
+@functools.cache
+def _appraising(joint_worth: Kernel) -> Kernel:
+    def appraise(data: Any, play: Play, run: int) -> None:
+        data[1].figures[run, WORTH] = joint_worth(data[3], run, data[1].shares[:, run])
+
+    return _closing_over(appraise, joint_worth)
+
+
+@compiled
+def _add_up(meter: Meter, figures: Floats, series: Floats) -> None:
+    ledger, lambda_, mu, sign = meter.ledger, meter.lambda_, meter.mu, meter.sign
+    for run in span(0, len(figures)):
+        regret, worth, deviation, allowance = figures[run, REGRET], figures[run, WORTH], 0.0, 0.0
+        value, against = series[meter.value_row, run], series[meter.against_row, run]
+        if ledger.shape[2] == 1:
+            for seat in span(0, len(ledger)):
+                regret += ledger[seat, run, _GAIN]
+            deviation = sign * value + regret
+        else:
+            for seat in span(0, len(ledger)):
+                regret, deviation = regret + ledger[seat, run, _GAIN], deviation + ledger[seat, run, _DEVIATION]
+                worth, allowance = worth + ledger[seat, run, _WORTH], allowance + ledger[seat, run, _ERROR]
+        if meter.value_row < 0:
+            value = against = sign * (deviation - regret)
+        tolls = series[meter.tolls_row, run] if meter.tolls_row >= 0 else 0.0
+        allowance += lambda_ * figures[run, TOLLS] - (1.0 - mu) * tolls
+        floor = sign * lambda_ * worth - allowance
+        slack = meter.rounding + _TOLERANCE * (abs(lambda_ * worth) + abs(mu * against) + abs(value) + abs(tolls))
+        is_smooth = deviation >= floor - mu * against - slack
+        is_bounded = sign * value * meter.divisor >= floor - regret - slack
+        meter.violations[run] += not (is_smooth and is_bounded)
+        series[meter.first_row, run], series[meter.first_row + 1, run] = worth, regret
+        series[meter.first_row + 2, run] = allowance
+
+
+@inline
+def _close_round(data: Any, play: Play, task: int) -> None:
+    _add_up(data[0], data[1].figures, play.series)
+
+
+def divisor_of(objective: str, against: str, mu: float) -> float:
+    """What the chain divides by. Against revenue, a mu above 1 needs the players' payoffs to sum to at least 0."""
+    return 1 - mu if objective == "cost" else 1 + mu if against == "value" else max(1.0, mu)
+
+
+class Certifier(Observer):
+    """`described` is one row of numbers that the result keeps for each run, before the `COUNTS`."""
+
+    def __init__(
+        self, benchmark: Benchmark, constants: Constants, setup: Setup, first_series: int, described: Sequence[float]
+    ) -> None:
+        plan, runs, lotteries, kind = setup.plan, setup.runs, constants.lotteries, type(benchmark)
+        objective, rows = benchmark.game.objective, {name: row for row, name in enumerate(plan.series)}
+        on_roads = isinstance(benchmark, ArrivalGreedyOnRoads | OptimalFlows)
+        seats, drawing = 0 if on_roads else plan.size, plan.size if lotteries else 0
+        self.benchmark, self._described = benchmark, list(described)
+        self.meter = Meter(
+            ledger=np.zeros((seats, runs, _ERROR + 1 if lotteries or "value" not in rows else 1)),
+            lotteries=np.zeros((drawing, runs, padded(plan.most_actions))),
+            supports=np.zeros((drawing, runs, 2), dtype=np.int32),
+            violations=np.zeros(runs),
+            lambda_=float(constants.lambda_),
+            mu=float(constants.mu),
+            divisor=float(divisor_of(objective, constants.against, constants.mu)),
+            sign=-1.0 if objective == "cost" else 1.0,
+            # Payoffs of both signs can cancel in a sum.
+            rounding=1e-13 * plan.size * max(0.0, min(-ends[0], ends[1])) if (ends := constants.payoff_range) else 0.0,
+            value_row=rows.get("value", -1),
+            against_row=rows.get(constants.against, -1),
+            tolls_row=rows["tolls_paid"] if on_roads else -1,
+            first_row=first_series,
+        )
+        if kind.kernel is None:
+            steps = [Step(_notice, then=self._update)]
+        else:
+            steps = [Step(_following(kind.look or _see_nothing, kind.kernel, kind.every_round))]
+        if lotteries and lotteries.joint_worth:
+            steps.append(Step(_appraising(lotteries.joint_worth), runs))
+        self.steps, self.last_steps = steps, [Step(_close_round)]
+        if not on_roads:
+            self.watch = _watching_lotteries(lotteries.deviate, lotteries.appraise) if lotteries else _watch_action
+
+    @property
+    def data(self) -> Any:
+        """Asked again whenever Python may have replaced a part of it."""
+        benchmark = self.benchmark
+        return self.meter, benchmark.roster, benchmark.state, benchmark.session.data if self.meter.supports.size else 0
+
+    def _update(self, play: Play) -> None:
+        self.benchmark.update()
+
+    def start_measuring(self) -> None:
+        self.benchmark.roster.figures[:, RETYPED:] = 0.0
+        self.meter.violations.fill(0.0)
+
+    def finish(self) -> Mapping[str, Variable]:
+        counts = [*self.benchmark.roster.figures[:, [RETYPED, MOVED, FAILURES]].T, self.meter.violations]
+        described = np.tile(self._described, (len(counts[0]), 1))
+        return {"_certificate": (("run", "certificate_entry"), np.column_stack([described, *counts]))}

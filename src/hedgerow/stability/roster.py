@@ -1,0 +1,199 @@
+"""The interface of a benchmark: an allocation that follows the population and counts whom it moves."""
+
+from collections.abc import Callable
+from typing import Annotated, Any, ClassVar, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+
+from hedgerow.games.base import Setup
+from hedgerow.games.smoothness import NOTHING
+from hedgerow.learners.ranges import PayoffRange
+from hedgerow.numerics.arrays import Flags, Floats, Ints, SmallInts
+from hedgerow.numerics.compile import compiled, inline
+from hedgerow.numerics.packs import span
+from hedgerow.settings import Count, Index, Number, Positive, Settings
+from hedgerow.simulation.stage import wide
+
+NEW, LISTED = range(2)
+ROUND, STAGE, STAGE_BEGINS = range(3)
+WORTH, TOLLS, REGRET, RETYPED, MOVED, FAILURES, FIGURES = range(7)
+"""Columns of `Roster.figures`. The first three describe this round, and the others add up."""
+
+
+class Tuning(Settings):
+    """Which benchmark to follow, and its settings. Each has a default that suits the game."""
+
+    benchmark: str | None = None
+    """"greedy", "optimum" or "private"."""
+    epsilon: Annotated[Number, Field(ge=1e-3, le=1e3)] | None = None
+    """Greedy moves nobody for a gain below this share: 1 in a market, 0.02 on roads."""
+    value_range: PayoffRange | None = None
+    """The positive values that a market's benchmark tells apart, if newcomers bring others than the game's."""
+    kappa: Annotated[Number, Field(ge=1e-3, le=1e9)] | None = None
+    """Private congestion: noise falls as 1 / kappa, and a replacement moves at most 0.4 kappa others. 100."""
+    iterations: Annotated[Count, Field(le=100_000)] | None = None
+    """Steps of private congestion, 100, or passes of a private auction, 10."""
+    privacy: Positive | None = None
+    """The epsilon of a private auction's joint differential privacy."""
+    noise: Annotated[Number, Field(ge=1e-3, le=1e12)] | None = None
+    """In place of `privacy`, the scale of its Laplace noise. By default the reserve takes a tenth of the supply."""
+    reserve: Index | None = None
+    """Units of each good that it holds back against the counters' error."""
+    increment: Annotated[Number, Field(ge=1e-3, le=1)] | None = None
+    """Its step in price, as a share of the highest value. 0.1."""
+
+
+class Roster(NamedTuple):
+    """Who holds what in a benchmark. Arrays go by seat and run unless they say otherwise."""
+
+    live: NDArray[Any]
+    """The game's types, with a third axis for their entries."""
+    types: NDArray[Any]
+    """The same as the benchmark last saw them."""
+    shares: Floats
+    before: Floats
+    """A listed seat's share before this update."""
+    listed: Flags
+    outdated: Flags
+    """Set when a type, a share or the game changes, for whoever keeps something worked out from them."""
+    seats: SmallInts
+    """By run: the seats with new types, and then the others that this update has touched."""
+    counts: Ints
+    """By run: where those two lists end."""
+    figures: Floats
+    """By run."""
+    clock: Ints
+    events: Ints
+    """The rounds in which the game changes."""
+
+
+@inline
+def _enlist(roster: Roster, seat: int, run: int) -> None:
+    if not roster.listed[seat, run]:
+        roster.listed[seat, run], roster.before[seat, run] = True, roster.shares[seat, run]
+        roster.seats[run, roster.counts[run, LISTED]] = seat
+        roster.counts[run, LISTED] += 1
+
+
+@inline
+def give(roster: Roster, seat: int, run: int, share: float) -> None:
+    _enlist(roster, seat, run)
+    roster.shares[seat, run] = share
+
+
+@compiled
+def hand_out(roster: Roster, run: int, shares: Floats) -> None:
+    for seat in range(len(shares)):
+        if shares[seat] != roster.shares[seat, run]:
+            give(roster, seat, run, shares[seat])
+
+
+@compiled
+def notice(roster: Roster, round: int) -> bool:
+    """Open an update: list the seats whose types are new. True if any is, or if the game has changed."""
+    clock, (_, runs, entries) = roster.clock, roster.live.shape
+    clock[ROUND], clock[STAGE_BEGINS] = round, round == 0
+    while clock[STAGE] < len(roster.events) and roster.events[clock[STAGE]] <= round:
+        clock[STAGE], clock[STAGE_BEGINS] = clock[STAGE] + 1, 1
+    live, types, anyone = roster.live.flat, roster.types.flat, False
+    for place in span(0, roster.live.size):
+        if live[place] != types[place]:
+            lane = np.uint64(place) // np.uint64(entries) if entries > 1 else np.uint64(place)
+            seat, run = divmod(wide(lane), runs) if runs > 1 else (wide(lane), 0)
+            _enlist(roster, seat, run)
+            roster.counts[run, NEW], anyone = roster.counts[run, LISTED], True
+    return anyone or clock[STAGE_BEGINS] > 0
+
+
+@inline
+def is_due(roster: Roster, run: int) -> bool:
+    return roster.counts[run, NEW] > 0 or roster.clock[STAGE_BEGINS] > 0
+
+
+@compiled
+def settle(roster: Roster, run: int) -> int:
+    """Close an update, and return how many players with unchanged types it moved. An event's moves do not count."""
+    new, moved = roster.counts[run, NEW], 0
+    for place in range(roster.counts[run, LISTED]):
+        seat = roster.seats[run, place]
+        moved += place >= new and roster.shares[seat, run] != roster.before[seat, run]
+        roster.listed[seat, run], roster.outdated[seat, run] = False, True
+        for entry in range(roster.live.shape[2] if place < new else 0):
+            roster.types[seat, run, entry] = roster.live[seat, run, entry]
+    roster.counts[run, NEW] = roster.counts[run, LISTED] = 0
+    if roster.clock[STAGE_BEGINS]:
+        for seat in range(len(roster.shares)):
+            roster.outdated[seat, run] = True
+    else:
+        roster.figures[run, RETYPED] += new
+        roster.figures[run, MOVED] += moved
+    return moved
+
+
+class Benchmark:
+    """A feasible allocation for the players present in each run of a session. It never sees their play.
+
+    `mend` brings one run up to date between `notice` and `settle`. A subclass either overrides it or gives a `kernel`.
+    """
+
+    settings: ClassVar[tuple[str, ...]] = ()
+    """The keys of `Tuning` that it reads."""
+    kernel: ClassVar[Callable[..., None] | None] = None
+    """`kernel(state, roster, run)`, compiled."""
+    look: ClassVar[Callable[..., None] | None] = None
+    """`look(state, roster)`, compiled: fills `roster.live` where the game has no such array."""
+    every_round: ClassVar[bool] = False
+    """Whether `kernel` has work to do when nothing has changed."""
+    state: Any = 0
+    proved_share: float | None = None
+    """The share of the optimum that it is proved to reach, whoever comes."""
+    proved_changes: float | None = None
+    """The most others that a replacement moves on average, whoever comes."""
+
+    def __init__(self, game: Any, session: Any, setup: Setup, tuning: Tuning) -> None:
+        self.games, self.session = [game, *setup.later], session
+        lanes = setup.plan.size, setup.runs
+        live = self.live_types(lanes)
+        self.roster = Roster(
+            live=live,
+            types=np.full_like(live, -2),
+            shares=np.full(lanes, NOTHING),
+            before=np.zeros(lanes),
+            listed=np.zeros(lanes, dtype=np.bool_),
+            outdated=np.zeros(lanes, dtype=np.bool_),
+            seats=np.zeros(lanes[::-1], dtype=np.int32),
+            counts=np.zeros((setup.runs, LISTED + 1), dtype=np.int64),
+            figures=np.zeros((setup.runs, FIGURES)),
+            clock=np.zeros(STAGE_BEGINS + 1, dtype=np.int64),
+            events=np.array(setup.event_rounds, dtype=np.int64),
+        )
+        self.prepare(game, setup, tuning)
+
+    def live_types(self, lanes: tuple[int, int]) -> NDArray[Any]:
+        types = self.session.types
+        return np.zeros((*lanes, 0)) if types is None else types.reshape(*lanes, -1)
+
+    def prepare(self, game: Any, setup: Setup, tuning: Tuning) -> None:
+        pass
+
+    @property
+    def game(self) -> Any:
+        """As the events so far have left it."""
+        return self.games[self.roster.clock[STAGE]]
+
+    def new_seats(self, run: int) -> SmallInts:
+        return self.roster.seats[run, : self.roster.counts[run, NEW]]
+
+    def mend(self, run: int) -> None:
+        kernel: Any = type(self).kernel
+        kernel(self.state, self.roster, run)
+
+    def update(self) -> int:
+        """After `notice`: mend and settle every run that needs it, and return the number of players moved."""
+        roster, moved = self.roster, 0
+        for run in np.flatnonzero(roster.counts[:, NEW] + roster.clock[STAGE_BEGINS]).tolist():
+            self.mend(run)
+            moved += settle(roster, run)
+        return moved

@@ -1,0 +1,60 @@
+"""Arrival-greedy for facility location and coverage. A share is the number of one of a player's options."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hedgerow.games.base import Setup
+from hedgerow.games.valid_utility.kernels import Territory
+from hedgerow.numerics.arrays import Flags, Floats
+from hedgerow.numerics.compile import compiled, inline
+from hedgerow.stability.roster import NEW, Benchmark, Roster, Tuning
+
+
+class Cover(NamedTuple):
+    territory: Territory
+    taken: Flags
+    """Working space, by site."""
+    best: Floats
+    """Working space, by customer."""
+
+
+@inline
+def _gain(cover: Cover, site: int, take: bool) -> float:
+    territory, gain = cover.territory, 0.0
+    for entry in range(territory.starts[site], territory.starts[site + 1] * (not cover.taken[site])):
+        customer = territory.served[entry]
+        more = max(territory.benefits[site, customer] - cover.best[customer], 0.0)
+        gain += more
+        cover.best[customer] += more * take
+    cover.taken[site] |= take
+    return gain
+
+
+@compiled
+def _seat_arrivals(cover: Cover, roster: Roster, run: int) -> None:
+    for site in range(len(cover.taken)):
+        cover.taken[site] = False
+    for customer in range(len(cover.best)):
+        cover.best[customer] = 0.0
+    for seat in range(len(roster.shares)):
+        if not roster.listed[seat, run]:
+            _gain(cover, int(roster.live[seat, run, int(roster.shares[seat, run])]), True)
+    for seat in roster.seats[run, : roster.counts[run, NEW]]:
+        sites, best, most = roster.live[seat, run], 0, 0.0
+        for option in range(len(sites)):
+            gain = _gain(cover, int(sites[option]), False) if sites[option] >= 0.0 else 0.0
+            best, most = (option, gain) if gain > most else (best, most)
+        roster.shares[seat, run] = best
+        _gain(cover, int(sites[best]), True)
+
+
+class GreedySites(Benchmark):
+    """Each newcomer takes the site that adds most to welfare, and nobody else moves."""
+
+    kernel = _seat_arrivals
+    proved_changes = 0.0
+
+    def prepare(self, game: Any, setup: Setup, tuning: Tuning) -> None:
+        sites, customers = self.session.data.benefits.shape
+        self.state = Cover(self.session.data, np.zeros(sites, dtype=np.bool_), np.zeros(customers))

@@ -1,0 +1,88 @@
+import json
+import math
+
+import pytest
+from stability_samples import market, six_links
+
+import hedgerow as hr
+from hedgerow.cli import main
+from hedgerow.stability import AdvanceBound
+
+COSTS = AdvanceBound(
+    objective="cost", size=30, actions=2, payoff_range=(-180, 0), lambda_=5 / 3, mu=1 / 3, optimum=400, benchmark=400
+)
+MARKET = AdvanceBound(
+    objective="welfare",
+    size=200,
+    actions=40,
+    payoff_range=(0, 1),
+    lambda_=0.5,
+    mu=1,
+    against="revenue",
+    optimum=150,
+    benchmark=150 / (2 * 1.1),
+    changes=2,
+)
+
+
+def test_as_turnover_vanishes_the_bounds_reach_the_theorems_constants():
+    assert COSTS.at(0).ratio == pytest.approx(2.5, rel=1e-4)
+    assert MARKET.at(0).efficiency == pytest.approx(1 / (4 * 1.1), rel=1e-4)
+    assert MARKET.at(1 / math.log(200)).empty
+
+
+def test_the_bounds_agree_with_their_formulas():
+    price = 30 * (0.01 * math.log(2 / 0.01) - 0.99 * math.log(0.99))
+    factor = 0.5 / (1 - math.exp(-0.5))
+    scaled = factor * (5 / 3 * 400 + 180 * price / 0.5) / (1 - factor / 3)
+    learner = {"learner": "fixed-share", "learning_rate": 0.5 / 180, "mixing": 0.01}
+    assert COSTS.at(0.01).bound <= COSTS.at(0.01, learner).bound <= scaled * (1 + 1e-12)
+    added = (5 / 3 * 400 + 180 * price / 0.5 + 30 * 180 * 0.5 / 8) * 1.5
+    assert COSTS.at(0.01, learner).bound == pytest.approx(min(scaled, added))
+    logs = math.log(1.645 * 2 * 1e16) + math.log(2.5 + 1.5 * math.log(1 + 1e8))
+    regret = 30 * 180 * 2.62 * math.sqrt(3 * logs * (1e-8 + 1e-6))
+    adaptive = COSTS.with_settings(rounds=10**8).at(1e-6, {"learner": "adanormalhedge", "payoff_range": [-180, 0]})
+    assert adaptive.bound == pytest.approx((5 / 3 * 400 + regret) * 1.5)
+    with pytest.raises(hr.InputError, match="fixed-share with a learning_rate"):
+        COSTS.at(0.01, "hedge")
+
+
+@pytest.mark.parametrize(("bound", "target", "too_much"), [(COSTS, 1 / 2.75, 0.41), (MARKET, 0.2, 0.23)])
+def test_the_largest_turnover_is_the_inverse(bound, target, too_much):
+    turnover = bound.largest_turnover(target)
+    assert bound.at(1.02 * turnover).efficiency < target <= bound.at(turnover).efficiency
+    assert bound.largest_turnover(too_much) is None
+
+
+@pytest.mark.parametrize("game", [six_links(30, usable=4), market(20, 20, wants=3)])
+def test_tuned_learners_meet_the_bound_that_was_known_in_advance(game):
+    def certify(learner, **settings):
+        return hr.simulate(game, learner, rounds=3000, turnover=0.001, measure="certificate", **settings)
+
+    first = certify("hedge")
+    promised = first.summary()["certificate"]["advance_tuned"]
+    assert first.summary()["certificate"]["advance"] is None
+    assert AdvanceBound.of(first).at(0.001).bound == pytest.approx(promised["bound"], rel=0.15)
+    summary = certify(promised["learner"]).summary()
+    assert summary["certificate"]["advance"] == promised
+    assert not promised["empty"]
+    assert summary["ratio"] < summary["certificate"]["ratio"] < promised["ratio"]
+    with pytest.raises(hr.InputError, match="needs full or expected feedback"):
+        AdvanceBound.of(certify(None, feedback="bandit"))
+
+
+def test_the_curve_is_one_run_for_each_learner_and_turnover(capsys, tmp_path):
+    curve = hr.turnover_curve({"game": six_links(30), "rounds": 500}, [0.2, 0], ["hedge", "tuned"])
+    assert [(point["turnover"], point["learner"]) for point in curve.points] == [
+        (turnover, learner) for turnover in (0, 0.2) for learner in ("hedge", "tuned")
+    ]
+    alone = hr.simulate(six_links(30), "hedge", rounds=500, turnover=0.2, measure="certificate").summary()
+    assert curve.points[2]["measured"] == pytest.approx(1 / alone["ratio"])
+    assert curve.points[2]["certified"] == alone["certificate"]["efficiency"]
+    assert list(curve.figure().axes[0].lines[0].get_ydata()) == [curve.points[at]["measured"] for at in (0, 2)]
+    page = tmp_path / "curve.html"
+    main(["curve", "turnover-congestion", "--set", "rounds=50", "--turnover", "0,0.1", "--json", "--report", str(page)])
+    assert len(json.loads(capsys.readouterr().out)["points"]) == 4
+    assert "Efficiency against turnover" in page.read_text()
+    with pytest.raises(hr.InputError, match=r"turnovers\[0\]"):
+        hr.turnover_curve("turnover-congestion", [2])
