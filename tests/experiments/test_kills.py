@@ -66,7 +66,7 @@ def test_a_run_survives_sigkill_and_ctrl_c(scenario, start):
     assert "Resuming from" in told and "Add --resume" in told and "Traceback" not in told
     xr.testing.assert_identical(hr.run(scenario, {"rounds": rounds}, out=out, resume=True).data, whole.data)
     xr.testing.assert_identical(hr.load_result(out).data, whole.data)
-    assert not checkpoint.exists()
+    assert not list(out.parent.rglob("*.checkpoint"))
 
 
 def test_a_sweep_survives_sigkill_and_leaves_no_worker_behind(scenario, start):

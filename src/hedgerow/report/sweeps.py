@@ -40,11 +40,23 @@ def _is_numeric(labels: Any) -> bool:
 
 
 def _ordered_keys(estimate: xr.Dataset) -> list[str]:
-    """The key along the x axis first: the numeric one with most values."""
-    keys = [str(key) for key in estimate["mean"].dims]
-    return sorted(
-        keys, key=lambda key: (estimate.sizes[key] == 1, not _is_numeric(estimate[key]), -estimate.sizes[key])
-    )
+    """For the x axis, the numeric key with most values. Then, for the lines, a key with names, such as the learner."""
+    sizes = {str(key): size for key, size in estimate["mean"].sizes.items()}
+    across, *others = sorted(sizes, key=lambda key: (sizes[key] == 1, not _is_numeric(estimate[key]), -sizes[key]))
+    return [across, *sorted(others, key=lambda key: (sizes[key] == 1, _is_numeric(estimate[key])))]
+
+
+def _choose_scale(axes: Any, x: Any) -> None:
+    """Logarithmic for values that crowd at the low end, with room for a zero."""
+    positive = x[x > 0]
+    if x[0] >= 0 and len(positive) > 2 and 50 * positive[0] <= x[-1] and 5 * np.median(positive) <= x[-1]:
+        if x[0]:
+            axes.set_xscale("log")
+        else:
+            axes.set_xscale("symlog", linthresh=positive[0])
+        # The usual labels are mathematical text, which pages switch off.
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.xaxis.set_minor_formatter("")
 
 
 def _label(value: Any) -> str:
@@ -90,8 +102,8 @@ def _draw_curves(estimate: xr.Dataset, heading: str, figure: Any) -> None:
         if not numeric:
             _mark_labels(axes.xaxis, estimate[across].values)
             axes.tick_params(axis="x", labelrotation=20 if len(x) > 4 else 0)
-        elif x[0] >= 0 and (x > 0).sum() > 1 and (least := x[x > 0][0]) * 10 <= np.median(x[x > 0]) < x[-1] / 3:
-            axes.set_xscale(*(["log"] if x[0] else ["symlog"]), **({} if x[0] else {"linthresh": least}))
+        else:
+            _choose_scale(axes, x)
         axes.set(xlabel=across, ylabel=heading)
     if others:
         handles = axes.lines if numeric else axes.containers
@@ -138,19 +150,21 @@ def _more(shown: int, total: int) -> str:
 
 def blocks(sweep: Any) -> Iterator[Block]:
     data, rows, keys = sweep.data, sweep.rows(), list(sweep.labels)
+    short = [key.rpartition(".")[2] for key in keys]
+    headings = short if len(set(short)) == len(keys) else keys
     if failed := [row for row in rows if row["status"] == "failed"]:
         causes = [[*(_label(row[key]) for key in keys), row["error"]] for row in failed[:_MOST_ROWS]]
         note = f"Their figures are left blank.{_more(len(causes), len(failed))}"
-        yield Table(f"{len(failed):,} of {counted(len(rows), 'cell')} failed", causes, [*keys, "cause"], note)
+        yield Table(f"{len(failed):,} of {counted(len(rows), 'cell')} failed", causes, [*headings, "cause"], note)
     names = [name for name in _FIGURES if name in data.data_vars and data[name].notnull().any()]
     for name in names:
         yield from _plots(data, name)
 
     def figures(row: dict[str, Any]) -> list[str]:
         if row["status"] == "failed":
-            return ["failed"] * len(names[:4])
-        return [number(row[name], row.get(f"standard_error.{name}")) for name in names[:4]]
+            return ["failed"] * len(names[:3])
+        return [number(row[name], row.get(f"standard_error.{name}")) for name in names[:3]]
 
     cells = [[*(_label(row[key]) for key in keys), *figures(row)] for row in rows[:_MOST_ROWS]]
     note = f"{counted(len(rows), 'cell')}, {sweep.reused:,} of them kept from before.{_more(len(cells), len(rows))}"
-    yield Table("Cells", cells, [*keys, *(_heading(data, name) for name in names[:4])], note)
+    yield Table("Cells", cells, [*headings, *(_heading(data, name) for name in names[:3])], note)

@@ -1,6 +1,8 @@
 """When a run saves its work, and the file that holds it."""
 
 import _thread
+import glob
+import shutil
 import signal
 import threading
 import time
@@ -103,6 +105,9 @@ class Checkpoint:
     def discard(self) -> None:
         if self.holds_this_run:
             self.path.unlink(missing_ok=True)
+            # What a kill in the middle of a save left behind.
+            for unfinished in self.path.resolve().parent.glob(f".hedgerow-*/{glob.escape(self.path.name)}"):
+                shutil.rmtree(unfinished.parent, ignore_errors=True)
 
     def _cancel_timer(self) -> None:
         if self._timer:

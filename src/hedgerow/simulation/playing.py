@@ -118,9 +118,12 @@ class _Batches:
         threads: set[int] = set()
         with ThreadPoolExecutor(self._workers, initializer=lambda: threads.add(threading.get_ident())) as pool:
             try:
-                tasks = [pool.submit(self._work, waiting) for _ in range(self._workers)]
-                for task in wait(tasks, return_when=FIRST_EXCEPTION).done:
-                    task.result()
+                tasks = {pool.submit(self._work, waiting) for _ in range(self._workers)}
+                while tasks:
+                    # A wait without a time limit would be deaf to an interruption from another thread.
+                    done, tasks = wait(tasks, 0.1, FIRST_EXCEPTION)
+                    for task in done:
+                        task.result()
             except BaseException:
                 self._abandoned = True
                 with event.install_listener("numba:run_pass", _StopCompiling(threads)):
