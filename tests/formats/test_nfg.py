@@ -64,3 +64,10 @@ def test_written_games_read_back_exactly(tmp_path):
     assert "+" not in (tmp_path / "game.nfg").read_text()
     assert np.array_equal(back.payoffs, payoffs)
     assert (back.players, back.actions) == (table.players, table.actions)
+
+
+def test_written_names_hold_nothing_that_gambit_refuses(tmp_path):
+    names = (" a  b\u00a0", "c\nd\te\x7f", "f\\", 'g\\"h')
+    write_nfg(PayoffTable(np.ones((1, 4)), ("row ",), (names,)), tmp_path / "game.nfg")
+    back = read_nfg(tmp_path / "game.nfg")
+    assert (back.players, back.actions) == (("row",), (("a b", "c d e", "f/", 'g\\"h'),))

@@ -136,8 +136,9 @@ def read_nfg(path: Path) -> PayoffTable:
 
 
 def _quoted(*names: str) -> str:
-    # The format cannot end a string with a backslash, so a space follows one there.
-    return " ".join('"' + re.sub(r"\\\Z", r"\\ ", name).replace('"', '\\"') + '"' for name in names)
+    # Gambit refuses labels with control characters or spare white space, and none can end in a backslash.
+    tidy = (re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", name).strip() for name in names)
+    return " ".join('"' + re.sub(r"\\\Z", "/", name).replace('"', '\\"') + '"' for name in tidy)
 
 
 def write_nfg(table: PayoffTable, path: Path) -> None:
