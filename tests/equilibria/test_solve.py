@@ -62,3 +62,20 @@ def test_an_auction_counts_revenue_as_welfare():
     found = hr.solve(game).summary()
     assert found["optimum"] == pytest.approx(1)
     assert found["coarse_correlated"]["worst"] >= found["smoothness"]["lambda"] > 0.5
+
+
+def test_a_constant_sum_game_takes_the_short_cut_to_its_correlated_value():
+    own = np.random.default_rng(0).random((45, 45))
+    found = hr.solve({"kind": "matrix", "payoffs": [own, 1 - own]}, np.array(["correlated", "nash"])).summary()
+    assert (found["correlated"]["best"], found["correlated"]["worst"]) == pytest.approx((1, 1))
+    assert found["correlated"]["worst_distribution"] == pytest.approx(np.outer(*found["nash"]["equilibria"][-1]))
+
+
+def test_too_many_players_are_refused():
+    with pytest.raises(hr.InputError, match="40 players; the limit is 30"):
+        hr.solve({"kind": "matrix", "payoffs": np.ones((40, *[1] * 40))}, "nash")
+
+
+def test_a_billion_players_are_refused_before_anything_is_built():
+    with pytest.raises(hr.InputError, match=r"1,000,000,000 players are too many .* at most 30$"):
+        hr.solve({"kind": "congestion", "size": 10**9, "costs": [[0, 1], [1]]})

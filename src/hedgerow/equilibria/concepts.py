@@ -14,7 +14,7 @@ from hedgerow.equilibria.payoffs import ROUNDING, Sense, contract, sign_of
 from hedgerow.equilibria.smoothness import smoothness
 from hedgerow.equilibria.stackelberg import stackelberg
 from hedgerow.errors import InputError, choices
-from hedgerow.formats.table import PayoffTable
+from hedgerow.formats.table import MOST_PLAYERS, PayoffTable
 from hedgerow.numerics.arrays import Floats
 from hedgerow.numerics.interior import MOST_COLUMNS
 from hedgerow.numerics.lp import Deadline, TooLarge
@@ -87,7 +87,9 @@ def _nash(problem: _Problem, deadline: Deadline) -> Data:
 def _correlated(problem: _Problem, deadline: Deadline, coarse: bool) -> Data:
     given = problem.options.objective
     solve = functools.partial(correlated_equilibrium, problem.payoffs, problem.sense, coarse=coarse, deadline=deadline)
-    best, worst = (solve(worst=worst, objective=problem.values if given is None else given) for worst in (False, True))
+    # Left unstated, the sum of the payoffs lets a constant-sum game take its short cut.
+    objective = problem.values if given is None and problem.table.revenue is not None else given
+    best, worst = (solve(worst=worst, objective=objective) for worst in (False, True))
     return {
         **(problem.spread([best.value, worst.value]) if given is None else {"best": best.value, "worst": worst.value}),
         "gap": max(best.gap, worst.gap),
@@ -136,6 +138,7 @@ def obstacle(concept: str, table: PayoffTable, named: bool) -> str:
         return f"it needs a leader and a follower, and this game has {len(actions)} players"
     swaps, profiles = sum(count * count for count in actions), size // len(actions)
     limits = [(size, "payoffs", 200_000_000 if concept == "optimum" else 5_000_000, 200_000_000)]
+    limits += [(len(actions), "players", MOST_PLAYERS, MOST_PLAYERS)]
     if concept == "correlated":
         limits += [
             (min(swaps, profiles), "profiles" if profiles <= swaps else "incentive constraints", 2_500, MOST_COLUMNS)

@@ -19,4 +19,5 @@ def solve(game: Source, concepts: Sequence[str] | str | None = None, **options: 
     """Find the named `concepts`, or all that are affordable. The answer's `summary()` is plain data."""
     loaded = load_game(game)
     solver = pkgutil.resolve_name(_SOLVERS.get(loaded.name, _TABLE_SOLVER))
-    return solver(loaded, [concepts] if isinstance(concepts, str) else concepts, **options)
+    names = [concepts] if isinstance(concepts, str) else None if concepts is None else list(concepts)
+    return solver(loaded, names, **options)

@@ -11,7 +11,7 @@ import pydantic
 from pydantic import Field
 
 from hedgerow.errors import InputError
-from hedgerow.formats.table import PayoffTable, numbered
+from hedgerow.formats.table import MOST_PLAYERS, PayoffTable, numbered
 from hedgerow.games.base import Benchmark, Game, Plan, Play, Session, Setup, Step
 from hedgerow.games.congestion import expected, kernels
 from hedgerow.games.congestion.optimum import least_total_cost
@@ -168,6 +168,8 @@ class Congestion(Game):
             raise InputError("players drawn from several types have no single table of payoffs; keep one type")
         (kind,), size = self.kinds, self.size
         count = len(kind.strategies)
+        if size > MOST_PLAYERS:
+            raise InputError(f"{size:,} players are too many to write as a table, which holds at most {MOST_PLAYERS}")
         check_table_size([count] * size)
         payoffs = np.zeros((size, *[count] * size))
         for resource, coefficients in enumerate(self.coefficients):
