@@ -179,3 +179,20 @@ def test_memory_does_not_grow_with_rounds(folder):
 
     peak(10)
     assert peak(2_000_000) < 1.2 * peak(20_000)
+
+
+@pytest.fixture
+def roads(folder):
+    (folder / "a_net.tntp").write_text("<NUMBER OF LINKS> 1\n1 2 10 3 5 0 4 0 0 1 ;\n")
+    (folder / "a_trips.tntp").write_text("Origin 1\n2 : 10;\n")
+
+
+@pytest.mark.parametrize("command", ["run", "solve"])
+def test_a_file_found_beside_the_network_is_not_overwritten(folder, roads, capsys, command):
+    assert "already reads" in refusal(capsys, command, "a_net.tntp", "--flows", "a_trips.tntp")
+    assert (folder / "a_trips.tntp").read_text().startswith("Origin")
+
+
+def test_run_takes_a_key_of_the_game_as_solve_does(roads, capsys):
+    summary = json.loads(output(capsys, "run", "a_net.tntp", "--set", "distance_weight=2", "--json"))
+    assert summary["value"] == pytest.approx(10 * (5 + 2 * 3))

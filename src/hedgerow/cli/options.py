@@ -1,13 +1,15 @@
 """Options that several commands share."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
 from cyclopts import Parameter
 
 from hedgerow.errors import InputError
-from hedgerow.formats.files import check_writable
+from hedgerow.formats.files import check_writable, noting_reads
 from hedgerow.formats.flows import check_flow_path
 
 Json = Annotated[bool, Parameter(name="--json", help="Print one JSON object in place of tables.")]
@@ -32,6 +34,16 @@ def check_outputs(source: str | Path, *outputs: Path | None) -> None:
             raise InputError(f"{path}: the command already reads or writes this file; give another name")
         check_writable(path)
         taken.append(path.resolve())
+
+
+@contextmanager
+def guarding_inputs(source: str | Path, *outputs: Path | None) -> Iterator[None]:
+    """`check_outputs`, also against each file that the block reads, such as the trips beside a network."""
+    check_outputs(source, *outputs)
+    with noting_reads() as read:
+        yield
+    for path in read:
+        check_outputs(path, *outputs)
 
 
 def check_flows(path: Path | None, game: Any) -> None:

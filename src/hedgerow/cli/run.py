@@ -2,7 +2,7 @@ import os
 from pathlib import Path
 
 import hedgerow
-from hedgerow.cli.options import Changes, Json, Threads, assignments, check_flows, check_outputs, present
+from hedgerow.cli.options import Changes, Json, Threads, assignments, check_flows, guarding_inputs, present
 
 
 def run(
@@ -41,11 +41,11 @@ def run(
     checkpoint_every
         Seconds between checkpoints; by default 5, or more where writing would take over 2% of the time.
     """
-    check_outputs(scenario, out, report, flows, log, checkpoint)
     from hedgerow.experiments.loading import load_scenario
     from hedgerow.simulation.fingerprint import Fingerprints
 
-    loaded = load_scenario(scenario, assignments(changes))
+    with guarding_inputs(scenario, out, report, flows, log, checkpoint):
+        loaded = load_scenario(scenario, assignments(changes))
     check_flows(flows, loaded.game)
     if log:
         from hedgerow.formats.bid_log import check_log_path

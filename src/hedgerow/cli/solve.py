@@ -4,7 +4,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import hedgerow
-from hedgerow.cli.options import Changes, Json, Threads, assignments, check_flows, check_outputs, present
+from hedgerow.cli.options import Changes, Json, Threads, assignments, check_flows, guarding_inputs, present
 
 
 def solve(
@@ -52,8 +52,8 @@ def solve(
     report
         Write a self-contained HTML report to this file.
     """
-    check_outputs(game, flows, report, nfg)
-    loaded = hedgerow.load_game(game, assignments(changes))
+    with guarding_inputs(game, flows, report, nfg):
+        loaded = hedgerow.load_game(game, assignments(changes))
     check_flows(flows, loaded)
     options = {"gap": gap, "iterations": iterations, "candidates": candidates}
     options |= {"leader": leader, "precision": precision, "time_limit": time_limit}

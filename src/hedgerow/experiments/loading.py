@@ -88,11 +88,18 @@ def with_value(node: Any, key: str, value: Any) -> Any:
     return {**node, step: with_value(node.get(step, missing), rest, value)}
 
 
+def _in_full(key: str, game: Any) -> str:
+    """A key that only the game has needs no "game." before it, as in `solve`."""
+    kind = Game.registry.get(str(game.get("kind"))) if isinstance(game, Mapping) else type(game)
+    own = getattr(kind, "model_fields", {}).keys() - Scenario.model_fields.keys()
+    return f"game.{key}" if key.partition(".")[0] in own else key
+
+
 def load_scenario(source: Source, changes: Iterable[tuple[str, Any]] = ()) -> Scenario:
     keys, folder = read_source(source)
     for key, value in changes:
         with under(key):
-            keys = with_value(keys, key, value)
+            keys = with_value(keys, _in_full(key, keys.get("game")), value)
     with relative_to(folder):
         try:
             return Scenario(**keys)
