@@ -213,3 +213,11 @@ def test_state_that_cannot_be_saved_is_named_and_the_run_goes_on(tmp_path):
     with pytest.warns(UserWarning, match="your code changes a global, a closure"):
         hr.run(CROWD, {"population.newcomers": newcomer, "runs": 1}, checkpoint=tmp_path / "work", checkpoint_every=0)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("benchmark", ["optimum", "private"])
+def test_a_certificate_resumes_with_its_benchmark(benchmark, tmp_path):
+    measure = [{"measure": "certificate", "benchmark": benchmark}]
+    assert_resumes(
+        load_scenario("turnover-congestion", {"rounds": ROUNDS, "measure": measure}.items()), tmp_path / "a", 5
+    )

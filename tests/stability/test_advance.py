@@ -71,6 +71,13 @@ def test_tuned_learners_meet_the_bound_that_was_known_in_advance(game):
         AdvanceBound.of(certify(None, feedback="bandit"))
 
 
+def test_a_run_without_turnover_does_not_pass_for_a_benchmark_that_never_moves():
+    result = hr.simulate(market(20, 20, wants=3), rounds=10, measure="certificate")
+    measured, proved = AdvanceBound.of(result), AdvanceBound.of(result, worst_case=True)
+    assert measured.changes == proved.changes == 2 * 4
+    assert proved.benchmark == pytest.approx(proved.optimum / 4)
+
+
 def test_the_curve_is_one_run_for_each_learner_and_turnover(capsys, tmp_path):
     curve = hr.turnover_curve({"game": six_links(30), "rounds": 500}, [0.2, 0], ["hedge", "tuned"])
     assert [(point["turnover"], point["learner"]) for point in curve.points] == [

@@ -34,7 +34,7 @@ _RAREST_SWITCHING = 1e-18
 class Guarantee:
     """`bound` is on the mean value a round, and `efficiency` is the share of the optimum's that this assures.
 
-    An `empty` one allows the worst play known, or assures less than a hundredth of the optimum's welfare.
+    An `empty` one allows the worst play known, or assures less than a hundredth of the optimum's efficiency.
     """
 
     bound: float
@@ -51,7 +51,7 @@ class Guarantee:
 def judge(objective: str, bound: float, optimum: float | None, worst: float | None) -> dict[str, Any]:
     """A bound as a ratio and as an efficiency, and whether it says anything."""
     if objective == "cost":
-        empty = worst is not None and bound >= worst
+        empty = (worst is not None and bound >= worst) or 0 < (optimum or 0.0) <= _NEGLIGIBLE * bound
     else:
         empty = bound <= max(worst or 0.0, _NEGLIGIBLE * (optimum or 0.0))
     if optimum is None or min(bound, optimum) <= 0:
@@ -86,6 +86,8 @@ class AdvanceBound(Settings):
     rounds: Count | None = None
     """Measured rounds. Without it, the long run."""
     warmup: Index = 0
+    events: Index = 0
+    """How often the game changes in the measured rounds."""
     worst: Number | None = None
     """The value of the worst play known, to tell when a bound is empty."""
 
@@ -169,7 +171,9 @@ class AdvanceBound(Settings):
     def at(self, turnover: float, learner: Any = None) -> Guarantee:
         """The guarantee at this turnover, by default for Fixed Share with the settings that make it best."""
         turnover = _Question(turnover=turnover).turnover
-        return self.at_switching((1 / self.rounds if self.rounds else 0.0) + turnover * (1 + self.changes), learner)
+        # A greedy benchmark can save up as many moves as one replacement of everyone brings.
+        starts = (1 + self.events + self.changes) / self.rounds if self.rounds else 0.0
+        return self.at_switching(starts + turnover * (1 + self.changes), learner)
 
     def largest_turnover(self, efficiency: float, learner: Any = None) -> float | None:
         """The most turnover at which this share of the optimum's efficiency is assured; None if not even 0 is."""

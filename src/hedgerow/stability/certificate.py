@@ -143,6 +143,8 @@ def _advance(
     optimum = _optimum(dataset)
     if not optimum or optimum < 0 or facts["low"] == facts["high"]:
         raise InputError("it needs a positive optimum, and payoffs that differ")
+    # A run in which nobody came says nothing about whom a newcomer would move.
+    unseen = size - 1 if facts["changes"] is None else facts["changes"]
     bound = AdvanceBound(
         objective=objective,
         size=int(size),
@@ -154,7 +156,8 @@ def _advance(
         optimum=optimum,
         benchmark=chain["benchmark"],
         allowance=chain["allowance"],
-        changes=chain["changes_per_replacement"],
+        changes=chain["changes_per_replacement"] if facts["arrivals"] else unseen,
+        events=int(facts["events"]),
         rounds=rounds,
         warmup=scenario["warmup"],
         worst=facts["worst"],
