@@ -1,5 +1,7 @@
 """The command line: thin commands that import what they need only when they run."""
 
+import atexit
+import gc
 import sys
 
 import cyclopts
@@ -34,6 +36,8 @@ def _fail(message: object, code: int) -> None:
 
 
 def main(arguments: list[str] | None = None) -> None:
+    # Collecting Numba's objects on the way out would add a noticeable wait to every command and every Ctrl-C.
+    atexit.register(gc.freeze)
     try:
         command, bound, _ = app.parse_args(arguments, print_error=False, exit_on_error=False)
         command(*bound.args, **bound.kwargs)

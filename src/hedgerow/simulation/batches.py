@@ -16,7 +16,7 @@ from hedgerow.simulation.world import World
 Progress = Callable[[int], None]
 """Told of each further number of rounds played, summed over runs. It may be called from any thread."""
 
-_SECONDS_BETWEEN_RETURNS = 0.2
+_SECONDS_BETWEEN_RETURNS = 0.05
 _FIRST_WORK = 1_000_000
 
 
