@@ -56,7 +56,8 @@ def test_run_prints_saves_and_reports_the_same_result(folder, capsys):
     assert json.loads(stored.data.attrs["versions"])["hedgerow"] == hr.__version__
     assert json.loads(output(capsys, "report", "run.nc", "--json")) == printed
     page = (folder / "run.html").read_text()
-    assert page.count("<img") == 3
+    assert page.count("<img") == 4
+    assert "From worst equilibrium to optimum" in page
     assert not re.search(r'(src|href)="(?!data:)', page)
 
 

@@ -177,3 +177,9 @@ def test_seats_are_shared_out_by_count_and_share():
     assert [player["learner"] for player in summary["players"]] == ["hedge"] * 2 + ["default"] * 5 + [
         "regret-matching"
     ] * 3
+
+
+def test_an_optimum_that_is_positive_by_rounding_alone_gives_no_ratio():
+    payoffs = np.multiply.outer([0.1, 0.2, -0.3], np.ones((2, 2, 2)))
+    summary = hr.simulate({"kind": "matrix", "payoffs": payoffs}, rounds=5).summary()
+    assert (summary["optimum"], summary["ratio"]) == (0, None)

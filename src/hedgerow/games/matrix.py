@@ -149,7 +149,10 @@ class Matrix(Game):
 
     @functools.cached_property
     def best_welfare(self) -> float:
-        return float(self._table.payoffs.sum(axis=0).max())
+        payoffs = self._table.payoffs.reshape(len(self._table.payoffs), -1)
+        best = payoffs[:, payoffs.sum(axis=0).argmax()]
+        # 0.1 + 0.2 - 0.3 is no positive optimum to take a ratio to.
+        return float(best.sum()) if abs(best.sum()) > 1e-15 * np.abs(best).sum() else 0.0
 
     @functools.cached_property
     def payoff_range(self) -> Floats:
