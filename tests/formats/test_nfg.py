@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pytest
 
+import hedgerow as hr
 from hedgerow.errors import InputError
 from hedgerow.formats.nfg import read_nfg, write_nfg
 from hedgerow.formats.table import PayoffTable
@@ -71,3 +72,9 @@ def test_written_names_hold_nothing_that_gambit_refuses(tmp_path):
     write_nfg(PayoffTable(np.ones((1, 4)), ("row ",), (names,)), tmp_path / "game.nfg")
     back = read_nfg(tmp_path / "game.nfg")
     assert (back.players, back.actions) == (("row",), (("a b", "c d e", "f/", 'g\\"h'),))
+
+
+def test_a_file_has_the_same_limit_on_payoffs_as_an_array(tmp_path):
+    read(tmp_path, HEAD + "{ 1 1 } 1 -1e200")
+    with pytest.raises(InputError, match=r"at most 1e\+100 in size; .*game.nfg has 1e\+200"):
+        hr.load_game(tmp_path / "game.nfg")

@@ -128,3 +128,21 @@ def test_files_are_found_beside_the_network(tmp_path):
     assert found.network.roads.coordinates[[0, 2]].tolist() == [[-1.5, 2], [5, 6]]
     (tmp_path / "other_net.tntp").write_text(NET)
     assert tntp.beside(tmp_path / "Old-Town_NET.tntp", "trips") is None
+
+
+@pytest.mark.parametrize(
+    ("heading", "missing"),
+    [("from to length capacity time b power", "time"), ("from to fft capacity b power speed", "length")],
+)
+def test_a_heading_in_another_order_is_never_ignored(tmp_path, heading, missing):
+    (path := tmp_path / "net.tntp").write_text(f"~ {heading}\n1 2 3 10 5 1 1 ;\n")
+    with pytest.raises(InputError, match=f"unusual order, and names no {missing}"):
+        tntp.read_network(path)
+
+
+@pytest.mark.parametrize("time", ["fft", "time", "free flow time"])
+def test_spaces_inside_column_names_shift_nothing(tmp_path, time):
+    heading = f"from to capacity length {time} b power speed limit toll type"
+    (path := tmp_path / "net.tntp").write_text(f"~ {heading}\n1 2 10 3 5 1 4 60 7 1 ;\n")
+    roads = tntp.read_network(path)
+    assert [column.item() for column in (roads.capacity, roads.time, roads.power, roads.toll)] == [10, 5, 4, 7]

@@ -98,10 +98,11 @@ def networks_in(folder: Path) -> list[Path]:
     return [file for file in files if _NETWORK_STEM.fullmatch(file.stem.lower())]
 
 
-def _column_places(file: _File) -> tuple[dict[str, int], int]:
+def _column_places(file: _File, fields: int) -> tuple[dict[str, int], int]:
     """Where each column stands and how many there are, by the last heading above the links or else as usual."""
+    unnamed: list[str] = []
     for heading in reversed([file.tags.get("ORIGINAL HEADER", ""), *file.comments]):
-        heading = re.sub(r"\([^)]*\)|[~;]", "", heading.lower()).strip()
+        heading = re.sub(r"\([^)]*\)|[~;]|(?<=speed) (?=limit)", "", heading.lower()).strip()
         for separator in (r"\s*\t\s*", r"\s{2,}", r"\s+"):
             words = [re.sub(r"[^a-z]", "", word) for word in re.split(separator, heading)]
             places = {
@@ -112,6 +113,14 @@ def _column_places(file: _File) -> tuple[dict[str, int], int]:
             }
             if all(column in places for column in _REQUIRED) and "node" not in words:
                 return places, len(words)
+            moved = any(places.get(column, usual) != usual for usual, column in enumerate(_REQUIRED))
+            if moved and len(words) == fields and len(places) > 3 and "node" not in words:
+                unnamed = [column for column in _REQUIRED if column not in places]
+    if unnamed:
+        raise InputError(
+            f"{file.path}: the heading puts the columns in an unusual order, and names no {' or '.join(unnamed)}. "
+            "Give all of init_node, term_node, capacity, length, free_flow_time, b and power"
+        )
     return {column: _COLUMNS.index(column) for column in _HEADINGS}, len(_COLUMNS) + 1
 
 
@@ -124,7 +133,8 @@ def _fields(line: str, width: int) -> list[str]:
 
 
 def _link_columns(file: _File) -> dict[str, Floats]:
-    rows, (places, width) = file.rows(), _column_places(file)
+    rows = file.rows()
+    places, width = _column_places(file, len(rows[0][1].split()) if rows else 0)
     fields = [_fields(line, width) for _, line in rows]
     usual = int(np.bincount([len(row) for row in fields], minlength=1).argmax())
     if places.get("toll", 0) >= usual:

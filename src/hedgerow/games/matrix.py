@@ -18,7 +18,7 @@ from hedgerow.numerics.arrays import Floats, Ints, aligned_zeros
 from hedgerow.numerics.compile import inline
 from hedgerow.numerics.packs import packs, padded, span
 from hedgerow.numerics.rows import add, copy_from, fill
-from hedgerow.settings import File, FiniteArray, SettingError
+from hedgerow.settings import LARGEST, File, FiniteArray, SettingError
 
 
 class Tables(NamedTuple):
@@ -132,6 +132,8 @@ class Matrix(Game):
             self._table = PayoffTable(self.payoffs, numbered(shape[0]), tuple(map(numbered, shape[1:])))
         elif self.file is not None and self.payoffs is None:
             self._table = (read_payoff_csv if self.file.suffix.lower() in SUFFIXES else read_nfg)(self.file)
+            if (size := max(self._table.payoffs.max(), -self._table.payoffs.min())) > LARGEST:
+                raise SettingError("file", f"payoffs must be at most {LARGEST:g} in size; {self.file} has {size:g}")
         else:
             raise SettingError("payoffs", "give either payoffs or file, and not both")
         return self
