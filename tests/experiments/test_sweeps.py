@@ -8,12 +8,16 @@ import threading
 import time
 
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
+from scipy import stats
 
 import hedgerow as hr
 from hedgerow.cli import main
+from hedgerow.experiments.loading import load_scenario
 from hedgerow.experiments.sweep import FailedCells
+from hedgerow.simulation.fingerprint import Fingerprints
 
 GAME = {"kind": "congestion", "size": 5, "costs": [[0, 1], [1, 2]], "strategies": [[0], [1]]}
 CROWD = {"rounds": 40, "runs": 3, "seed": 4, "game": GAME}
@@ -98,6 +102,18 @@ def test_running_again_does_only_what_is_missing(project, tmp_path):
     assert computed() == 2
     (project.parents[1] / "steady.py").write_text(LEARNER.replace("0.05", "0.01"))
     assert computed() == 2
+
+
+def test_whatever_a_users_function_reads_is_hashed():
+    def fingerprint(captured):
+        return Fingerprints()(load_scenario(CROWD, [("population.newcomers", lambda arrival: captured)]))
+
+    def samples():
+        frames = [pd.DataFrame({"a": [1.0, last]}) for last in (2, 3)]
+        return [*frames, np.exp, np.log, stats.beta(1, 2), stats.beta(1, 3), *map(np.random.default_rng, (1, 2))]
+
+    first, again = ([fingerprint(sample) for sample in samples()] for _ in range(2))
+    assert first == again and len(set(first)) == len(first)
 
 
 def test_a_trips_file_found_beside_its_network_is_hashed_and_a_moved_folder_is_not_new(tmp_path):

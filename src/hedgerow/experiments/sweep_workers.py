@@ -26,7 +26,7 @@ Answers = Generator[tuple[int, Stored | str], None, None]
 
 _POOL_SIZES = ("NUMBA_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "POLARS_MAX_THREADS")
 _CONNECT_SECONDS = 10
-_workshop: Workshop
+_cargo: Cargo
 
 
 def in_this_process(workshop: Workshop, tasks: Sequence[Task], threads: int) -> Answers:
@@ -42,14 +42,17 @@ def _end_with(parent: psutil.Process) -> None:
 
 
 def _start_worker(cargo: Cargo, parent: int) -> None:
-    global _workshop
+    global _cargo
+    _cargo = cargo
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_end_with, args=(psutil.Process(parent),), daemon=True).start()
-    _workshop = workshop_for(cargo)
 
 
 def _run_locally(task: Task, threads: int) -> Stored | str:
-    return _workshop.run(task, threads)
+    try:
+        return workshop_for(_cargo).run(task, threads)
+    except Exception as error:
+        return cause_of(error)
 
 
 class _Process:
@@ -64,6 +67,8 @@ class _Process:
 def in_local_processes(cargo: Cargo, tasks: Sequence[Task], workers: int, threads: int) -> Answers:
     waiting, news = collections.deque(range(len(tasks))), queue.SimpleQueue[Any]()
     processes = [_Process(cargo, threads) for _ in range(workers)]
+
+    crashed: set[int] = set()
 
     def feed(process: _Process) -> None:
         # A second task hides the round trip, but near the end it could leave another process idle.
@@ -84,14 +89,18 @@ def in_local_processes(cargo: Cargo, tasks: Sequence[Task], workers: int, thread
             for place, process in enumerate(processes):
                 while process.held and process.held[0][1].done():
                     number, future = process.held.popleft()
-                    if (error := future.exception()) is None:
+                    if future.exception() is None:
                         yield number, future.result()
                         continue
                     waiting.extendleft(number for number, _ in process.held)
                     process.held.clear()
                     process.pool.shutdown(kill_workers=True)
                     processes[place] = _Process(cargo, threads)
-                    yield number, f"its worker died, perhaps for lack of memory ({' '.join(cause_of(error).split())})"
+                    if number in crashed:
+                        yield number, "its worker died twice, perhaps for lack of memory"
+                    else:
+                        crashed.add(number)
+                        waiting.append(number)
     finally:
         for process in processes:
             process.pool.shutdown(kill_workers=True)

@@ -1,12 +1,13 @@
 """A hash of all that decides a run: its settings, the data and code that they bring in, and the library."""
 
+import contextlib
 import dataclasses
 import functools
 import hashlib
 import sys
 import sysconfig
 import types
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -78,7 +79,7 @@ class Fingerprints:
         if isinstance(value, set | frozenset):
             return sorted(map(repr, map(describe, value)))
         if isinstance(value, Path):
-            return self._file(value) if value.is_file() else "folder"
+            return self._file(value) if value.is_file() else "folder" if value.is_dir() else str(value)
         if isinstance(value, Settings):
             # What a game read from its files, including those that it found by itself, is in its private attributes.
             return describe([type(value), list(value), value.__pydantic_private__])
@@ -91,10 +92,25 @@ class Fingerprints:
         if dataclasses.is_dataclass(value):
             names = [field.name for field in dataclasses.fields(value) if _is_users(value) or field.name not in _PLACES]
             return describe([type(value), *(getattr(value, name) for name in names)])
-        if isinstance(value, np.random.Generator):
-            return describe(value.bit_generator.state)
+        if not callable(value) and not type(value).__module__.startswith("scipy.stats."):
+            # Data frames, random generators and the like: what a copy would be made from.
+            with contextlib.suppress(TypeError):
+                return describe([list(part) if isinstance(part, Iterator) else part for part in value.__reduce_ex__(2)])
         # Methods, partial functions, Numba's functions and SciPy's frozen distributions.
-        wrapped = ("__func__", "__self__", "func", "args", "keywords", "py_func", "fget", "dist", "kwds")
+        wrapped = (
+            "__name__",
+            "__func__",
+            "__self__",
+            "func",
+            "args",
+            "keywords",
+            "py_func",
+            "fget",
+            "dist",
+            "kwds",
+            "xk",
+            "pk",
+        )
         parts = [getattr(value, name, None) for name in wrapped]
         return describe([type(value), parts, getattr(value, "__dict__", None) if _is_users(type(value)) else None])
 
