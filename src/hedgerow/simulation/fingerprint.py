@@ -20,6 +20,8 @@ from hedgerow.simulation.scenario import Scenario
 
 # Fields in which a reader keeps the place of its file, for messages. A moved folder is still the same input.
 _PLACES = ("source", "notes")
+# What tells apart methods, partial functions, Numba's functions and SciPy's frozen distributions.
+_PARTS = ("__name__", "__func__", "__self__", "func", "args", "keywords", "py_func", "fget", "dist", "kwds", "xk", "pk")
 
 
 @functools.cache
@@ -94,24 +96,9 @@ class Fingerprints:
             return describe([type(value), *(getattr(value, name) for name in names)])
         if not callable(value) and not type(value).__module__.startswith("scipy.stats."):
             # Data frames, random generators and the like: what a copy would be made from.
-            with contextlib.suppress(TypeError):
+            with contextlib.suppress(Exception):
                 return describe([list(part) if isinstance(part, Iterator) else part for part in value.__reduce_ex__(2)])
-        # Methods, partial functions, Numba's functions and SciPy's frozen distributions.
-        wrapped = (
-            "__name__",
-            "__func__",
-            "__self__",
-            "func",
-            "args",
-            "keywords",
-            "py_func",
-            "fget",
-            "dist",
-            "kwds",
-            "xk",
-            "pk",
-        )
-        parts = [getattr(value, name, None) for name in wrapped]
+        parts = [getattr(value, name, None) for name in _PARTS]
         return describe([type(value), parts, getattr(value, "__dict__", None) if _is_users(type(value)) else None])
 
     def _code(self, member: Any) -> Any:
