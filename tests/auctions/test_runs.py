@@ -43,13 +43,17 @@ def test_a_sampled_optimum_equals_an_assignment_solver():
     [
         {"kind": "unit-demand-auction", "rule": "gsp", "items": 3, "wants": 2, "supplies": 2},
         {"kind": "position-auction", "rule": "vcg", "click_rates": [1, 0.5], "scores": [1, 2, 1, 0.5, 1]},
+        {"kind": "public-project", "projects": 3, "wants": 2},
+        {"kind": "multi-unit-auction", "rule": "uniform-price", "units": 4, "demand": 3},
     ],
 )
 def test_compiled_payoffs_equal_the_plain_ones_that_other_tests_check(market):
-    game = hr.load_game(market | {"size": 5, "values": {"uniform": [0, 1]}, "bids": 11, "reserve": 0.1})
+    game = hr.load_game(market | {"size": 5, "values": {"uniform": [0, 1]}, "reserve": 0.1})
     plain, fast = Replay(game, runs=30), Replay(game, runs=30, fast=True)
     actions = (np.random.default_rng(0).random((5, 30)) * plain.available.sum(axis=2)).astype(int)
-    assert fast.play(actions)[0][plain.available] == pytest.approx(plain.play(actions)[0][plain.available])
+    (payoffs, series), (expected, expected_series) = fast.play(actions), plain.play(actions)
+    assert payoffs[plain.available] == pytest.approx(expected[plain.available])
+    assert series["revenue"] == pytest.approx(expected_series["revenue"])
 
 
 def test_events_move_the_reserve_and_the_rule():
@@ -72,6 +76,23 @@ def test_nobody_overbids_while_values_drift(more):
     values, bids = data["bid_value"].values[0], data["bid_mean"].values[0]
     assert (bids <= values + 1e-9).all() and (values > 0).sum() > 40
     assert bids[values < 0.89].max() == pytest.approx(0.3) and bids.max() > 0.3
+
+
+@pytest.mark.parametrize(
+    "market",
+    [
+        {"kind": "multi-unit-auction", "units": 3, "demand": 3},
+        {"kind": "combinatorial-auction", "items": 3, "demand": 2},
+    ],
+)
+def test_drawn_bidders_keep_the_planned_menu_when_some_values_are_zero(market):
+    game = hr.load_game(market | {"rule": "first-price", "size": 20, "values": {"choice": [0, 0.5, 1]}})
+    replay = Replay(game)
+    assert (replay.available.sum(axis=2) == replay.plan.actions).all()
+    replay.session.assign(np.array([0]), np.array([0]), game.read_type([1, 0, 0])[None])
+    replay.session.arrive = None
+    replay.admit(0, 0)
+    assert replay.available[0, 0].sum() == replay.plan.actions
 
 
 @pytest.mark.parametrize("throttling", [False, True])

@@ -53,7 +53,8 @@ class Bundles(NamedTuple):
 def _bundles(data: Bundles, seat: Seat) -> int:
     wanted = 0
     for want in range(data.bidders.wants):
-        wanted += good_of(data.bidders, seat.number, seat.run, want) >= 0
+        # Drawn bidders all have the same menu, even beside newcomers who want less.
+        wanted += good_of(data.bidders, seat.number, seat.run, want) >= 0 or not len(data.bidders.given)
     return data.counts[wanted]
 
 

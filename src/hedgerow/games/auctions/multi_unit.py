@@ -52,7 +52,7 @@ class Units(NamedTuple):
 def _menu(data: Units, seat: Seat) -> int:
     values, wanted = data.bidders.types[seat.number, seat.run], 0
     for value in values:
-        wanted += value > 0.0
+        wanted += value > 0.0 or not len(data.bidders.given)  # Drawn bidders all have the same menu.
     return max(wanted, 1) * len(data.bidders.grid.bids)
 
 
