@@ -78,6 +78,22 @@ def test_nobody_overbids_while_values_drift(more):
     assert bids[values < 0.89].max() == pytest.approx(0.3) and bids.max() > 0.3
 
 
+def test_newcomers_do_not_copy_bidders_who_want_other_items():
+    game = {"kind": "unit-demand-auction", "rule": "first-price", "values": np.eye(4) + np.eye(4)[[1, 2, 3, 0]] / 2}
+    fresh, copying = (
+        summary(game, population={"turnover": 0.02, "newcomers_start": start})["value"] for start in ("fresh", "copy")
+    )
+    assert copying == pytest.approx(fresh, rel=0.02)
+
+
+def test_a_copied_bid_stays_the_same_bid_on_the_same_item():
+    # All want item 1 most, and there is enough of it. They differ only in how many bids item 0 allows them.
+    game = {"kind": "unit-demand-auction", "rule": "first-price", "values": [[0.25, 1]] * 4, "supplies": 9, "bids": 21}
+    population = {"turnover": 0.01, "newcomers_start": "copy", "newcomers": lambda at: [at.random.random() / 2, 1]}
+    found = summary(game, rounds=3000, warmup=1000, population=population)
+    assert found["value"] > 0.99 * 4 and found["revenue"] < 0.01
+
+
 @pytest.mark.parametrize(
     "market",
     [

@@ -38,7 +38,9 @@ def _for_population(plan: Plan, population: Population) -> Plan:
     """Menus that follow a player's type are no longer fixed once types come from outside, and shrink as they drift."""
     if population.newcomers is not None and isinstance(plan.actions, Sequence):
         plan = replace(plan, actions=None, action_names=())
-    return replace(plan, actions_vanish=True) if population.drift and plan.actions is None else plan
+    # A copy can inherit weight on actions that its own type lacks.
+    outlives_type = population.drift or population.newcomers_start == "copy"
+    return replace(plan, actions_vanish=True) if outlives_type and plan.actions is None else plan
 
 
 class Blueprint:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +22,14 @@ if TYPE_CHECKING:
 
 # How many incumbents a newcomer compares, where types are vectors that cannot be sorted.
 _CANDIDATES = 32
+
+
+@runtime_checkable
+class Labelled(Protocol):
+    """A session whose types end in labels, such as the numbers of items, which say what the actions mean."""
+
+    @property
+    def labels(self) -> int: ...
 
 
 @dataclass(frozen=True)
@@ -135,15 +143,19 @@ class Newcomers:
 
     def _most_similar(self, incumbents: Ints, newcomers: Ints, round: int) -> tuple[Ints, Ints]:
         """Pair newcomers with incumbents, at random among equally similar ones. Some may find none."""
-        types, keys = self._world.session.types, self._keys(newcomers, round)
+        session = self._world.session
+        types, keys = session.types, self._keys(newcomers, round)
         if types is None or len(incumbents) == 0:
             return incumbents[:0], newcomers[:0]
         types = types.reshape(len(self._world.stage.lanes), -1)
         if types.shape[1] > 1:
             draws = uniforms(keys[:, None], np.arange(1, _CANDIDATES + 1))
             candidates = incumbents[np.asarray(draws * len(incumbents), dtype=np.int64)]
-            distance = np.abs(types[candidates] - types[newcomers, None]).sum(axis=2)
-            sources = candidates[np.arange(len(newcomers)), distance.argmin(axis=1)]
+            gaps = np.abs(types[candidates] - types[newcomers, None])
+            first_label = types.shape[1] - (session.labels if isinstance(session, Labelled) else 0)
+            distance = np.where(gaps[..., first_label:].any(axis=2), np.inf, gaps.sum(axis=2))
+            found = np.flatnonzero(distance.min(axis=1) < np.inf)
+            sources, newcomers = candidates[found, distance[found].argmin(axis=1)], newcomers[found]
         else:
             incumbents = incumbents[np.argsort(types[incumbents, 0], kind="stable")]
             known, wanted = types[incumbents, 0], types[newcomers, 0]

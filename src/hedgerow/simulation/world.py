@@ -148,10 +148,7 @@ class World:
 
     @property
     def _actions_vanish(self) -> bool:
-        plan = self.blueprint.plan
-        # A copy can inherit weight on actions that its own type lacks.
-        inherits = self.blueprint.scenario.population.newcomers_start == "copy" and plan.actions is None
-        return plan.actions_vanish or self.session.allow is not None or inherits
+        return self.blueprint.plan.actions_vanish or self.session.allow is not None
 
     def _wire_cohorts(self) -> None:
         blueprint, stage = self.blueprint, self.stage

@@ -313,6 +313,11 @@ class AuctionSession(SmoothSession):
             **parts,
         )
 
+    @property
+    def labels(self) -> int:
+        """How many of a type's entries name goods. A newcomer copies only a bidder who wants the same ones."""
+        return self.data.bidders.types.shape[2] - self.game.wanted
+
     def assign(self, seats: Ints, runs: Ints, types: NDArray[Any]) -> None:
         super().assign(seats, runs, types)
         self.data.bidders.changed[seats, runs] = self.data.bidders.stale[runs] = True
