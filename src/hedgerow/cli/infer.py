@@ -128,6 +128,7 @@ def what_if(
     learners: Annotated[list[str] | None, Parameter(name="--learner")] = None,
     turnover: list[float] | None = None,
     newcomers: list[str] | None = None,
+    calibrate: Annotated[bool, Parameter(negative="--no-calibrate")] = True,
     changes: Changes = None,
     report: Path | None = None,
     threads: Threads = None,
@@ -151,6 +152,8 @@ def what_if(
         A bidder's chance of replacement in each round. May be repeated; 0, 0.001 and the scenario's by default.
     newcomers
         Whether they start `fresh` or `copy` an incumbent; both by default.
+    calibrate
+        Correct the fitted values for the bias that each learner would have left in them.
     report
         Write a self-contained HTML report to this file.
     """
@@ -163,6 +166,7 @@ def what_if(
         learners=learners,
         turnover=turnover,
         newcomers=newcomers,
+        calibrate=calibrate,
         changes=assignments(changes),
         threads=threads,
         progress=True,

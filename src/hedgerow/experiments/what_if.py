@@ -15,6 +15,7 @@ from hedgerow.experiments.loading import Source, load_scenario, read_source
 from hedgerow.games.auctions.position import PositionAuction, ProcurementAuction, SingleItemAuction
 from hedgerow.games.auctions.pricing import ClickRates, Rule
 from hedgerow.inference.answer import Estimates
+from hedgerow.inference.calibration import calibrated, values_of
 from hedgerow.inference.market import caveats, fit_market, money_unit, working_values
 from hedgerow.inference.replay import replay
 from hedgerow.learners import Learner
@@ -70,6 +71,13 @@ class _Case(NamedTuple):
     label: dict[str, Any]
     scenario: Scenario
 
+    def under(self, proposals: Sequence[Mapping[str, Any]]) -> list[Scenario]:
+        """The present rules, and then each proposal."""
+        return [
+            self.scenario,
+            *(self.scenario.with_settings(game=self.scenario.game.after(each)) for each in proposals),
+        ]
+
 
 @dataclass(repr=False)
 class Forecast(Viewed):
@@ -108,6 +116,24 @@ def _cases(base: Scenario, question: _Question) -> list[_Case]:
             label = {"learner": name, "turnover": turnover, "newcomers": start}
             cases.append(_Case(label, base.with_settings(population=population, **cast)))
     return cases
+
+
+def _corrected(cases: list[_Case], base: Scenario, estimates: Estimates) -> list[_Case]:
+    """Each learner gets the values at which it would have left the log, under the log's own turnover."""
+    games: dict[str, Any] = {}
+    for label, scenario in cases:
+        if label["learner"] not in games:
+            as_logged = scenario.with_settings(population=base.population)
+            games[label["learner"]] = calibrated(as_logged, estimates.log.terms, estimates.facts["auctions"])
+    return [_Case(label, scenario.with_settings(game=games[label["learner"]])) for label, scenario in cases]
+
+
+def _is_as_fitted(game: Any, estimates: Estimates) -> bool:
+    """Whether the user has left the values and the present rules alone."""
+    fitted = load_scenario(fit_market(estimates)).game
+    return all(
+        describe(getattr(game, key)) == describe(getattr(fitted, key, None)) for key in ("values", *game.changeable)
+    )
 
 
 def _by_run(result: Result) -> dict[str, Floats]:
@@ -180,6 +206,7 @@ def what_if(
     learners: Any = None,
     turnover: float | Sequence[float] | None = None,
     newcomers: str | Sequence[str] | None = None,
+    calibrate: bool = True,
     changes: Mapping[str, Any] | Iterable[tuple[str, Any]] = (),
     threads: int | None = None,
     progress: bool | None = None,
@@ -188,7 +215,8 @@ def what_if(
 
     `market` is the answer of `infer`, or an auction's scenario. Each proposal and the present rules are simulated for
     every combination of `learners`, `turnover` and `newcomers` ("fresh" or "copy"). `changes` sets the scenario's
-    dotted keys, such as `rounds` and `runs`.
+    dotted keys, such as `rounds` and `runs`. With `calibrate`, fitted values are first corrected for the bias that
+    each learner would have left in them.
     """
     assumed = {"learners": learners, "turnover": turnover, "newcomers": newcomers}
     question = _Question(rule=rule, reserve=reserve, click_rates=click_rates, threads=threads, **assumed)
@@ -198,15 +226,23 @@ def what_if(
         raise InputError("events: they would change the rules that are being compared; leave them out")
     base = base.with_settings(runs=base.runs if base.runs > 1 else _FEWEST_RUNS, measure=[])
     game: Any = base.game
-    games, cases = [game, *(game.after(proposal) for proposal in proposals)], _cases(base, question)
-    cells = [[case.scenario.with_settings(game=each) for each in games] for case in cases]
-    for scenario in itertools.chain(*cells):
-        Blueprint(scenario)
+    cases = _cases(base, question)
+    for case in cases:
+        for scenario in case.under(proposals):
+            Blueprint(scenario)
+    calibrate = calibrate and estimates is not None and _is_as_fitted(game, estimates)
     with progress_bar(progress) as bar:
-        bar.expect(len(cases) * len(games) * base.rounds * base.runs)
-        played = [[_by_run(run_scenario(each, question.threads, bar.advance)) for each in row] for row in cells]
+        bar.expect(len(cases) * (1 + len(proposals)) * base.rounds * base.runs)
+        cases = _corrected(cases, base, estimates) if calibrate and estimates else cases
+        played = [
+            [_by_run(run_scenario(each, question.threads, bar.advance)) for each in case.under(proposals)]
+            for case in cases
+        ]
     logged, *frozen = _replays(estimates, base, [{}, *proposals])
     baselines = [case.label | _checked(row[0], logged) for case, row in zip(cases, played, strict=True)]
+    if calibrate:
+        for case, baseline in zip(cases, baselines, strict=True):
+            baseline["value_correction"] = _change(values_of(case.scenario.game).sum(), values_of(game).sum())
     answers = []
     for number, (proposal, replayed) in enumerate(zip(proposals, frozen, strict=True), 1):
         forecasts = [
@@ -224,6 +260,7 @@ def what_if(
         notes.append("No simulation reproduces the log under its own rules, so these forecasts are weak evidence.")
     scope = {key: getattr(base, key) for key in ("title", "rounds", "warmup", "runs", "seed")}
     present = {"kind": game.name, "rule": game.rule, "reserve": game.reserve, "fits_within": FITS_WITHIN}
+    present["calibrated"] = calibrate
     return Forecast({"proposals": answers, "log": logged, "baselines": baselines, "notes": notes} | present | scope)
 
 

@@ -138,7 +138,9 @@ def _checked(place: Path, frame: pl.DataFrame) -> pl.DataFrame:
         if name in ("bid", *_POSITIVE, *_AMOUNTS):
             least = 1 / _LARGEST if name in _POSITIVE else -1 if name == "slot" else 0
             wanted = f"{'above' if least > 0 else 'at least'} 0, and at most {_LARGEST:g}"
-            refuse_rows(place, frame, ~frame[name].is_between(least, _LARGEST), name, wanted)
+            ends: Any = frame[name].min(), frame[name].max()
+            if ends[0] is not None and not least <= ends[0] <= ends[1] <= _LARGEST:
+                refuse_rows(place, frame, ~frame[name].is_between(least, _LARGEST), name, wanted)
     if "slot" in frame:
         refuse_rows(place, frame, pl.col("slot") != pl.col("slot").floor(), "slot", "a whole number")
     if "throttled" in frame:

@@ -48,10 +48,18 @@ class Book(NamedTuple):
     ties: SmallInts
     """Beside each of those: the first rank with that score, and the one after the last."""
 
+    @property
+    def has_limits(self) -> bool:
+        return bool(len(self.limits) > 1 or self.limits[0] < np.inf)
+
+
+unsigned: Any = np.uint64
+"""Spares an index the test for counting from the end."""
+
 
 @inline
 def at(numbers: Floats, index: int) -> float:
-    return numbers[index if len(numbers) > 1 else 0]
+    return numbers[unsigned(index) * unsigned(len(numbers) > 1)]
 
 
 @inline

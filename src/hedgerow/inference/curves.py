@@ -6,46 +6,50 @@ Sorting a bidder's jumps and adding them up gives its whole curve, of which only
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from hedgerow.games.auctions.pricing import FIRST_PRICE, price, reaches
-from hedgerow.inference.book import ON_TICK, Book, at, is_accepted
-from hedgerow.inference.ordering import order_within
+from hedgerow.inference.book import ON_TICK, Book, at, is_accepted, unsigned
+from hedgerow.inference.ordering import index_mask, order_within, packed, sort_packed
 from hedgerow.numerics.arrays import Floats, Ints, SmallInts
 from hedgerow.numerics.compile import compiled, inline
 from hedgerow.numerics.memory import prefetch
+from hedgerow.numerics.packs import span
 
 BID, CLICKS, COST, CHANCE = range(4)
 """Columns of a jump, and but for the last of a point. `CHANCE` is how much of the jump a bid of exactly `BID` gets."""
 WEIGHT, BID_SUM = 0, 3
-"""The other columns of what a row really brought."""
+"""The other columns of what rows really brought."""
 _AHEAD = 16
+_POINTS_AT_ONCE = 1024
 # Where jumps cancel, sums this far below the largest are rounding.
 _RESIDUE = 1e-11
 
 
 @inline
-def _put(book: Book, jumps: Floats, count: int, bid: float, clicks: float, cost: float, chance: float) -> None:
-    if book.tick:
-        ticks = math.ceil(bid / book.tick - ON_TICK)
-        bid, chance = ticks * book.tick, chance if ticks - bid / book.tick < ON_TICK else 1.0
-    jumps[count, BID], jumps[count, CLICKS], jumps[count, COST], jumps[count, CHANCE] = abs(bid), clicks, cost, chance
+def _put(tick: float, jump: Floats, bid: float, clicks: float, cost: float, chance: float) -> None:
+    if tick:
+        ticks = math.ceil(bid / tick - ON_TICK)
+        bid, chance = ticks * tick, chance if ticks - bid / tick < ON_TICK else 1.0
+    jump[BID], jump[CLICKS], jump[COST], jump[CHANCE] = abs(bid), clicks, cost, chance
 
 
 @inline
 def _add_row(book: Book, row: int, jumps: Floats, count: int) -> tuple[int, float, float]:
     """Write a row's jumps from the lowest slot up. Returns the new count, and the logged bid's clicks and cost."""
-    auction = book.auctions[row]
+    auction = unsigned(book.auctions[row])
     start, reserve = book.starts[auction], at(book.reserves, auction)
     score, scale, limit = at(book.scores, row), at(book.scales, row), at(book.limits, row)
     worth, accepted = at(book.weights, row) * at(book.qualities, row), is_accepted(book, row, reserve)
     own, rivals = score * book.bids[row] if accepted else -1.0, book.entered[auction] - accepted
+    per_score, per_scale = 1.0 / score, 1.0 / scale
     below = paid = displaced = won = spent = all_clicks = all_cost = 0.0
     for slot in range(min(rivals, len(book.slots.rates) - 2), -1, -1):
         threshold, chance, share = reserve, 1.0, 1.0 * accepted
         if slot < rivals:
-            rank = start + slot + reaches(own, book.ranked[start + slot])
+            rank = unsigned(start + slot + reaches(own, book.ranked[unsigned(start + slot)]))
             threshold, first, end = book.ranked[rank], book.ties[rank, 0], book.ties[rank, 1]
             reached, passed = reaches(own, threshold), not reaches(threshold, own)
             # Level with m rivals, a bid passes the k-th of them from the top with chance k / (m + 1).
@@ -53,50 +57,97 @@ def _add_row(book: Book, row: int, jumps: Floats, count: int) -> tuple[int, floa
             share = passed + (reached ^ passed) * chance
         displaced += (book.slots.rates[slot] - below) * threshold
         rate, fixed, _ = price(book.rule, book.slots, slot, 0, threshold, displaced)
-        clicks, cost, below, paid = worth * scale * (rate - below), worth / score * (fixed - paid), rate, fixed
-        won, spent, bid = won + share * clicks, spent + share * cost, threshold / score
+        clicks, cost, below, paid = worth * scale * (rate - below), worth * per_score * (fixed - paid), rate, fixed
+        won, spent, bid = won + share * clicks, spent + share * cost, threshold * per_score
         if reaches(bid, limit):
             if not reaches(limit, bid):
                 continue
             clicks, cost, chance = clicks * chance, cost * chance, 1.0
-        _put(book, jumps, count, bid / scale, clicks, cost, chance)
+        _put(book.tick, jumps[unsigned(count)], bid * per_scale, clicks, cost, chance)
         count, all_clicks, all_cost = count + 1, all_clicks + clicks, all_cost + cost
     if limit < np.inf and all_clicks > 0.0:
-        _put(book, jumps, count, limit / scale, -all_clicks, -all_cost, 0.0)
+        _put(book.tick, jumps[unsigned(count)], limit * per_scale, -all_clicks, -all_cost, 0.0)
         count += 1
-    return count, won, won * book.bids[row] / scale if book.rule == FIRST_PRICE else spent
-
-
-@compiled
-def _find_jumps(book: Book, rows: SmallInts, jumps: Floats, ends: Ints, earned: Floats) -> None:
-    count = 0
-    for place in range(len(rows)):
-        row = rows[place]
-        count, earned[place, CLICKS], earned[place, COST] = _add_row(book, row, jumps, count)
-        earned[place, WEIGHT] = at(book.weights, row)
-        earned[place, BID_SUM] = at(book.weights, row) * book.bids[row] / at(book.scales, row)
-        ends[place + 1] = count
+    return count, won, won * book.bids[row] * per_scale if book.rule == FIRST_PRICE else spent
 
 
 @inline
-def _push(points: Floats, origin: int, top: int, bid: float, clicks: float, cost: float, hull: bool) -> int:
-    """Add a point. A hull takes them in order of clicks, and sheds those that the new one leaves above it."""
-    if hull and clicks <= points[top, CLICKS]:
+def _fetch(array: Any, index: int) -> None:
+    prefetch(np.int64(array.ctypes.data) + array.strides[0] * np.int64(index))
+
+
+@compiled
+def _find_jumps(
+    book: Book, rows: SmallInts, stretches: Ints, mask: int, jumps: Floats, keys: Ints, ends: Ints, earned: Floats
+) -> None:
+    """`ends` and `earned` go by stretch of rows."""
+    count, last = 0, len(rows) - 1
+    for stretch in range(len(earned)):
+        weight = won = spent = bids = 0.0
+        for place in span(stretches[stretch], stretches[stretch + 1]):
+            # One bidder's rows lie far apart.
+            later, soon = rows[min(place + _AHEAD, last)], book.auctions[rows[min(place + _AHEAD // 2, last)]]
+            _fetch(book.auctions, later), _fetch(book.bids, later), _fetch(book.scores, later)
+            _fetch(book.starts, soon), _fetch(book.entered, soon)
+            start = book.starts[book.auctions[rows[min(place + _AHEAD // 4, last)]]]
+            (
+                _fetch(book.ranked, start),
+                _fetch(book.ranked, start + 3),
+                _fetch(book.ties, start),
+                _fetch(book.ties, start + 3),
+            )
+            row, first = unsigned(rows[place]), count
+            count, clicks, cost = _add_row(book, row, jumps, count)
+            for jump in span(first, count):
+                keys[jump] = packed(jumps[jump, BID], jump, mask)
+            weight, won, spent = weight + at(book.weights, row), won + clicks, spent + cost
+            bids += at(book.weights, row) * book.bids[row] / at(book.scales, row)
+        sums, ends[stretch + 1] = earned[stretch], count
+        sums[WEIGHT], sums[CLICKS], sums[COST], sums[BID_SUM] = weight, won, spent, bids
+
+
+@inline
+def _write(points: Floats, place: int, bid: float, clicks: float, cost: float) -> int:
+    point = points[unsigned(place)]
+    point[BID], point[CLICKS], point[COST] = bid, clicks, cost
+    return place
+
+
+@inline
+def _push(points: Floats, origin: int, top: int, bid: float, clicks: float, cost: float) -> int:
+    """Add a point, in order of clicks, to a hull, which sheds the corners that the new one leaves above it."""
+    if clicks <= points[top, CLICKS]:
         return top
-    while hull and top > origin:
+    while top > origin:
         x, y = points[top - 1, CLICKS], points[top - 1, COST]
         if (points[top, COST] - y) * (clicks - x) < (cost - y) * (points[top, CLICKS] - x):
             break
         top -= 1
-    points[top + 1, BID], points[top + 1, CLICKS], points[top + 1, COST] = bid, clicks, cost
-    return top + 1
+    return _write(points, top + 1, bid, clicks, cost)
+
+
+@inline
+def _extend(points: Floats, origin: int, top: int, last: int) -> int:
+    """Add to a hull the points that lie after its top, up to `last`."""
+    # Pushing branches unpredictably. So first drop, without a branch, points that lie above their two neighbours.
+    while last - top > 8:
+        kept, before, x, y = top + 1, last, points[top, CLICKS], points[top, COST]
+        for place in span(top + 1, last):
+            clicks, cost, following = points[place, CLICKS], points[place, COST], points[unsigned(place + 1)]
+            is_corner = (cost - y) * (following[CLICKS] - x) <= (following[COST] - y) * (clicks - x)
+            kept, x, y = _write(points, kept, points[place, BID], clicks, cost) + is_corner, clicks, cost
+        last = _write(points, kept, points[last, BID], points[last, CLICKS], points[last, COST])
+        if 4 * (last - top) > 3 * (before - top):
+            break
+    for place in span(top + 1, last + 1):
+        top = _push(points, origin, top, points[place, BID], points[place, CLICKS], points[place, COST])
+    return top
 
 
 @inline
 def _begin(points: Floats, origin: int) -> int:
     """Staying out brings nothing and costs nothing."""
-    points[origin, BID], points[origin, CLICKS], points[origin, COST] = -np.inf, 0.0, 0.0
-    return origin
+    return _write(points, origin, -np.inf, 0.0, 0.0)
 
 
 @compiled
@@ -106,12 +157,18 @@ def _add_up(
     """Each group's points at every jump and just above it, which is at the same bid unless there is a tick."""
     for group in range(len(edges) - 1):
         origin, place, end, clicks, cost = ends[group], edges[group], edges[group + 1], 0.0, 0.0
-        top = _begin(points, origin)
+        top = last = _begin(points, origin)
         while place < end:
-            bid, first, tie_clicks, tie_cost, following = jumps[order[place], BID], place, clicks, cost, np.inf
+            bid, first, tie_clicks, tie_cost, following = (
+                jumps[unsigned(order[unsigned(place)]), BID],
+                place,
+                clicks,
+                cost,
+                np.inf,
+            )
             while place < end:
-                prefetch(np.int64(jumps.ctypes.data) + 32 * order[min(place + _AHEAD, end - 1)])
-                jump = jumps[order[place]]
+                _fetch(jumps, order[unsigned(min(place + 2 * _AHEAD, end - 1))])
+                jump = jumps[unsigned(order[unsigned(place)])]
                 if not reaches(bid, jump[BID]):
                     following = jump[BID]
                     break
@@ -119,10 +176,12 @@ def _add_up(
                 clicks, cost, place = clicks + jump[CLICKS], cost + jump[COST], place + 1
             # A tie with one rival in one auction lies halfway between its neighbours, and so is never a corner.
             if place > first + 1 or tick or not hull:
-                top = _push(points, origin, top, bid, tie_clicks, bid * tie_clicks if pays_bid else tie_cost, hull)
+                last = _write(points, last + 1, bid, tie_clicks, bid * tie_clicks if pays_bid else tie_cost)
             if following > bid + 1.5 * tick:
-                top = _push(points, origin, top, bid + tick, clicks, (bid + tick) * clicks if pays_bid else cost, hull)
-        ends[group + 1] = top + 1
+                last = _write(points, last + 1, bid + tick, clicks, (bid + tick) * clicks if pays_bid else cost)
+            if hull and (last - top >= _POINTS_AT_ONCE or place == end):
+                top = last = _extend(points, origin, top, last)
+        ends[group + 1] = last + 1
 
 
 @compiled
@@ -138,7 +197,7 @@ def _hull_of(points: Floats, order: Ints, edges: Ints, corners: Floats, ends: In
                     if cost >= corners[top, COST]:
                         continue
                     top -= 1
-                top = _push(corners, origin, top, np.nan, clicks, cost, True)
+                top = _push(corners, origin, top, np.nan, clicks, cost)
         ends[group + 1] = top + 1
 
 
@@ -151,21 +210,23 @@ class Jumps:
     order: Ints
     edges: Ints
     """By group, into `order`."""
-    row_edges: Ints
-    """By row, into `table`."""
+    stretch_edges: Ints
+    """By stretch of rows, into `table`."""
     earned: Floats
-    """By row."""
+    """By stretch: the sums of what its rows really brought."""
 
     @classmethod
-    def of(cls, book: Book, rows: SmallInts, groups: Ints) -> "Jumps":
-        """`groups` says where in `rows` each one begins."""
+    def of(cls, book: Book, rows: SmallInts, groups: Ints, stretches: Ints) -> "Jumps":
+        """`groups` says where in `rows` each one begins, and `stretches` may cut them further."""
         slots = len(book.slots.rates) - 1
         few = slots <= 4
         most = len(rows) * slots if few else np.minimum(book.entered[book.auctions[rows]] + 1, slots).sum()
-        table, earned = np.empty((most + len(rows), 4)), np.empty((len(rows), 4))
-        ends = np.zeros(len(rows) + 1, dtype=np.int64)
-        _find_jumps(book, rows, table, ends, earned)
-        return cls(book, table[: ends[-1]], order_within(table, ends[groups]), ends[groups], ends, earned)
+        most += len(rows) * book.has_limits
+        table, keys, mask = np.empty((most, 4)), np.empty(most, dtype=np.int64), index_mask(most)
+        earned, ends = np.empty((len(stretches) - 1, 4)), np.zeros_like(stretches)
+        _find_jumps(book, rows, stretches, mask, table, keys, ends, earned)
+        edges = ends[np.searchsorted(stretches, groups)]
+        return cls(book, table[: ends[-1]], sort_packed(table, keys[: ends[-1]], edges, mask), edges, ends, earned)
 
     def _points(self, table: Floats, order: Ints, hull: bool) -> tuple[Floats, Ints]:
         points, ends = np.empty((2 * len(order) + len(self.edges), 3)), np.zeros_like(self.edges)
@@ -178,7 +239,7 @@ class Jumps:
 
     def hulls(self, table: Floats | None = None) -> tuple[Floats, Ints]:
         """Like `curves`, but only the corners. `table` may hold the same jumps with other weights."""
-        can_fall = len(self.book.limits) > 1 or self.book.limits[0] < np.inf
+        can_fall = self.book.has_limits
         points, edges = self._points(self.table if table is None else table, self.order, not can_fall)
         if not can_fall:
             return points, edges

@@ -42,31 +42,26 @@ class Batch:
     """Where each one's rows begin."""
     turns: Ints | None
     """By row: its place in order of bidder and time, if contexts have changed that order."""
+    stretches: Ints
+    """Where the stretches begin over which `jumps` sums what was earned."""
 
     @classmethod
-    def of(cls, log: Log, rows: SmallInts, starts: Ints) -> "Batch":
-        if not log.has("context"):
-            return cls(Jumps.of(log.book, rows, starts), np.arange(len(starts)), starts, None)
-        keys = np.repeat(np.arange(len(starts) - 1) << 32, np.diff(starts)) + log.column("context")[rows]
-        turns = np.argsort(keys, kind="stable")
-        groups = np.flatnonzero(np.diff(keys[turns], prepend=-1, append=-1))
-        return cls(Jumps.of(log.book, rows[turns], groups), np.searchsorted(groups, starts), starts, turns)
+    def of(cls, log: Log, rows: SmallInts, starts: Ints, by_row: bool = False) -> "Batch":
+        groups, turns = starts, None
+        if log.has("context"):
+            keys = np.repeat(np.arange(len(starts) - 1) << 32, np.diff(starts)) + log.column("context")[rows]
+            turns = np.argsort(keys, kind="stable")
+            rows, groups = rows[turns], np.flatnonzero(np.diff(keys[turns], prepend=-1, append=-1))
+        stretches = np.arange(len(rows) + 1) if by_row else groups
+        return cls(
+            Jumps.of(log.book, rows, groups, stretches), np.searchsorted(groups, starts), starts, turns, stretches
+        )
 
-    def edges(self, table: Floats | None = None) -> tuple[Floats, Ints]:
-        return pool_edges(*self.jumps.hulls(table), self.bidders)
+    def edges(self) -> tuple[Floats, Ints]:
+        return pool_edges(*self.jumps.hulls(), self.bidders)
 
     def earned(self) -> Floats:
-        earned = np.zeros((len(self.starts) - 1, 4))
-        _sum_rows(self.jumps.earned, self.starts, earned)
-        return earned
-
-
-@compiled
-def _sum_rows(table: Floats, starts: Ints, sums: Floats) -> None:
-    for stretch in range(len(sums)):
-        for row in range(starts[stretch], starts[stretch + 1]):
-            for column in range(4):
-                sums[stretch, column] += table[row, column]
+        return np.add.reduceat(self.jumps.earned, np.searchsorted(self.stretches, self.starts[:-1]))
 
 
 @compiled
@@ -84,9 +79,9 @@ def _bootstrap(log: Log, batch: Batch, resamples: int, random: np.random.Generat
     turns = (np.arange(len(owners)) if batch.turns is None else batch.turns) - batch.starts[owners]
     blocks = firsts[owners] + turns * counts[owners] // sizes[owners]
     by_block = np.column_stack([np.bincount(blocks, column) for column in jumps.earned.T])
-    of_jumps, table = np.repeat(blocks, np.diff(jumps.row_edges))[jumps.order], jumps.table[jumps.order]
+    of_jumps, table = np.repeat(blocks, np.diff(jumps.stretch_edges))[jumps.order], jumps.table[jumps.order]
     # In sorted order, so that each resample reads straight through.
-    ordered = Jumps(jumps.book, table, np.arange(len(table)), jumps.edges, jumps.row_edges, jumps.earned)
+    ordered = Jumps(jumps.book, table, np.arange(len(table)), jumps.edges, jumps.stretch_edges, jumps.earned)
     weighed, span, ends = table.copy(), value_span(log), np.empty((resamples, len(sizes), 2))
     rationality = log.terms.rationality if log.terms.estimator == "quantal" else 0.0
     for resample in range(resamples):
@@ -122,7 +117,7 @@ def fit(log: Log, labels: SmallInts, count: int, resamples: int = 0) -> Fit:
 
     def work(ends: tuple[int, int]) -> tuple[Floats, Floats, Floats]:
         starts = edges[ends[0] : ends[1] + 1]
-        batch = Batch.of(log, order[starts[0] : starts[-1]], starts - starts[0])
+        batch = Batch.of(log, order[starts[0] : starts[-1]], starts - starts[0], by_row=resamples > 0)
         earned, random = batch.earned(), np.random.default_rng([log.terms.seed, ends[0]])
         intervals = _bootstrap(log, batch, resamples, random) if resamples else np.full((len(earned), 2), np.nan)
         return earned, estimate(*batch.edges(), earned, value_span(log), log.terms.rationality or 0.0), intervals

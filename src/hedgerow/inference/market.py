@@ -14,6 +14,7 @@ _GAPS_TO_BE_GONE = 10
 _MOST_CHAINED = 200
 # Bidders are taken to overbid if this share of bids exceeds their values by more than this share.
 _OFTEN, _FAR = 0.002, 0.25
+_PILE, _FEWEST_IN_PILE = 0.01, 10
 
 
 def working_values(estimates: Estimates) -> Floats:
@@ -93,19 +94,35 @@ def _fit_draws(log: Log, numbers: Floats, seats: Ints | None, key: str, factors_
         return {key: _short(levels)}
     if seats is None and (numbers - levels[owners]).var() < 0.5 * numbers.var():
         return {key: {"choice": _short(_quantiles(levels, counts, _QUANTILES))}}
-    points = np.quantile(numbers if seats is None else noise, (np.arange(_QUANTILES) + 0.5) / _QUANTILES)
-    return {key: {"choice": _short(points), "redraw": True}} | ({} if seats is None else {factors_key: _short(levels)})
+    # Finer in the tails, since learners tune themselves by the extremes.
+    tail = 0.5 ** np.arange(1, np.log2(max(len(numbers) / _QUANTILES, 1))) / _QUANTILES
+    edges = np.sort(np.concatenate([np.linspace(0, 1, _QUANTILES + 1), tail, 1 - tail]))
+    points = np.quantile(numbers if seats is None else noise, (edges[1:] + edges[:-1]) / 2)
+    drawn = {"choice": _short(points), "weights": _short(np.diff(edges) * _QUANTILES), "redraw": True}
+    return {key: drawn} | ({} if seats is None else {factors_key: _short(levels)})
 
 
 def _fit_grid(log: Log, bids: Floats, values: Floats, reserve: float) -> dict[str, Any]:
     """The log's own steps if it has few, and wide enough for every value, since another rule may draw bids there."""
-    least, most = np.quantile(bids, [0.001, 0.999]) if len(levels := np.unique(bids)) > _MOST_BIDS else levels[[0, -1]]
-    low, high = (min(least, values.min(), 0.9 * reserve), reserve) if log.mirror else (0.0, max(most, values.max()))
+    levels = np.unique(bids)
+    least, most = np.quantile(bids, [0.02, 0.999]) if len(levels) > _MOST_BIDS else levels[[0, -1]]
+    least = min(least, np.quantile(values[log.column("bidder")], 0.02))
+    low, high = (min(least, 0.9 * reserve), reserve) if log.mirror else (0.0, max(most, values.max()))
     step = log.terms.tick or _short(np.diff(levels).min() if len(levels) > 1 else 0.0)
     if step and 10 <= (high - low) / step < _MOST_BIDS and np.abs(levels / step - np.round(levels / step)).max() < 1e-3:
         ends = np.floor(low / step + ON_TICK), np.ceil(high / step - ON_TICK)
         return {"step": step, "low": _short(ends[0] * step), "high": _short(ends[1] * step)}
     return {"count": _USUAL_BIDS, "low": _short(low), "high": _short(high or 1.0)}
+
+
+def _raised_to_caps(log: Log, bids: Floats, values: Floats) -> Floats:
+    """A bidder whose bids pile up at a ceiling of its own, a little above its estimate, is stopping at its value."""
+    bidders, tops = log.column("bidder"), np.zeros(len(values))
+    np.maximum.at(tops, bidders, bids)
+    if log.mirror or (tops[bidders] == tops.max()).mean() > 0.5:
+        return values
+    piles_up = np.bincount(bidders, bids == tops[bidders]) >= np.maximum(_PILE * np.bincount(bidders), _FEWEST_IN_PILE)
+    return np.where(piles_up & (tops > values) & (tops <= (1 + 2 * _FAR) * values), tops, values)
 
 
 def caveats(estimates: Estimates) -> list[str]:
@@ -137,6 +154,7 @@ def fit_market(estimates: Estimates) -> dict[str, Any]:
     log, terms, book = estimates.log, estimates.log.terms, estimates.log.book
     unit, total, stays = money_unit(log), len(book.entered), _stays(log)
     values, bids = np.maximum(working_values(estimates), 0.0) * unit, log.column("bid") / book.scales * unit
+    values = _raised_to_caps(log, bids, values)
     reserve = _short(float(log.shown(book.reserves / log.by_auction(book.scales)).mean()) * unit)
     seats, lengths, own = _seats(stays, values, total), stays.end - stays.first, values[log.column("bidder")]
     ranks = log.has("score") or log.has("quality") or terms.rates.tolist() != [1.0]

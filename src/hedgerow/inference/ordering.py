@@ -10,10 +10,13 @@ from hedgerow.numerics.arrays import Floats, Ints, SmallInts
 from hedgerow.numerics.compile import compiled, inline
 
 
-@compiled
-def _pack(bits: Ints, mask: int, keys: Ints) -> None:
-    for index in range(len(keys)):
-        keys[index] = (bits[index, 0] & ~mask) | index
+def index_mask(count: int) -> int:
+    return (1 << int(count).bit_length()) - 1
+
+
+@inline
+def packed(number: float, index: int, mask: int) -> int:
+    return (np.float64(number).view(np.int64) & ~mask) | np.int64(index)  # type: ignore[return-value]
 
 
 @inline
@@ -45,14 +48,18 @@ def _unpack(table: Floats, edges: Ints, mask: int, keys: Ints) -> None:
             first = last
 
 
-def order_within(table: Floats, edges: Ints) -> Ints:
-    """The order of a table's rows by its first column, which is not negative, from each edge up to the next."""
-    keys, mask = np.empty(edges[-1], dtype=np.int64), (1 << int(edges[-1]).bit_length()) - 1
-    _pack(table.view(np.int64), mask, keys)
+def sort_packed(table: Floats, keys: Ints, edges: Ints, mask: int) -> Ints:
+    """Turn the `packed` first column of a table, in place, into `order_within`."""
     for first, end in itertools.pairwise(edges.tolist()):
         keys[first:end].sort()
     _unpack(table, edges, mask, keys)
     return keys
+
+
+def order_within(table: Floats, edges: Ints) -> Ints:
+    """The order of a table's rows by its first column, which is not negative, from each edge up to the next."""
+    mask = index_mask(len(table))
+    return sort_packed(table, packed(table[:, 0], np.arange(len(table)), mask), edges, mask)  # type: ignore[arg-type]
 
 
 @compiled

@@ -18,11 +18,12 @@ STATUSES = {
     "negative-regret": "it beat every constant bid, so it reacts to something: add contexts, value scales or windows",
     "out-of-range": "its regret is least outside the range of values considered",
     "few-auctions": f"it bid in fewer than {FEWEST_AUCTIONS} auctions",
+    "high-regret": "at any value it gave up over half of what it could have earned, so the estimate may be far off",
     "wide-bounds": "every value from low to high explains its bids equally well",
     "identified": "one value, or a narrow range, explains its bids best",
 }
 """In order of precedence."""
-_WIDE = 0.1
+_WIDE, _HIGH_REGRET = 0.1, 0.5
 _USED_UP, _OFTEN = 0.95, 0.2
 
 
@@ -66,7 +67,8 @@ def describe(log: Log, fit: Fit, exhausted: Flags) -> list[dict[str, Any]]:
         "quantal": np.where(bounded & (terms.value_range is None), np.nan, found[column.QUANTAL]),
     }
     wide = ~bounded & (high - low > _WIDE * log.shown(additive))
-    tests = [never, always, exhausted, found[column.REGRET] < 0, outside, fit.auctions < FEWEST_AUCTIONS, wide]
+    tests = [never, always, exhausted, found[column.REGRET] < 0, outside, fit.auctions < FEWEST_AUCTIONS]
+    tests += [~never & (found[column.RATIO] > _HIGH_REGRET), wide]
     flags = [
         [name for name, holds in zip(STATUSES, row, strict=False) if holds] for row in np.transpose(tests).tolist()
     ]

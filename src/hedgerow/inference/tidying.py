@@ -43,12 +43,15 @@ def _by_auction(frame: pl.DataFrame) -> tuple[pl.DataFrame, Ints]:
     if numbers is None:
         numbers = heads["auction"].cast(pl.String).cast(pl.Float64, strict=False)
     numbered = not numbers.has_nulls()
-    together = (numbered and (numbers > numbers.shift()).all()) or heads["auction"].n_unique() == len(heads)
-    if together and (heads["time"].is_sorted() if "time" in heads else not numbered or numbers.is_sorted()):
+    rising = numbered and (numbers > numbers.shift()).all()
+    in_order = heads["time"].is_sorted() if "time" in heads else rising or not numbered
+    if in_order and (rising or heads["auction"].n_unique() == len(heads)):
         return frame, starts
     runs = heads.with_columns(number=numbers if numbered else 0).with_row_index("run")
-    keys = [pl.col(name).min().over("auction") for name in ("time", "number", "run") if name in runs]
-    order = runs.sort(keys, maintain_order=True)["run"].to_numpy()
+    keys = [pl.col("time").min().over("auction")] if "time" in runs else []
+    keys += [pl.col("number")] if numbered else []
+    keys += [] if heads["auction"].dtype.is_numeric() else [pl.col("run").min().over("auction")]
+    order = runs.select(pl.arg_sort_by(keys, maintain_order=True)).to_series().to_numpy()
     sizes = np.diff(starts)[order]
     frame = frame[np.repeat(starts[order] - (np.cumsum(sizes) - sizes), sizes) + np.arange(len(frame))]
     return frame, _starts(frame["auction"])
@@ -62,12 +65,13 @@ def _numbered(labels: pl.Series) -> tuple[pl.Series, list[str]]:
         return distinct.search_sorted(labels).cast(pl.Int32).alias(labels.name), names.to_list()
     categories = pl.Categories.random()
     coded = labels.cast(pl.String).cast(pl.Categorical(categories))
-    distinct = coded.unique()
+    codes = coded.to_physical()
+    distinct = categories.to_series().drop_nulls()
     padded = pl.col("name").str.replace_all(r"\d+", "0" * 20 + "$0").str.replace_all(r"0*(\d{20})", "$1")
-    known = pl.DataFrame({"name": distinct.cast(pl.String), "code": distinct.to_physical()}).sort(padded, "name")
+    known = pl.DataFrame({"name": distinct, "code": distinct.cast(coded.dtype).to_physical()}).sort(padded, "name")
     places = np.zeros(known["code"].to_numpy().max() + 1, dtype=np.int32)
     places[known["code"].to_numpy()] = np.arange(len(known))
-    return pl.Series(places).gather(coded.to_physical()).alias(labels.name), known["name"].to_list()
+    return pl.Series(places).gather(codes).alias(labels.name), known["name"].to_list()
 
 
 @compiled

@@ -37,6 +37,8 @@ def columns_for(panels: int) -> int:
 
 
 def _draw_set(answer: Estimates, entry: Mapping[str, Any], axes: Any) -> None:
+    from matplotlib.ticker import EngFormatter
+
     found = answer.rationalizable_set(entry["bidder"])
     marks = [entry.get(key) for key in ("value", "low", "high", "mean_bid", "true_value")]
     least, most = (end(mark for mark in marks if mark is not None) for end in (min, max))
@@ -59,7 +61,8 @@ def _draw_set(answer: Estimates, entry: Mapping[str, Any], axes: Any) -> None:
     status = "" if entry["status"] == "identified" else f"\n{entry['status']}"
     axes.set_title((name if len(name) <= 18 else name[:17] + "…") + status, fontsize=8.5)
     axes.set_ylim(top=top)
-    axes.locator_params(nbins=3)
+    axes.locator_params(nbins=2 if len(answer.bidders) > 16 else 4)
+    axes.yaxis.set_major_formatter(EngFormatter(sep="") if top >= 1000 else "{x:.3g}")
     axes.tick_params(labelsize=7.5)
 
 

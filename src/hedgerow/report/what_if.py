@@ -113,7 +113,15 @@ def _check(facts: Mapping[str, Any]) -> Table:
     note = f"Simulations under {facts['rule']}, against the same stretch of the log. One fits if it is within "
     note += f"{within['revenue']:.0%} in {_names(facts)[0]}, {within['welfare']:.0%} in welfare at the inferred values "
     note += f"and {within['mean_bid']:.0%} in the mean bid."
-    return Table("Does the fitted market reproduce the log?", rows, [*header, "fits"], note)
+    header.append("fits")
+    if facts["calibrated"]:
+        header.append("values")
+        for row, shift in zip(
+            rows, ["", *(_percent(case["value_correction"]) for case in facts["baselines"])], strict=True
+        ):
+            row.append(shift)
+        note += " The last column is the mean correction to the values for that learner's bias."
+    return Table("Does the fitted market reproduce the log?", rows, header, note)
 
 
 def blocks(forecast: Any) -> Iterator[Block]:

@@ -97,14 +97,10 @@ class BidLog(Measure):
         return _Observer(data=diary, watch=_note_newcomer, steps=[Step(_note_round, setup.runs)])
 
 
-def write_log(dataset: Any, scenario: Mapping[str, Any], path: Path) -> None:
-    """Bidder b3 is the first in seat 3, b3-2 the next, and r2-b3 is in the second run."""
+def log_rows(dataset: Any, scenario: Mapping[str, Any]) -> Any:
+    """A lazy frame. Bidder b3 is the first in seat 3, b3-2 the next, and r2-b3 is in the second run."""
     import polars as pl
 
-    from hedgerow.formats.bid_log import write_bid_log
-
-    if "bid_log" not in dataset:
-        raise InputError(f'{path}: this run kept no bids; run it with measure = ["bid-log"]')
     entries, game = dataset["bid_log"].values, scenario["game"]
     runs, rounds, seats, _ = entries.shape
     frame = pl.DataFrame(entries.reshape(-1, len(_FIELDS)), schema=_FIELDS, orient="row", nan_to_null=True)
@@ -128,4 +124,12 @@ def write_log(dataset: Any, scenario: Mapping[str, Any], path: Path) -> None:
             run * (scenario["rounds"] // period + 1) + (auction % rounds + scenario["warmup"]) // period + 1
         )
         columns["budget"] = pl.lit(pl.Series(budgets)).gather(seat)
-    write_bid_log(frame.lazy().select(**columns, true_value="true_value").drop_nulls("bid"), path)
+    return frame.lazy().select(**columns, true_value="true_value").drop_nulls("bid")
+
+
+def write_log(dataset: Any, scenario: Mapping[str, Any], path: Path) -> None:
+    from hedgerow.formats.bid_log import write_bid_log
+
+    if "bid_log" not in dataset:
+        raise InputError(f'{path}: this run kept no bids; run it with measure = ["bid-log"]')
+    write_bid_log(log_rows(dataset, scenario), path)
