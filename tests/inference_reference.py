@@ -1,5 +1,6 @@
 """Literal replay of small logs, in exact fractions and over every order of ties."""
 
+import functools
 import itertools
 from fractions import Fraction
 
@@ -7,6 +8,7 @@ import numpy as np
 import polars as pl
 
 
+@functools.cache
 def exact(number):
     return Fraction(number).limit_denominator(10**6)
 

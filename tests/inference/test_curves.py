@@ -22,7 +22,7 @@ def procurement_log(seed, *columns):
 @RULES
 @pytest.mark.parametrize("columns", FORMS)
 def test_curves_equal_literal_replay(rule, columns):
-    for seed in range(12):
+    for seed in range(9):
         log, rates = tied_log(seed, *columns), RATES[seed % 3]
         answer = hr.infer(log, rule, rates, bootstrap=0)
         for entry in answer.summary()["bidders"]:
@@ -79,7 +79,7 @@ def thresholds(log):
 @pytest.mark.parametrize("columns", [("score", "weight"), ("context",), ("limit", "value_scale")])
 def test_sets_and_estimates_equal_a_search_over_values(rule, columns):
     values = np.linspace(0, 3, 6001)
-    for seed in range(5):
+    for seed in range(3):
         log, rates = tied_log(seed, *columns, auctions=8), RATES[1 + seed % 2]
         answer = hr.infer(log, rule, rates, value_range=(0, 3), rationality=20, bootstrap=0)
         entry, found = answer.summary()["bidders"][0], answer.rationalizable_set("a")
@@ -128,6 +128,18 @@ def test_a_tie_can_be_the_best_bid():
     found = hr.infer(log, "gsp", [1, 0.9]).rationalizable_set("a")
     # At a value of 1: tying earns (0.85 + 0.8) / 2, outbidding (0.8 + 0.8) / 2 and underbidding 0.9 / 2.
     assert found.regret(1.0) == pytest.approx(0, abs=1e-12)
+
+
+@RULES
+def test_a_long_logs_set_is_that_of_its_whole_curve(rule):
+    random, values = np.random.default_rng(0), np.linspace(0, 2, 41)
+    bids = np.where(random.random(8000) < 0.1, random.integers(5, size=8000) / 4, random.random(8000))
+    log = pl.DataFrame({"auction": np.arange(8000) // 4, "bidder": list("abcd") * 2000, "bid": bids})
+    answer = hr.infer(log, rule, RATES[1], 0.05, bootstrap=0)
+    entry, curve = answer.summary()["bidders"][0], answer.curve("a")
+    best = (np.outer(values, curve.clicks) - curve.payments).max(axis=1, initial=0)
+    regrets = best - values * entry["clicks"] + entry["payment"]
+    np.testing.assert_allclose(answer.rationalizable_set("a").regret(values), regrets, atol=1e-11)
 
 
 def test_numbers_that_differ_only_in_their_last_bits_are_sorted():

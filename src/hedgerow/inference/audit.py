@@ -35,7 +35,7 @@ def _check_row(book: Book, row: int, slot: float, paid: float, slack: float) -> 
     if is_accepted(book, row, at(book.reserves, auction)):
         for rank in range(min(book.entered[auction], count)):
             if reaches(at(book.scores, row) * book.bids[row], book.ranked[start + rank]):
-                first, end = rank, min(book.ties[start + rank, 1], count + 1)
+                first, end = rank, min(book.ties[start + rank, 1], count + 1) if book.tied[auction] else rank + 1
                 break
     wrong_slot = False
     if not np.isnan(slot):

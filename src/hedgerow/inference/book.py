@@ -15,7 +15,7 @@ from hedgerow.formats.spreadsheet import refuse_rows
 from hedgerow.games.auctions.pricing import RULES, Ranking, Slots, close, enter, new_ranking, reaches, slots_of
 from hedgerow.inference.terms import Terms
 from hedgerow.inference.tidying import Rows
-from hedgerow.numerics.arrays import Floats, Ints, SmallInts
+from hedgerow.numerics.arrays import Flags, Floats, Ints, SmallInts
 from hedgerow.numerics.compile import compiled, inline
 
 ON_TICK = 1e-6
@@ -43,10 +43,12 @@ class Book(NamedTuple):
     auctions: SmallInts
     entered: SmallInts
     """By auction: how many bids were accepted."""
+    tied: Flags
+    """By auction: whether any of its highest scores are equal."""
     ranked: Floats
     """In each auction's rows: its highest accepted scores, from the top, one more than there are slots."""
     ties: SmallInts
-    """Beside each of those: the first rank with that score, and the one after the last."""
+    """Beside each of those, in a tied auction: the first rank with that score, and the one after the last."""
 
     @property
     def has_limits(self) -> bool:
@@ -78,11 +80,13 @@ def _rank(book: Book, ranking: Ranking) -> None:
                 enter(ranking, 0, at(book.scores, row) * book.bids[row])
                 entered += 1
         close(ranking, 0, book.slots, reserve)
-        book.entered[auction] = entered
+        book.entered[auction], book.tied[auction] = entered, ranking.ahead[0, ranking.groups[0]] > ranking.groups[0]
         for group in range(ranking.groups[0]):
             first, end = ranking.ahead[0, group], ranking.ahead[0, group + 1]
             for rank in range(start + first, start + min(end, len(book.slots.rates))):
-                book.ranked[rank], book.ties[rank, 0], book.ties[rank, 1] = ranking.scores[0, group], first, end
+                book.ranked[rank] = ranking.scores[0, group]
+                if book.tied[auction]:
+                    book.ties[rank, 0], book.ties[rank, 1] = first, end
 
 
 @dataclass
@@ -208,6 +212,7 @@ def open_log(rows: Rows, terms: Terms) -> Log:
         _frozen(limits),
         auctions=np.empty(len(bids), dtype=np.int32),
         entered=np.empty(len(sizes), dtype=np.int32),
+        tied=np.empty(len(sizes), dtype=np.bool_),
         ranked=np.empty(len(bids)),
         ties=np.empty((len(bids), 2), dtype=np.int32),
     )

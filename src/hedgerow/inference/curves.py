@@ -50,16 +50,19 @@ def _add_row(book: Book, row: int, jumps: Floats, count: int) -> tuple[int, floa
         threshold, chance, share = reserve, 1.0, 1.0 * accepted
         if slot < rivals:
             rank = unsigned(start + slot + reaches(own, book.ranked[unsigned(start + slot)]))
-            threshold, first, end = book.ranked[rank], book.ties[rank, 0], book.ties[rank, 1]
-            reached, passed = reaches(own, threshold), not reaches(threshold, own)
-            # Level with m rivals, a bid passes the k-th of them from the top with chance k / (m + 1).
-            chance = (slot - first + passed + 1) / (end - first - (reached ^ passed) + 1)
-            share = passed + (reached ^ passed) * chance
-        displaced += (book.slots.rates[slot] - below) * threshold
+            threshold = book.ranked[rank]
+            chance, share = 0.5, 1.0 * (own > threshold)
+            if book.tied[auction]:
+                # Level with m rivals, a bid passes the k-th of them from the top with chance k / (m + 1).
+                first, end = book.ties[rank, 0], book.ties[rank, 1]
+                reached, passed = reaches(own, threshold), not reaches(threshold, own)
+                chance = (slot - first + passed + 1) / (end - first - (reached ^ passed) + 1)
+                share = passed + (reached ^ passed) * chance
+        displaced += (book.slots.rates[unsigned(slot)] - below) * threshold
         rate, fixed, _ = price(book.rule, book.slots, slot, 0, threshold, displaced)
         clicks, cost, below, paid = worth * scale * (rate - below), worth * per_score * (fixed - paid), rate, fixed
         won, spent, bid = won + share * clicks, spent + share * cost, threshold * per_score
-        if reaches(bid, limit):
+        if limit < np.inf and reaches(bid, limit):
             if not reaches(limit, bid):
                 continue
             clicks, cost, chance = clicks * chance, cost * chance, 1.0
@@ -76,6 +79,23 @@ def _fetch(array: Any, index: int) -> None:
     prefetch(np.int64(array.ctypes.data) + array.strides[0] * np.int64(index))
 
 
+@inline
+def _fetch_rows(book: Book, rows: SmallInts, place: int) -> None:
+    """Start loading later rows, then their auctions, then the rivals there, each once the last has had time."""
+    last = len(rows) - 1
+    row, auction = rows[min(place + _AHEAD, last)], book.auctions[rows[min(place + _AHEAD // 2, last)]]
+    start = book.starts[book.auctions[rows[min(place + _AHEAD // 4, last)]]]
+    _fetch(book.auctions, row)
+    _fetch(book.bids, row)
+    _fetch(book.scores, row)
+    _fetch(book.starts, auction)
+    _fetch(book.entered, auction)
+    _fetch(book.tied, auction)
+    for rank in (start, start + 3):
+        _fetch(book.ranked, rank)
+        _fetch(book.ties, rank)
+
+
 @compiled
 def _find_jumps(
     book: Book, rows: SmallInts, stretches: Ints, mask: int, jumps: Floats, keys: Ints, ends: Ints, earned: Floats
@@ -85,23 +105,14 @@ def _find_jumps(
     for stretch in range(len(earned)):
         weight = won = spent = bids = 0.0
         for place in span(stretches[stretch], stretches[stretch + 1]):
-            # One bidder's rows lie far apart.
-            later, soon = rows[min(place + _AHEAD, last)], book.auctions[rows[min(place + _AHEAD // 2, last)]]
-            _fetch(book.auctions, later), _fetch(book.bids, later), _fetch(book.scores, later)
-            _fetch(book.starts, soon), _fetch(book.entered, soon)
-            start = book.starts[book.auctions[rows[min(place + _AHEAD // 4, last)]]]
-            (
-                _fetch(book.ranked, start),
-                _fetch(book.ranked, start + 3),
-                _fetch(book.ties, start),
-                _fetch(book.ties, start + 3),
-            )
+            if rows[unsigned(min(place + 1, last))] - rows[place] > _AHEAD:
+                _fetch_rows(book, rows, place)
             row, first = unsigned(rows[place]), count
             count, clicks, cost = _add_row(book, row, jumps, count)
             for jump in span(first, count):
                 keys[jump] = packed(jumps[jump, BID], jump, mask)
             weight, won, spent = weight + at(book.weights, row), won + clicks, spent + cost
-            bids += at(book.weights, row) * book.bids[row] / at(book.scales, row)
+            bids += at(book.weights, row) * book.bids[row] * (1.0 / at(book.scales, row))
         sums, ends[stretch + 1] = earned[stretch], count
         sums[WEIGHT], sums[CLICKS], sums[COST], sums[BID_SUM] = weight, won, spent, bids
 
@@ -159,6 +170,14 @@ def _add_up(
         origin, place, end, clicks, cost = ends[group], edges[group], edges[group + 1], 0.0, 0.0
         top = last = _begin(points, origin)
         while place < end:
+            # Most jumps stand alone, and need only the point above them.
+            for alone in span(place, min(end - 2 * _AHEAD, place + _POINTS_AT_ONCE) if hull and not tick else 0):
+                _fetch(jumps, order[alone + 2 * _AHEAD])
+                jump = jumps[unsigned(order[alone])]
+                if reaches(jump[BID], jumps[unsigned(order[alone + 1]), BID]):
+                    break
+                clicks, cost, place = clicks + jump[CLICKS], cost + jump[COST], place + 1
+                last = _write(points, last + 1, jump[BID], clicks, jump[BID] * clicks if pays_bid else cost)
             bid, first, tie_clicks, tie_cost, following = (
                 jumps[unsigned(order[unsigned(place)]), BID],
                 place,

@@ -12,7 +12,7 @@ _USUAL_BIDS, _MOST_BIDS, _QUANTILES = 41, 151, 200
 _FEWEST_ROUNDS, _WORK_PER_RUN, _RUNS = 2000, 10**7, 8
 _GAPS_TO_BE_GONE = 10
 _MOST_CHAINED = 200
-# Bidders are taken to overbid if this share of bids exceeds their values by more than this share.
+# Bidders are taken to overbid if this share of bids is this far over the value, or if most bidders ever bid that far.
 _OFTEN, _FAR = 0.002, 0.25
 _PILE, _FEWEST_IN_PILE = 0.01, 10
 
@@ -169,7 +169,9 @@ def fit_market(estimates: Estimates) -> dict[str, Any]:
         game["values"] = _short(_medians(values, stays.bids, seats))
         attendance = np.bincount(seats, stays.bids) / total
     game["bids"] = _fit_grid(log, bids, values, reserve)
-    game["overbidding"] = bool(((own - bids if terms.procurement else bids - own) > _FAR * own).mean() > _OFTEN)
+    overbids = (own - bids if terms.procurement else bids - own) > _FAR * own
+    ever = np.bincount(log.column("bidder"), overbids) > 0
+    game["overbidding"] = bool(overbids.mean() > _OFTEN or np.average(ever, weights=stays.bids) >= 0.5)
     game |= {"participation": _short(attendance)} if attendance.min() < 0.999 else {}
     for column, key, factors in (("score", "scores", "score_factors"), ("quality", "qualities", "quality_factors")):
         game |= _fit_draws(log, log.column(column), seats, key, factors) if log.has(column) else {}

@@ -51,7 +51,8 @@ def _unpack(table: Floats, edges: Ints, mask: int, keys: Ints) -> None:
 def sort_packed(table: Floats, keys: Ints, edges: Ints, mask: int) -> Ints:
     """Turn the `packed` first column of a table, in place, into `order_within`."""
     for first, end in itertools.pairwise(edges.tolist()):
-        keys[first:end].sort()
+        # As floats they have the same order, and sort a little faster.
+        keys[first:end].view(np.float64).sort()
     _unpack(table, edges, mask, keys)
     return keys
 

@@ -32,7 +32,8 @@ class Rows:
 
 
 def _starts(labels: pl.Series) -> Ints:
-    return np.append(labels.ne_missing(labels.shift()).arg_true().to_numpy().astype(np.int64), len(labels))
+    changes = labels.tail(-1) != labels.head(-1)
+    return np.concatenate([[0], np.flatnonzero(changes.to_numpy()) + 1, [len(labels)]])
 
 
 def _by_auction(frame: pl.DataFrame) -> tuple[pl.DataFrame, Ints]:
@@ -71,7 +72,7 @@ def _numbered(labels: pl.Series) -> tuple[pl.Series, list[str]]:
     known = pl.DataFrame({"name": distinct, "code": distinct.cast(coded.dtype).to_physical()}).sort(padded, "name")
     places = np.zeros(known["code"].to_numpy().max() + 1, dtype=np.int32)
     places[known["code"].to_numpy()] = np.arange(len(known))
-    return pl.Series(places).gather(codes).alias(labels.name), known["name"].to_list()
+    return pl.Series(labels.name, places.take(codes.to_numpy())), known["name"].to_list()
 
 
 @compiled

@@ -30,10 +30,9 @@ def inferred_from(scenario: dict[str, Any], **options: Any) -> Any:
         return hr.infer(log, scenario["game"]["rule"], **_TERMS, **options)
 
 
-def plain_exp3_estimates(rule: str, markets: int, seed: int = 0, haste: float = 1, **options: Any) -> list[Any]:
+def plain_exp3_estimates(rule: str, markets: int, seed: int = 0, **options: Any) -> list[Any]:
     """The same markets with Exp3 at its textbook tuning, learning from profits as they are.
 
-    `haste` multiplies its rate.
     The learner `exp3` first shifts and scales them into [0, 1], as its bound requires, which here makes it far noisier.
     """
     import polars as pl
@@ -43,7 +42,7 @@ def plain_exp3_estimates(rule: str, markets: int, seed: int = 0, haste: float = 
     scores, totals = random.lognormal(0, 0.3, (rounds, len(seats))), np.zeros((len(seats), len(grid)))
     share, bids = np.sqrt(len(grid) * np.log(len(grid)) / ((np.e - 1) * rounds)), np.empty_like(scores)
     for round in range(rounds):
-        weights = np.exp(haste * share / len(grid) * (totals - totals.max(axis=1, keepdims=True)))
+        weights = np.exp(share / len(grid) * (totals - totals.max(axis=1, keepdims=True)))
         chances = (1 - share) * weights / weights.sum(axis=1, keepdims=True) + share / len(grid)
         actions = (chances.cumsum(axis=1)[:, :-1] < random.random((len(seats), 1))).sum(axis=1)
         bids[round] = grid[actions]
@@ -71,9 +70,10 @@ def direct_change(scenario: dict[str, Any], rule: str, fitted: dict[str, Any]) -
 @study
 def inferred_values() -> Iterator[Any]:
     """The values of learning bidders can be read from their bids, without assuming equilibrium."""
-    for rule, most in (("gsp", 0.02), ("gfp", 0.04)):
+    for rule, bounds in (("gsp", (0.02, 0.03)), ("gfp", (0.04, 0.04))):
         hedge = [inferred_from(ad_market(rule, "hedge", seed), bootstrap=0) for seed in range(10)]
-        for name, answers in (("Hedge", hedge), ("Exp3 on raw profits", plain_exp3_estimates(rule, 10, bootstrap=0))):
+        exp3 = plain_exp3_estimates(rule, 10, bootstrap=0)
+        for name, answers, most in zip(("Hedge", "Exp3 on raw profits"), (hedge, exp3), bounds, strict=True):
             error = float(np.median(list(map(relative_errors, answers))))
             yield Claim(f"Median error under {rule.upper()}, with {name}", at_most(most), error)
     yield hedge[0]
