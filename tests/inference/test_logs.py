@@ -71,7 +71,7 @@ def test_bounds_stand_in_for_values_that_the_log_cannot_tell():
     assert (winner["status"], winner["low"], winner["high"]) == ("always-wins", 0, pytest.approx(0.9))
     assert bidders(duel(0.3, EVEN), value_range=(0, 0.5))[0]["status"] == "out-of-range"
     assert bidders(duel(0.5, [0.3, 0.45, 0.55, 0.7]))[0]["status"] == "few-auctions"
-    assert bidders(duel(EVEN[::-1], EVEN))[0]["status"] == "high-regret"
+    assert bidders(duel(np.where(np.arange(1000) % 10, 0, 0.95), EVEN))[0]["status"] == "high-regret"
 
 
 def test_contexts_explain_negative_regret():

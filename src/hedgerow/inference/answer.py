@@ -95,6 +95,8 @@ def estimate_values(source: Any, terms: Terms) -> Estimates:
             f"{checked['mismatches']:,} row(s) disagree with the stated rules. Check the rule, the click rates, the "
             "reserve and the scores, and that slots count from 1, before trusting any value."
         )
+    if len({name.casefold() for name in rows.names}) < len(rows.names):
+        notes.append("Some bidders' names differ only in letter case. They count as different bidders.")
     if has_no_losers(log):
         notes.append("No auction has a loser. If the log leaves out losing bids, these estimates are wrong.")
     usual = _USUAL_RESAMPLES * (len(rows.frame) <= _BOOTSTRAP_UP_TO)

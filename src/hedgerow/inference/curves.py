@@ -6,16 +6,14 @@ Sorting a bidder's jumps and adding them up gives its whole curve, of which only
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from hedgerow.games.auctions.pricing import FIRST_PRICE, price, reaches
 from hedgerow.inference.book import ON_TICK, Book, at, is_accepted, unsigned
-from hedgerow.inference.ordering import index_mask, order_within, packed, sort_packed
+from hedgerow.inference.ordering import fetch, index_mask, order_within, packed, sort_packed
 from hedgerow.numerics.arrays import Floats, Ints, SmallInts
 from hedgerow.numerics.compile import compiled, inline
-from hedgerow.numerics.memory import prefetch
 from hedgerow.numerics.packs import span
 
 BID, CLICKS, COST, CHANCE = range(4)
@@ -75,25 +73,20 @@ def _add_row(book: Book, row: int, jumps: Floats, count: int) -> tuple[int, floa
 
 
 @inline
-def _fetch(array: Any, index: int) -> None:
-    prefetch(np.int64(array.ctypes.data) + array.strides[0] * np.int64(index))
-
-
-@inline
 def _fetch_rows(book: Book, rows: SmallInts, place: int) -> None:
     """Start loading later rows, then their auctions, then the rivals there, each once the last has had time."""
     last = len(rows) - 1
     row, auction = rows[min(place + _AHEAD, last)], book.auctions[rows[min(place + _AHEAD // 2, last)]]
     start = book.starts[book.auctions[rows[min(place + _AHEAD // 4, last)]]]
-    _fetch(book.auctions, row)
-    _fetch(book.bids, row)
-    _fetch(book.scores, row)
-    _fetch(book.starts, auction)
-    _fetch(book.entered, auction)
-    _fetch(book.tied, auction)
+    fetch(book.auctions, row)
+    fetch(book.bids, row)
+    fetch(book.scores, row)
+    fetch(book.starts, auction)
+    fetch(book.entered, auction)
+    fetch(book.tied, auction)
     for rank in (start, start + 3):
-        _fetch(book.ranked, rank)
-        _fetch(book.ties, rank)
+        fetch(book.ranked, rank)
+        fetch(book.ties, rank)
 
 
 @compiled
@@ -172,7 +165,7 @@ def _add_up(
         while place < end:
             # Most jumps stand alone, and need only the point above them.
             for alone in span(place, min(end - 2 * _AHEAD, place + _POINTS_AT_ONCE) if hull and not tick else 0):
-                _fetch(jumps, order[alone + 2 * _AHEAD])
+                fetch(jumps, order[alone + 2 * _AHEAD])
                 jump = jumps[unsigned(order[alone])]
                 if reaches(jump[BID], jumps[unsigned(order[alone + 1]), BID]):
                     break
@@ -186,7 +179,7 @@ def _add_up(
                 np.inf,
             )
             while place < end:
-                _fetch(jumps, order[unsigned(min(place + 2 * _AHEAD, end - 1))])
+                fetch(jumps, order[unsigned(min(place + 2 * _AHEAD, end - 1))])
                 jump = jumps[unsigned(order[unsigned(place)])]
                 if not reaches(bid, jump[BID]):
                     following = jump[BID]

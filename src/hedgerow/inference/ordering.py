@@ -2,12 +2,21 @@
 number's leading bits and its index are packed into one integer."""
 
 import itertools
+from typing import Any
 
 import numpy as np
 
 from hedgerow.games.auctions.pricing import reaches
 from hedgerow.numerics.arrays import Floats, Ints, SmallInts
 from hedgerow.numerics.compile import compiled, inline
+from hedgerow.numerics.memory import prefetch
+
+_AHEAD = 32
+
+
+@inline
+def fetch(array: Any, index: int) -> None:
+    prefetch(np.int64(array.ctypes.data) + array.strides[0] * np.int64(index))
 
 
 def index_mask(count: int) -> int:
@@ -40,6 +49,7 @@ def _unpack(table: Floats, edges: Ints, mask: int, keys: Ints) -> None:
             leading, last, is_sorted = keys[first] | mask, first + 1, True
             keys[first] &= mask
             while last < end and keys[last] <= leading:
+                fetch(table, keys[min(last + _AHEAD, end - 1)] & mask)
                 keys[last] &= mask
                 is_sorted &= reaches(table[keys[last], 0], table[keys[last - 1], 0])
                 last += 1

@@ -139,6 +139,8 @@ def tidy(table: LogTable, terms: Terms) -> Rows:
             break
         frame, dropped = _drop_faults(place, frame, terms)
     auctions = frame.select(pl.col("^(auction|time)$").gather(starts[:-1]))
+    if "context" in frame and frame["context"].dtype == pl.String:
+        frame = frame.with_columns(pl.col("context").str.to_lowercase())
     others = [_numbered(frame[name])[0] for name in ("context", "period") if name in frame]
     frame = frame.drop(auctions.columns).with_columns(bidders, *others)
     return Rows(place, frame, starts, auctions, names, throttled, dropped)
