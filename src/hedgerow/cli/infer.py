@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 import hedgerow
-from hedgerow.cli.options import Changes, Json, Threads, assignments, check_outputs, present
+from hedgerow.cli.options import Changes, Json, Threads, assignments, check_outputs, guarding_inputs, present
 from hedgerow.errors import InputError
 
 
@@ -157,20 +157,20 @@ def what_if(
     report
         Write a self-contained HTML report to this file.
     """
-    check_outputs(scenario, report)
-    answer = hedgerow.what_if(
-        scenario,
-        rule=rule,
-        reserve=reserve,
-        click_rates=_numbers("--click-rates", click_rates),
-        learners=learners,
-        turnover=turnover,
-        newcomers=newcomers,
-        calibrate=calibrate,
-        changes=assignments(changes),
-        threads=threads,
-        progress=True,
-    )
+    with guarding_inputs(scenario, report):
+        answer = hedgerow.what_if(
+            scenario,
+            rule=rule,
+            reserve=reserve,
+            click_rates=_numbers("--click-rates", click_rates),
+            learners=learners,
+            turnover=turnover,
+            newcomers=newcomers,
+            calibrate=calibrate,
+            changes=assignments(changes),
+            threads=threads,
+            progress=True,
+        )
     if report:
         answer.report(report)
     present(answer, as_json)
