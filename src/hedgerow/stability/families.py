@@ -38,7 +38,8 @@ _RANKED = (PositionAuction, SingleItemAuction, ProcurementAuction)
 _MARKETS = (UnitDemandAuction, CombinatorialAuction, MultiUnitAuction)
 _WHAT_WORKS = (
     "A certificate works for congestion games, roads, auctions without budgets, facility location and coverage, and "
-    'tables with a positive optimum. For any game, measure = ["swap"] and the regret in the summary still apply'
+    "tables for which `hedgerow solve --concept smoothness` finds a bound. Without one, a run still measures its "
+    "regret and its ratio to the optimum"
 )
 
 

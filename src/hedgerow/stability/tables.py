@@ -48,7 +48,7 @@ def _solve(games: _Stages) -> Solved:
     pairs = [smoothness(sign * table, games[0].objective) for table in tables]
     for pair in pairs:
         if not pair.deviation:
-            raise InputError(f"this table has no smoothness constants: {pair.reason}")
+            raise InputError(f"its table has no smoothness constants: {pair.reason}")
     # Where the best pairs run off to infinity, any valid one serves.
     mu = max(max(sign, 0.0) if pair.mu is None else pair.mu for pair in pairs)
     profiles = [tuple(int(strategy.argmax()) for strategy in pair.deviation) for pair in pairs]
@@ -59,7 +59,7 @@ def _solve(games: _Stages) -> Solved:
         least = min(least, float((deviating(table, pair.deviation) + sign * mu * welfare).min()) / optima[-1])
         worst = min(worst, float(welfare.min()))
     if sign > 0 and least <= ROUNDING:
-        raise InputError("this table has no smoothness constants: no pair shows that welfare stays positive")
+        raise InputError("its table has no smoothness constants: no pair shows that welfare stays positive")
     ends = min(float(table.min()) for table in tables), max(float(table.max()) for table in tables)
     return Solved(sign * least, mu, np.array(profiles, dtype=np.float64), optima, sign * worst, ends)
 
