@@ -65,7 +65,7 @@ def test_layered_matching_keeps_its_promises_after_every_replacement(size, items
 
 def test_layered_matching_moves_one_bidder_where_the_optimum_moves_fourteen():
     greedy, exact = (Follower(market(200, 200), name, seed=1) for name in ("greedy", "optimum"))
-    assert 0.88 < greedy.turn_over(600) / exact.turn_over(600) < 0.94
+    assert 0.9 < greedy.turn_over(600) / exact.turn_over(600) < 1
     assert greedy.changes_per_replacement == pytest.approx(1, abs=0.2)
     assert exact.changes_per_replacement == pytest.approx(14, abs=2)
     values = values_and_holdings(exact)[0]

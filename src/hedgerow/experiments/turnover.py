@@ -53,7 +53,7 @@ class TurnoverCurve(Viewed):
 
         from hedgerow.report.certificate_curve import draw
 
-        draw(self, figure := Figure(figsize=(8.6, 4.2), layout="constrained"))
+        draw(self, figure := Figure(figsize=(8.6, 5), layout="constrained"))
         return figure
 
 

@@ -73,8 +73,14 @@ def _side_by_side(summary: dict[str, Any]) -> Table:
     if chain["holds"] and (limit := chain["benchmark_ratio"] and chain["benchmark_ratio"] * chain["factor"]):
         rows.append(("Smoothness alone", "", number(limit), f"{1 / limit:.1%}", "with no regret and no allowance"))
     note = "" if chain["advance"] else f"This run has no advance bound: {chain['no_advance_because']}."
+    if "target" in chain:
+        most = chain["largest_turnover"]
+        reach = "at no turnover" if most is None else f"up to a turnover of {most:.2g}"
+        note += (
+            f" The target of {chain['target']:.1%} is assured in advance {reach}, for tuned learners in the long run."
+        )
     header = ("", summary["objective"].capitalize(), "Ratio", "Efficiency", "")
-    return Table("Measured, certified and known in advance", rows, header, note)
+    return Table("Measured, certified and known in advance", rows, header, note.strip())
 
 
 def _draw(result: Result, figure: Any) -> None:

@@ -44,7 +44,7 @@ def draw(curve: Any, figure: Any) -> None:
         axes.axvline(mark, color="0.8", linewidth=0.8, zorder=0, label="1 / ln(players)")
     axes.set(xlabel="turnover: each player's chance of being replaced in a round", ylabel="efficiency")
     axes.set_ylim(min(0.0, *(point["measured"] for point in curve.points)), 1.02)
-    figure.legend(loc="outside right upper")
+    figure.legend(loc="outside lower center", ncols=2)
 
 
 def _share(point: dict[str, Any], key: str) -> str:
@@ -53,7 +53,7 @@ def _share(point: dict[str, Any], key: str) -> str:
 
 def blocks(curve: Any) -> Iterator[Block]:
     note = "Empty bounds are drawn at 0."
-    yield Plot("Efficiency against turnover", functools.partial(draw, curve), note, height=4.2)
+    yield Plot("Efficiency against turnover", functools.partial(draw, curve), note, height=5)
     rows = [
         (
             f"{point['turnover']:g}",

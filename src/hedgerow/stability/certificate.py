@@ -4,7 +4,7 @@ import dataclasses
 import json
 import math
 from collections.abc import Mapping
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import xarray as xr
@@ -33,6 +33,8 @@ class Certificate(Tuning, Measure):
     lambda_: Positive | None = Field(default=None, validation_alias=AliasChoices("lambda_", "lambda"))
     mu: Number | None = None
     """With `lambda`, constants to try in place of the game's own. If they fail in any round there is no bound."""
+    target: Annotated[Positive, Field(le=1)] | None = None
+    """An efficiency, for which to find the largest turnover that the advance bound allows in the long run."""
 
     def series(self) -> tuple[str, ...]:
         return SERIES
@@ -77,7 +79,7 @@ class Certificate(Tuning, Measure):
         chain = _chain(game.objective, constants.against, facts, dataset)
         holds = chain["holds"]
         own_types = not isinstance(game, Auction) or "newcomers" not in scenario["population"]
-        certificate = chain | {
+        certificate: dict[str, Any] = chain | {
             "deviation": constants.deviation,
             "benchmark_is": benchmark_for(game, self)[0],
             "failures": facts["failures"],
@@ -94,6 +96,9 @@ class Certificate(Tuning, Measure):
             certificate |= _advance(game.objective, certificate, facts, scenario, dataset)
         except InputError as error:
             certificate["no_advance_because"] = str(error)
+        if self.target and (terms := certificate["advance_terms"]):
+            most = AdvanceBound(**terms | {"rounds": None}).largest_turnover(self.target)
+            certificate |= {"target": self.target, "largest_turnover": most}
         return {"certificate": certificate}
 
 

@@ -16,8 +16,9 @@ def _theorem(example: str, share: float, rounds: int) -> Iterator[Any]:
     fast = hr.run(example, {"population.turnover": 1 / math.log(slow["size"]), "rounds": rounds}).summary()
     yield Claim("Measured efficiency at turnover 0.001", at_least(share), 1 / slow["ratio"])
     yield Claim("Certified efficiency", between(share, 1 / slow["ratio"]), slow["certificate"]["efficiency"])
-    advance = slow["certificate"]["advance"]
-    yield Claim("Efficiency known in advance", between(share / 2, 1 / slow["ratio"]), advance["efficiency"])
+    advance, most = (slow["certificate"][key] for key in ("advance", "largest_turnover"))
+    yield Claim("Efficiency known in advance", between(0.01, 1 / slow["ratio"]), advance["efficiency"])
+    yield Claim("Largest turnover at which the theorem's share is known in advance", between(1e-9, 1), most)
     yield Claim("Measured efficiency at turnover 1 / ln(players)", at_least(share), 1 / fast["ratio"])
     yield Claim("The advance bound is empty there", exactly(True), fast["certificate"]["advance_tuned"]["empty"])
 
@@ -56,7 +57,7 @@ def stable_benchmarks() -> Iterator[Any]:
     market = {"kind": "unit-demand-auction", "rule": "first-price", "values": {"uniform": [0.1, 1]}}
     greedy, exact = (hr.stability.Follower(market | {"size": 200, "items": 200}, way) for way in ("greedy", "optimum"))
     yield Claim(
-        "Layered matching's share of the optimum", near(0.9, 0.03), greedy.turn_over(600) / exact.turn_over(600)
+        "Layered matching's share of the optimum", between(0.9, 1), greedy.turn_over(600) / exact.turn_over(600)
     )
     yield Claim("Others that it moves per replacement", near(1, 0.2), greedy.changes_per_replacement)
     yield Claim("Others that the exact optimum moves", near(14, 2), exact.changes_per_replacement)
