@@ -55,7 +55,7 @@ def main():
         if options.only and build.__name__ not in options.only:
             continue
         for size, turnover in itertools.product((1000, 100_000), (0.01,) if options.quick else (0.01, 0.1)):
-            rounds = min(work // size // (4 if options.quick else 1), 1000 if build is roads else 20_000)
+            rounds = min(work // size, 1000 if build is roads else 20_000) // (5 if options.quick else 1)
             play = functools.partial(
                 hr.simulate, hr.load_game(build(size)), rounds=rounds, turnover=turnover, threads=options.cores
             )
