@@ -99,6 +99,16 @@ def test_the_forecast_matches_the_true_market_where_frozen_bids_mislead():
     assert summary["baselines"][0]["fits"]
 
 
+def test_calibration_removes_the_bias_that_exploring_bidders_leave():
+    market = ad_market("gsp", "exp3", 2, rounds=10_000)
+    answer = inferred_from(market, bootstrap=0)
+    fitted, truth = sum(answer.scenario()["game"]["values"]), market["game"]["values"].sum()
+    options = {"rule": "gfp", "learners": "exp3", "turnover": 0}
+    shift = hr.what_if(answer, **options, changes={"runs": 2}).summary()["baselines"][0]["value_correction"]
+    assert abs(fitted * (1 + shift) - truth) < 0.5 * (fitted - truth)
+    assert not hr.what_if(answer, **options, changes={"runs": 2, "game.values": [1] * 6}).summary()["calibrated"]
+
+
 def test_frozen_bids_are_replayed_under_a_new_rule_and_reserve():
     log = pl.DataFrame({"auction": np.repeat(np.arange(20), 2), "bidder": ["a", "b"] * 20, "bid": [4.0, 6, 8, 5] * 10})
     answer = hr.infer(log, "first-price", reserve=10, procurement=True)

@@ -46,6 +46,8 @@ def calibrated(scenario: Scenario, terms: Terms, auctions: int) -> Any:
     kept = {key: getattr(terms, key) for key in ("rule", "click_rates", "procurement", "estimator", "rationality")}
     simple, fitted = Terms(**kept, bootstrap=0), values_of(game)
     order, values, seed = np.argsort(fitted), fitted.copy(), scenario.seed
+    # A seller's stake is its margin under the reserve.
+    room = _FURTHEST * np.abs(game.reserve - fitted if terms.procurement else fitted)
     for runs in _RUNS_BY_STEP:
         log = {"game": _with_values(game, values), "rounds": min(auctions, scenario.rounds), "warmup": 0, "runs": 1}
         # Other seeds than the forecast's own.
@@ -55,5 +57,5 @@ def calibrated(scenario: Scenario, terms: Terms, auctions: int) -> Any:
             for each in seeds
         ]
         values[order] += np.nan_to_num(fitted[order] - np.mean(found, axis=0))
-        values = np.clip(values, (1 - _FURTHEST) * fitted, (1 + _FURTHEST) * fitted)
+        values = np.clip(values, np.maximum(fitted - room, 0.0), fitted + room)
     return _with_values(game, values)

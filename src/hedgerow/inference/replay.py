@@ -25,11 +25,14 @@ def replay(log: Log, values: Floats, first: int = 0, **rules: Any) -> dict[str, 
     """Means over the auctions from `first` on. `values` are each bidder's contribution to welfare per click."""
     book, cleared = log.book, replay_rows(log, **rules)
     later, weights = slice(book.starts[first], None), log.by_row(book.weights)
-    auctions = log.by_auction(book.weights)[first:].sum()
+    scales = log.by_auction(book.scales)
+    # These auctions may be larger or smaller than the log's mean, at which a fitted market plays.
+    size = scales[first:].mean() / scales.mean()
+    auctions = log.by_auction(book.weights)[first:].sum() * size
     revenue = log.mirror * book.scales * cleared.clicks - cleared.cost if log.mirror else cleared.cost
     welfare = values[log.column("bidder")] * book.scales * cleared.clicks
     return {
         "revenue": float(revenue[later] @ weights[later] / auctions),
         "welfare": float(welfare[later] @ weights[later] / auctions),
-        "mean_bid": float(np.average(log.column("bid")[later], weights=weights[later])),
+        "mean_bid": float(np.average((log.column("bid") / book.scales)[later], weights=weights[later]) * scales.mean()),
     }

@@ -42,7 +42,7 @@ def _fits(case: Mapping[str, Any]) -> str:
 
 def _headline(facts: Mapping[str, Any], proposal: Mapping[str, Any]) -> Table:
     cases = proposal["forecasts"]
-    rows = [[f"Bidders relearn: all {counted(len(cases), 'assumption')}", *(_span(proposal[key]) for key in _CHANGES)]]
+    rows = [[f"Bidders relearn: {counted(len(cases), 'assumption')}", *(_span(proposal[key]) for key in _CHANGES)]]
     if fitting := sum(bool(case["fits"]) for case in cases):
         rows.append(
             [f"Bidders relearn: the {fitting} that fit the log", *(_span(proposal["fitting"][key]) for key in _CHANGES)]
