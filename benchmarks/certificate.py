@@ -43,16 +43,17 @@ GAMES = {congestion: 20_000_000, roads: 10_000_000, position: 5_000_000, matchin
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="shorter runs, at one turnover")
+    parser.add_argument("--quick", action="store_true", help="shorter runs of fewer games, at one turnover")
     parser.add_argument("--cores", type=int, default=len(ALL_CORES))
     parser.add_argument("--only", nargs="+", choices=[game.__name__ for game in GAMES])
     options = parser.parse_args()
     use_cores(options.cores)
     import hedgerow as hr
 
+    names = options.only or [game.__name__ for game in GAMES if not (options.quick and game is substitutes)]
     print_header("Game", "Players", "Rounds", "Turnover", "Run (s)", "With certificate (s)", "Ratio")
     for build, work in GAMES.items():
-        if options.only and build.__name__ not in options.only:
+        if build.__name__ not in names:
             continue
         for size, turnover in itertools.product((1000, 100_000), (0.01,) if options.quick else (0.01, 0.1)):
             rounds = min(work // size, 1000 if build is roads else 20_000) // (5 if options.quick else 1)
