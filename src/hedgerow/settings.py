@@ -98,8 +98,23 @@ def _run_file(path: Path, modified: int) -> Any:
     return module
 
 
+_may_run_code: ContextVar[bool] = ContextVar("may_run_code", default=True)
+
+
+@contextmanager
+def without_users_code() -> Iterator[None]:
+    """For settings that come out of a result file: refuse any code that they name."""
+    token = _may_run_code.set(False)
+    try:
+        yield
+    finally:
+        _may_run_code.reset(token)
+
+
 def users_own(reference: str) -> Any:
     """The class or function at "file.py:name" or "module:name"."""
+    if not _may_run_code.get():
+        raise InputError(f"{reference!r} names code, which is never run from a result file")
     source, _, name = reference.rpartition(":")
     try:
         if not source.endswith(".py"):

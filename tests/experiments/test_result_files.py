@@ -1,5 +1,6 @@
 """Result files stay readable, and are only ever data."""
 
+import json
 from pathlib import Path
 
 import pytest
@@ -35,3 +36,13 @@ def test_other_formats_are_refused(attrs, message, tmp_path):
     hr.Result(hr.load_result(VERSION_1).data.assign_attrs(attrs)).save(tmp_path / "other.nc")
     with pytest.raises(hr.InputError, match=message):
         hr.load_result(tmp_path / "other.nc")
+
+
+@pytest.mark.parametrize("game", [{"kind": "CODE"}, {"kind": "bertrand", "size": 2, "steps": 4, "demand": "CODE"}])
+def test_showing_a_result_runs_no_code_that_it_names(game, tmp_path):
+    (tmp_path / "mine.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w').close()")
+    stored = hr.load_result(VERSION_1)
+    scenario = json.dumps(stored.scenario | {"game": game}).replace("CODE", (tmp_path / "mine.py:name").as_posix())
+    hr.Result(stored.data.assign_attrs(scenario=scenario)).save(tmp_path / "named.nc")
+    hr.load_result(tmp_path / "named.nc").report(tmp_path / "page.html")
+    assert not (tmp_path / "ran").exists()

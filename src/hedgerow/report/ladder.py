@@ -9,6 +9,7 @@ from hedgerow.errors import InputError, SolverError
 from hedgerow.formats.table import PayoffTable
 from hedgerow.games import Game
 from hedgerow.report.blocks import Block, Plot, number
+from hedgerow.settings import without_users_code
 
 RUNGS = {"coarse_correlated": "Coarse correlated", "correlated": "Correlated", "nash": "Nash"}
 _MOST_PROFILES = 100_000
@@ -72,7 +73,8 @@ def _table_of(result: Any) -> PayoffTable | None:
     if math.prod(len(player["average_strategy"]) for player in summary["players"]) > _MOST_PROFILES:
         return None
     try:
-        table = Game.read(scenario["game"]).table()
+        with without_users_code():
+            table = Game.read(scenario["game"]).table()
     except InputError:
         return None
     # A game's file may have been edited since a saved run.
