@@ -15,7 +15,7 @@ def _share(result: hr.Result) -> float:
 def first_price() -> Iterator[Any]:
     """Revenue equivalence: two bidders with uniform values pay 1/3 under first and under second price."""
     for rule in ("first-price", "second-price"):
-        yield (result := hr.run("first-price", {"game.rule": rule}))
+        yield (result := hr.run("first-price", {"game.rule": rule, "title": f"Two learners under {rule}"}))
         yield Claim(f"Revenue under {rule}", near(1 / 3, 0.02), result.summary()["revenue"])
         yield Claim(f"Share of the optimum under {rule}", at_least(0.99), _share(result))
 
