@@ -64,7 +64,7 @@ def learning(learn: Kernel, in_fours: bool = False) -> Kernel:
         part = Part(Memory(0, 0, 0, 0), own)
         for start in span_by_fours(first, end):
             if stage.outgrows_cache:
-                layout.fetch_ahead(stage.lanes, start, end - first)
+                layout.fetch_ahead(stage.lanes, start, end - first, 2, 5)
             if in_fours:  # noqa: SIM102
                 if stage.lanes[start].together:
                     ages = vitals(four_bases(stage.lanes, start))

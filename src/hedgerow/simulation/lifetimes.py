@@ -7,7 +7,7 @@ import numpy as np
 from hedgerow.numerics.calls import invoke
 from hedgerow.numerics.compile import inline
 from hedgerow.numerics.memory import floats_at, release
-from hedgerow.numerics.packs import span, span_by_fours
+from hedgerow.numerics.packs import PACK, span, span_by_fours
 from hedgerow.numerics.rows import fill, highest
 from hedgerow.numerics.streams import uniform
 from hedgerow.simulation import stage as layout
@@ -15,6 +15,8 @@ from hedgerow.simulation.adapters import Kernel, run_call
 from hedgerow.simulation.faults import BadMenu, blame
 from hedgerow.simulation.records import dress, next_width, point_at, repack
 from hedgerow.simulation.stage import counted, own_row, round_key, vitals, wide
+
+NOBODY, ANYONE = -2, -1
 
 
 @inline
@@ -38,12 +40,12 @@ def _close(at: Any, block: int, index: int, round: int, scratch: int) -> None:
 
 
 @inline
-def depart(at: Any, block: Any, round: int) -> bool:
-    """Mark who is replaced and who drifts as `round` opens. True if anyone is."""
+def depart(at: Any, block: Any, round: int) -> int:
+    """Mark who is replaced and who drifts as `round` opens. Returns the lane if it is the only one."""
     lanes, clock = at[0].lanes, at[0].clock[0]
     turnover = clock.turnover
     either = turnover + (1.0 - turnover) * clock.drift
-    anyone = False
+    marked = NOBODY
     if either > 0.0 and round > 0:
         key = round_key(round, layout.LEAVING)
         for index in span(block.first, block.end):
@@ -51,20 +53,24 @@ def depart(at: Any, block: Any, round: int) -> bool:
             draw = uniform(lane.key ^ key, 0)
             if draw < either and lane.width > 0 and lane.status == layout.STAYS:
                 lane.status = layout.ARRIVES if draw < turnover else layout.DRIFTS
-                anyone = True
-    return anyone
+                marked = index if marked == NOBODY else ANYONE
+    return marked
 
 
 def admitting() -> Kernel:
-    """Seat newcomers and read menus for the lanes of one block."""
+    """Seat newcomers and read menus in one block: for the `marked` lane and its three neighbours, or for all."""
 
-    def kernel(data: Any, at: Any, round: int, number: int, unused: int, scratch: int) -> None:
+    def kernel(data: Any, at: Any, round: int, number: int, marked: int, scratch: int) -> None:
         stage, (most_actions, may_shrink) = at[0], data[0]
         block, refresh = stage.blocks[number], stage.clock[0].refresh == round
-        run_call(stage.enter, at, round, block.first, block.end, scratch)
+        first, end = block.first, block.end
+        if marked != ANYONE:
+            first += (marked - first) & -PACK
+            end = min(first + PACK, end)
+        run_call(stage.enter, at, round, first, end, scratch)
         redress = refresh or stage.contexts > 1 or (stage.menus_change and stage.allow.code != 0)
         cramped, changed = False, redress
-        for index in span(block.first, block.end):
+        for index in span(first, end):
             lane = stage.lanes[index]
             if lane.status == layout.STAYS and lane.next_menu == lane.menu and lane.context < stage.contexts:
                 continue
@@ -88,14 +94,14 @@ def admitting() -> Kernel:
         if cramped:
             repack(at, block)
         if changed:
-            for index in span(block.first, block.end):
+            for index in span(first, end):
                 lane = stage.lanes[index]
                 if redress or lane.status != layout.STAYS or lane.next_menu != lane.menu:
                     if lane.next_menu > 0:
                         dress(at, stage.cohorts[block.cohort], index, round, scratch)
                     lane.menu, lane.status = lane.next_menu, layout.STAYS
             lanes = stage.lanes
-            for index in span_by_fours(block.first, block.end - 3):
+            for index in span_by_fours(first, end - 3):
                 a, b, c, d = lanes[index], lanes[index + 1], lanes[index + 2], lanes[index + 3]
                 a.together = 0 < a.width == b.width == c.width == d.width
                 if a.together and min(a.choices, b.choices, c.choices, d.choices) == a.width:
@@ -105,17 +111,17 @@ def admitting() -> Kernel:
 
 
 def closing_all() -> Kernel:
-    """Tally every unfinished lifetime before `round`, and restart its meters."""
+    """Tally every unfinished lifetime before `round`, and restart its meters unless the run is over."""
 
     def kernel(data: Any, at: Any, round: int, first: int, end: int, scratch: int) -> None:
-        stage = at[0]
+        stage, rounds = at[0], data[0]
         for number in span(first, end):
             block = stage.blocks[number]
             for index in span(block.first, block.end):
                 if stage.lanes[index].width > 0:
                     _close(at, number, index, round, scratch)
                     stage.tallies[index, layout.BORN] = round
-                    for context in range(stage.contexts):
+                    for context in range(stage.contexts if round < rounds else 0):
                         point_at(stage.lanes[index], stage.cohorts[block.cohort], context)
                         _restart_meters(stage.lanes[index], stage.cohorts[block.cohort], stage.parts[block.cohort, 0])
 

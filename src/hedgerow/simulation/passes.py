@@ -7,7 +7,7 @@ from hedgerow.numerics.calls import Call, invoke
 from hedgerow.numerics.packs import span
 from hedgerow.simulation.adapters import Kernel, run_call
 from hedgerow.simulation.faults import check_payoffs, check_strategies
-from hedgerow.simulation.lifetimes import depart
+from hedgerow.simulation.lifetimes import ANYONE, NOBODY, depart
 from hedgerow.simulation.turns import meter_lanes, move_lanes
 
 SETTLE, DEPART, ADMIT, OFFER = 1, 2, 4, 8
@@ -37,13 +37,15 @@ def passing() -> Kernel:
                     if call[0]:
                         invoke(call[0], call[1], at, round, number, 0, scratch)
                 invoke(cohort.learn, cohort.learn_data, at, round, block.first, block.end, scratch)
-            anyone = True
+            marked = ANYONE
             if phases & DEPART:
-                anyone = depart(at, block, following)
-                if anyone and not phases & ADMIT:
+                marked = depart(at, block, following)
+                if marked != NOBODY and not phases & ADMIT:
                     clock.wanted = 1
-            if phases & ADMIT and (anyone or stage.menus_change or clock.refresh == following):
-                run_call(admit, at, following, number, 0, scratch)
+            if stage.menus_change or clock.refresh == following:
+                marked = ANYONE
+            if phases & ADMIT and marked != NOBODY:
+                run_call(admit, at, following, number, marked, scratch)
             if phases & OFFER:
                 invoke(cohort.offer, cohort.offer_data, at, following, block.first, block.end, scratch)
                 if cohort.checked:

@@ -222,14 +222,19 @@ def player_view(stage: Stage, part: Part, index: int, round: int, key: Key, scra
 
 
 @inline
-def fetch_ahead(lanes: Records, index: int, distance: int) -> None:
-    """Start loading the four records `distance` lanes ahead, so that memory works while the core computes."""
+def fetch_ahead(lanes: Records, index: int, distance: int, first: int, end: int) -> None:
+    """Start loading the four records `distance` lanes ahead, so that memory works while the core computes.
+
+    Each stage of a round asks for a part, in eighths, since a core can have only so many loads under way.
+    """
     if index + 2 * distance + 4 < len(lanes):
-        near, far = lanes[index + distance], lanes[index + distance + 1]
-        for line in span(0, min(max(far.home - near.home, 0) >> 4, _MOST_LINES_AHEAD)):
-            prefetch(near.home + 64 * line)
-        for line in range(4):
-            prefetch(wide(lanes.ctypes.data) + 64 * (index + 2 * distance + line))
+        home = lanes[index + distance].home
+        lines = min(max(lanes[index + distance + 1].home - home, 0) >> 4, _MOST_LINES_AHEAD)
+        for line in span(lines * first >> 3, lines * end >> 3):
+            prefetch(home + 64 * line)
+        if first == 0:
+            for line in range(4):
+                prefetch(wide(lanes.ctypes.data) + 64 * (index + 2 * distance + line))
 
 
 @inline

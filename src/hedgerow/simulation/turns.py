@@ -70,6 +70,8 @@ def meter_lanes(stage: Stage, first: int, end: int, scratch: int) -> None:
     if stage.tracked.shape[1]:
         _track(stage, first, end)
     for start in span_by_fours(first, end):
+        if stage.outgrows_cache:
+            layout.fetch_ahead(lanes, start, end - first, 0, 2)
         if lanes[start].together:
             bases, rows = four_bases(lanes, start), floats_at(four_scratches(lanes, start, scratch), lanes[start].width)
             if stage.expected:
@@ -108,6 +110,8 @@ def move_lanes(stage: Stage, first: int, end: int, round: int) -> None:
                 shown[k] = strategy[k]
         return
     for start in span_by_fours(first, end):
+        if stage.outgrows_cache:
+            layout.fetch_ahead(lanes, start, end - first, 5, 8)
         if lanes[start].together:
             draws = four(
                 uniform(lanes[start].key ^ key, 0),

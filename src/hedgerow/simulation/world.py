@@ -22,7 +22,7 @@ from hedgerow.simulation.blueprint import Blueprint
 from hedgerow.simulation.newcomers import Newcomers
 from hedgerow.simulation.stage import Part, Stage, play_view
 
-_ACTIONS_PER_BLOCK, _MOST_LANES_PER_BLOCK = 512, 96
+_ACTIONS_PER_BLOCK, _MOST_LANES_PER_BLOCK = 256, 64
 _WORK_PER_THREAD = 10_000
 _CACHE_BYTES = 8_000_000
 _NO_SEAT = 2**62
@@ -79,7 +79,7 @@ class World:
         threads = max(1, min(threads, work // _WORK_PER_THREAD)) if runs == 1 and not self._binder.runs_python else 1
         self._opening, self._each_round = (loop.program_of(steps, threads) for steps in (opening, each_round))
         self._closing, self._releasing = (
-            loop.program_of([(self._bind(factory, 0), self.blocks)], threads)
+            loop.program_of([(self._bind(factory, scenario.rounds), self.blocks)], threads)
             for factory in (lifetimes.closing_all, lifetimes.releasing)
         )
         most_lanes = int((self.stage.blocks["end"] - self.stage.blocks["first"]).max())

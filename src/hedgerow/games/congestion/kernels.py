@@ -7,6 +7,7 @@ import numpy as np
 from hedgerow.games.base import Play, Seat
 from hedgerow.numerics.arrays import Flags, Floats, Ints, SmallInts
 from hedgerow.numerics.compile import inline, view
+from hedgerow.numerics.packs import span
 from hedgerow.numerics.rows import copy
 from hedgerow.numerics.streams import pick, uniform
 
@@ -62,15 +63,21 @@ def resources(crowd: Crowd, option: int) -> Ints:
 
 
 @inline
+def _option(crowd: Crowd, seat: int, run: int, action: int) -> np.uint64:
+    """Unsigned indices need no wrap-around check."""
+    return np.uint64(crowd.first_option[np.uint32(crowd.types[seat, run])] + action)
+
+
+@inline
 def count_choices(crowd: Crowd, play: Play, task: int) -> None:
     """Counts are whole numbers, so the slices add up to the same loads on any number of threads."""
     slices, size = crowd.chosen.shape[1], len(crowd.types)
-    run, part = divmod(task, slices)
+    run, part = max(task // slices, 0), task % slices
     chosen = crowd.chosen[run, part]
     for option in range(len(chosen)):
         chosen[option] = 0
-    for seat in range(size * part // slices, size * (part + 1) // slices):
-        chosen[crowd.first_option[crowd.types[seat, run]] + play.actions[seat, run]] += 1
+    for seat in span(size * part // slices, size * (part + 1) // slices):
+        chosen[_option(crowd, seat, run, play.actions[seat, run])] += 1
 
 
 @inline
@@ -106,8 +113,7 @@ def price_choices(crowd: Crowd, play: Play, run: int) -> None:
 
 @inline
 def sampled_payoffs(crowd: Crowd, seat: Seat) -> None:
-    played = crowd.first_option[np.uint64(crowd.types[seat.number, seat.run])] + seat.action
-    copy(crowd.payoffs[seat.run, np.uint64(played)], seat.payoffs)
+    copy(crowd.payoffs[seat.run, _option(crowd, seat.number, seat.run, seat.action)], seat.payoffs)
 
 
 @inline
