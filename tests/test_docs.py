@@ -1,10 +1,16 @@
 """Runs the manual's examples: each page's Python blocks in order, in an empty folder."""
 
+import json
 import re
+import subprocess
+import sys
 import tomllib
 from pathlib import Path
 
+import jsonschema
 import pytest
+
+from hedgerow.experiments.catalog import examples
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -33,3 +39,30 @@ def test_python_examples_run(page, tmp_path, monkeypatch):
 def test_links_lead_somewhere(page):
     links = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8"))
     assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def test_the_reference_and_schema_are_up_to_date():
+    # In a new process, where no test has registered a learner or game.
+    program = (
+        "import write_reference as w; print(*(p for p, text in w.files().items() if p.read_text('utf-8') != text))"
+    )
+    stale = subprocess.run([sys.executable, "-c", program], cwd=ROOT / "scripts", capture_output=True, check=True)
+    assert not stale.stdout.strip(), "run scripts/write_reference.py"
+
+
+def test_the_schema_accepts_the_examples_and_catches_mistakes():
+    schema = json.loads((ROOT / "src/hedgerow/scenario.schema.json").read_text(encoding="utf-8"))
+    validator = jsonschema.Draft202012Validator(schema)
+    validator.check_schema(schema)
+    texts = [path.read_text(encoding="utf-8") for path in examples().values()]
+    scenarios = [tomllib.loads(text) for text in texts + [text for page in PAGES for text in blocks(page, "toml")]]
+    for scenario in scenarios:
+        if "game" in scenario:
+            validator.validate(scenario)
+    for mistake in (
+        {"round": 5},
+        {"population": {"turnover": 1.5}},
+        {"players": [{"learner": "hedge", "rate": 1}]},
+        {"game": {"kind": "matrx"}},
+    ):
+        assert not validator.is_valid(scenarios[0] | mistake)

@@ -4,7 +4,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import hedgerow
-from hedgerow.cli.options import Changes, Json, Threads, assignments, check_outputs, present
+from hedgerow.cli.options import Changes, Json, Threads, assignments, guarding_inputs, present
 
 Words = Annotated[list[str] | None, Parameter(json_list=False)]
 
@@ -37,10 +37,10 @@ def curve(
     report
         Write a self-contained HTML page with the figure to this file.
     """
-    check_outputs(scenario, report)
-    answer = hedgerow.turnover_curve(
-        scenario, _split(turnover), _split(learner), assignments(changes), threads=threads, progress=True
-    )
+    with guarding_inputs(scenario, report):
+        answer = hedgerow.turnover_curve(
+            scenario, _split(turnover), _split(learner), assignments(changes), threads=threads, progress=True
+        )
     if report:
         answer.report(report)
     present(answer, as_json)

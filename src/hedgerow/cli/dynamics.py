@@ -1,7 +1,7 @@
 from pathlib import Path
 
 import hedgerow
-from hedgerow.cli.options import Changes, Json, assignments, check_outputs, present
+from hedgerow.cli.options import Changes, Json, assignments, guarding_inputs, present
 
 
 def dynamics(
@@ -30,8 +30,8 @@ def dynamics(
     report
         Write a self-contained HTML report, with the phase portrait, to this file.
     """
-    check_outputs(game, report)
-    loaded = hedgerow.load_game(game, assignments(changes))
+    with guarding_inputs(game, report):
+        loaded = hedgerow.load_game(game, assignments(changes))
     shares = None if start is None else assignments([f"start=[{start}]"])[0][1]
     if isinstance(shares, list) and len(shares) == 1:
         shares = shares[0]

@@ -41,7 +41,7 @@ class _Generator(GenerateJsonSchema):
 
     def function_before_schema(self, schema: Any) -> Schema:
         inner = self.generate_inner(schema["schema"])
-        return inner if inner.get("type") in ("number", "integer") else {}
+        return inner if "properties" in inner or inner.get("type") in ("number", "integer") else {}
 
 
 def _tidy(node: Any, definitions: Schema) -> Any:
