@@ -37,7 +37,7 @@ def settings_table(model, leave_out=()):
         + field.get("description", "").replace("|", r"\|")
         + " |"
         for name, field in schema.settings_schema(model)["properties"].items()
-        if name not in leave_out
+        if name in model.model_fields and name not in leave_out
     ]
     return "\n".join(["| Key | Values | Default | Meaning |", "|---|---|---|---|", *rows]) if rows else ""
 

@@ -65,6 +65,10 @@ def settings_schema(model: type[Settings]) -> Schema:
     for name, field in schema.setdefault("properties", {}).items():
         if name in texts:
             field["description"] = texts[name]
+    for name, known in model.model_fields.items():
+        for spelling in getattr(known.validation_alias, "choices", ()):
+            schema["properties"].setdefault(spelling, schema["properties"][name] | {"description": f"As `{name}`."})
+            schema["required"] = [key for key in schema.get("required", ()) if key != name]
     return {key: schema[key] for key in ("type", "properties", "required", "additionalProperties") if key in schema}
 
 

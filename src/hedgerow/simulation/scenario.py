@@ -101,7 +101,7 @@ class Event(Settings):
 
 
 def _listed(value: Any) -> Any:
-    return value if isinstance(value, list | tuple) else [] if value is None else [value]
+    return list(value) if isinstance(value, list | tuple | np.ndarray) else [] if value is None else [value]
 
 
 class Scenario(Settings):
