@@ -16,6 +16,7 @@ from hedgerow.dynamics.verdicts import Verdict, judge
 from hedgerow.errors import InputError, SolverError
 from hedgerow.numerics.arrays import Floats
 from hedgerow.settings import Count, FiniteArray, Index, Positive, Settings
+from hedgerow.viewed import Viewed
 
 _MOST_NUMBERS_PER_BATCH, _GROWTH = 800, 4
 # What a call and a batch cost, in units of one number's share of an evaluation.
@@ -36,7 +37,7 @@ class _Options(Settings):
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class Trajectory:
+class Trajectory(Viewed):
     """The replicator's path. From several starts, every array has a first axis for them, and `[i]` picks one."""
 
     view = "dynamics"
@@ -104,12 +105,6 @@ class Trajectory:
         from hedgerow.report.portraits import portrait
 
         return portrait(self, path)
-
-    def report(self, path: str | Path) -> None:
-        """Write one self-contained HTML page."""
-        from hedgerow.report.page import write_report
-
-        write_report(self, Path(path))
 
     def __repr__(self) -> str:
         return f"<Trajectory: {self.logs[..., 0, 0].size:,} start(s) to time {self.times[-1]:g}>"

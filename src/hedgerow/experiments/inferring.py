@@ -12,7 +12,7 @@ from hedgerow.formats.flows import inert
 from hedgerow.inference.answer import Estimates, estimate_values
 from hedgerow.inference.market import caveats, fit_market
 from hedgerow.inference.terms import Terms
-from hedgerow.report.views import Viewed
+from hedgerow.viewed import Viewed
 
 
 class Inference(Estimates, Viewed):

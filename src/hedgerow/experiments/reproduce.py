@@ -10,7 +10,7 @@ from hedgerow.errors import InputError, choices
 from hedgerow.experiments.catalog import about
 from hedgerow.experiments.studies import Claim, Study, studies
 from hedgerow.report.progress import progress_bar
-from hedgerow.report.views import Viewed
+from hedgerow.viewed import Viewed
 
 
 @dataclass

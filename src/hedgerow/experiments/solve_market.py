@@ -10,7 +10,7 @@ from hedgerow.experiments.solve_table import TableAnswer, solve_table
 from hedgerow.games.oligopoly import partitions
 from hedgerow.games.oligopoly.coalitions import CournotCoalitions
 from hedgerow.games.oligopoly.market import Market
-from hedgerow.report.views import Viewed
+from hedgerow.viewed import Viewed
 
 _MOST_PAYOFFS_BY_DEFAULT = 100_000
 _MOST_FIRMS_COUNTED, _MOST_PARTITIONS_SHOWN = 200, 2000

@@ -1,25 +1,16 @@
 """`solve` for a routing game."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 from hedgerow.games.routing.game import Routing
 from hedgerow.games.routing.solution import RoadSolution, solve_network
 from hedgerow.report.progress import progress_bar
+from hedgerow.viewed import Viewed
 
 
-class RoadAnswer(RoadSolution):
-    def report(self, path: Path | str) -> None:
-        """Write one self-contained HTML page, with a map where nodes have coordinates."""
-        from hedgerow.report.page import write_report
-
-        write_report(self, Path(path))
-
-    def _repr_html_(self) -> str:
-        from hedgerow.report.page import notebook_view
-
-        return notebook_view(self)
+class RoadAnswer(RoadSolution, Viewed):
+    pass
 
 
 def solve_roads(game: Routing, concepts: Sequence[str] | None = None, **options: Any) -> RoadAnswer:

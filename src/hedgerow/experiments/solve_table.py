@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 from hedgerow.equilibria.concepts import solve_concepts
 from hedgerow.games import Game
-from hedgerow.report.views import Viewed
+from hedgerow.viewed import Viewed
 
 
 @dataclass(frozen=True)

@@ -16,9 +16,9 @@ from hedgerow.experiments.sweep_grid import Cell
 from hedgerow.experiments.sweep_store import Store
 from hedgerow.formats.files import replacing
 from hedgerow.formats.flows import inert
-from hedgerow.report.views import Viewed
 from hedgerow.simulation.fingerprint import library
 from hedgerow.simulation.result import Result
+from hedgerow.viewed import Viewed
 
 FORMAT = 1
 _MOST_VALUES_BY_RUN = 10**7

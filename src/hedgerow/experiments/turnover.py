@@ -10,12 +10,12 @@ from pydantic import BeforeValidator, Field
 from hedgerow.errors import InputError
 from hedgerow.experiments.loading import Source, load_scenario
 from hedgerow.report.progress import progress_bar
-from hedgerow.report.views import Viewed
 from hedgerow.settings import Count, Probability, Settings, under
 from hedgerow.simulation.blueprint import Blueprint
 from hedgerow.simulation.run import run_scenario
 from hedgerow.simulation.scenario import Scenario, describe
 from hedgerow.stability import Certificate
+from hedgerow.viewed import Viewed
 
 TUNED = "tuned"
 """Stands for Fixed Share with the settings that make the advance bound best at each turnover."""

@@ -21,13 +21,13 @@ from hedgerow.inference.replay import replay
 from hedgerow.learners import Learner
 from hedgerow.numerics.arrays import Floats
 from hedgerow.report.progress import progress_bar
-from hedgerow.report.views import Viewed
 from hedgerow.settings import Count, NonNegative, Probability, Settings, under
 from hedgerow.simulation.blueprint import Blueprint
 from hedgerow.simulation.result import Result
 from hedgerow.simulation.run import run_scenario
 from hedgerow.simulation.scenario import Scenario, describe
 from hedgerow.simulation.summary import measured_mean
+from hedgerow.viewed import Viewed
 
 USUAL_LEARNERS = ("default", "hedge", "regret-matching", "exp3")
 USUAL_TURNOVER = (0.0, 0.001)

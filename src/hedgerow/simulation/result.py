@@ -10,11 +10,12 @@ from hedgerow.errors import InputError
 from hedgerow.formats.files import reading, replacing
 from hedgerow.games.routing.results import with_baseline, write_run_flows
 from hedgerow.simulation.measures.bids import write_log
+from hedgerow.viewed import Viewed
 
 FORMAT = 1
 
 
-class Result:
+class Result(Viewed):
     """What a run measured. `data` is an xarray dataset; its time series are means over bins of rounds."""
 
     view = "runs"
@@ -53,11 +54,6 @@ class Result:
     def write_log(self, path: str | Path) -> None:
         """Write the bids of an auction run with `measure = ["bid-log"]` to a .csv or .parquet file."""
         write_log(self.data, self.scenario, Path(path))
-
-    def _repr_html_(self) -> str:
-        from hedgerow.report.page import notebook_view
-
-        return notebook_view(self)
 
     def __repr__(self) -> str:
         summary = self.summary()
