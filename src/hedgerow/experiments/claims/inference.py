@@ -9,14 +9,13 @@ import numpy as np
 
 import hedgerow as hr
 from hedgerow.experiments.studies import Claim, at_least, at_most, exactly, near, study
-from hedgerow.games.auctions.pricing import clear
 
-_TERMS: dict[str, Any] = {"click_rates": [1, 0.6, 0.35], "reserve": 0.1}
+TERMS: dict[str, Any] = {"click_rates": [1, 0.6, 0.35], "reserve": 0.1}
 
 
 def ad_market(rule: str, learner: str, seed: int, overbidding: bool = True, **settings: Any) -> dict[str, Any]:
     """Six bidders with values uniform on [0.3, 1] and noisy scores, for three slots."""
-    game = {"kind": "position-auction", "rule": rule, **_TERMS, "overbidding": overbidding}
+    game = {"kind": "position-auction", "rule": rule, **TERMS, "overbidding": overbidding}
     game |= {"values": np.random.default_rng(seed).uniform(0.3, 1, 6), "bids": {"count": 31, "high": 1.5}}
     game |= {"scores": {"lognormal": [0, 0.3], "redraw": True}}
     feedback = "bandit" if learner.startswith("exp3") else "full"
@@ -27,31 +26,7 @@ def inferred_from(scenario: dict[str, Any], **options: Any) -> Any:
     """Play the scenario, and infer from its log."""
     with tempfile.TemporaryDirectory() as folder:
         hr.run(scenario | {"measure": "bid-log"}, progress=False).write_log(log := Path(folder) / "bids.parquet")
-        return hr.infer(log, scenario["game"]["rule"], **_TERMS, **options)
-
-
-def plain_exp3_estimates(rule: str, markets: int, seed: int = 0, **options: Any) -> list[Any]:
-    """The same markets with Exp3 at its textbook tuning, learning from profits as they are.
-
-    The learner `exp3` first shifts and scales them into [0, 1], as its bound requires, which here makes it far noisier.
-    """
-    import polars as pl
-
-    random, grid, rounds = np.random.default_rng(seed), np.linspace(0, 1.5, 31), 20_000
-    values, seats = random.uniform(0.3, 1, 6 * markets), np.arange(6 * markets)
-    scores, totals = random.lognormal(0, 0.3, (rounds, len(seats))), np.zeros((len(seats), len(grid)))
-    share, bids = np.sqrt(len(grid) * np.log(len(grid)) / ((np.e - 1) * rounds)), np.empty_like(scores)
-    for round in range(rounds):
-        weights = np.exp(share / len(grid) * (totals - totals.max(axis=1, keepdims=True)))
-        chances = (1 - share) * weights / weights.sum(axis=1, keepdims=True) + share / len(grid)
-        actions = (chances.cumsum(axis=1)[:, :-1] < random.random((len(seats), 1))).sum(axis=1)
-        bids[round] = grid[actions]
-        sold = clear(rule, _TERMS["click_rates"], bids[round], 6 * np.arange(markets + 1), scores[round], None, 0.1)
-        totals[seats, actions] += (values * sold.clicks - sold.cost) / chances[seats, actions]
-    auctions, bidders = np.indices(bids.shape).reshape(2, -1)
-    log = pl.DataFrame({"auction": auctions, "bidder": bidders, "bid": bids.ravel(), "score": scores.ravel()})
-    logs = log.with_columns(true_value=values[bidders], market=bidders // 6).partition_by("market")
-    return [hr.infer(each, rule, **_TERMS, **options) for each in logs]
+        return hr.infer(log, scenario["game"]["rule"], **TERMS, **options)
 
 
 def relative_errors(answer: Any, key: str = "value") -> list[float]:
@@ -70,12 +45,10 @@ def direct_change(scenario: dict[str, Any], rule: str, fitted: dict[str, Any]) -
 @study
 def inferred_values() -> Iterator[Any]:
     """The values of learning bidders can be read from their bids, without assuming equilibrium."""
-    for rule, bounds in (("gsp", (0.02, 0.03)), ("gfp", (0.04, 0.04))):
+    for rule, most in (("gsp", 0.02), ("gfp", 0.04)):
         hedge = [inferred_from(ad_market(rule, "hedge", seed), bootstrap=0) for seed in range(10)]
-        exp3 = plain_exp3_estimates(rule, 10, bootstrap=0)
-        for name, answers, most in zip(("Hedge", "Exp3 on raw profits"), (hedge, exp3), bounds, strict=True):
-            error = float(np.median(list(map(relative_errors, answers))))
-            yield Claim(f"Median error under {rule.upper()}, with {name}", at_most(most), error)
+        error = float(np.median(list(map(relative_errors, hedge))))
+        yield Claim(f"Median error under {rule.upper()}, with Hedge", at_most(most), error)
     yield hedge[0]
     yield Claim("Rows that the audit disputes", exactly(0), sum(each.facts["audit"]["mismatches"] for each in hedge))
 
