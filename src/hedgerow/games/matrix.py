@@ -16,8 +16,8 @@ from hedgerow.formats.table import PayoffTable, numbered
 from hedgerow.games.base import Benchmark, Game, Plan, Play, Seat, Session, Setup, Step
 from hedgerow.numerics.arrays import Floats, Ints, aligned_zeros
 from hedgerow.numerics.compile import inline
-from hedgerow.numerics.packs import packs, padded, span
-from hedgerow.numerics.rows import add, copy_from, fill
+from hedgerow.numerics.packs import packs, padded, shifted, span, span_by_fours
+from hedgerow.numerics.rows import copy_from, fill
 from hedgerow.settings import LARGEST, File, FiniteArray, SettingError
 
 
@@ -56,17 +56,17 @@ def _sampled_payoffs(tables: Tables, seat: Seat) -> None:
 
 @inline
 def add_rows(cells: Floats, chances: Floats, rows: int, scale: float, payoffs: Floats) -> None:
-    """Add `rows` consecutive rows, weighted by `scale * chances`. Four at a time saves stores."""
+    """Add `rows` consecutive rows, weighted by `scale * chances`, a padded row. Four at a time saves stores."""
     width = len(payoffs)
-    for row in range(0, rows & -4, 4):
+    for row in span_by_fours(0, rows):
         p, q, r, s = chances[row], chances[row + 1], chances[row + 2], chances[row + 3]
         if p + q + r + s > 0.0:
-            a = cells[row * width :]
-            b, c, d = a[width:], a[2 * width :], a[3 * width :]
+            # Past the last row the chances are zero, so it can stand in for the missing ones.
+            a, last = row * width, (rows - 1) * width
+            b, c, d = min(a + width, last), min(a + 2 * width, last), min(a + 3 * width, last)
             for k in packs(payoffs):
-                payoffs[k] += scale * ((p * a[k] + q * b[k]) + (r * c[k] + s * d[k]))
-    for row in range(rows & -4, rows):
-        add(cells[row * width : (row + 1) * width], scale * chances[row], payoffs)
+                early = p * cells[shifted(k, a)] + q * cells[shifted(k, b)]
+                payoffs[k] += scale * (early + (r * cells[shifted(k, c)] + s * cells[shifted(k, d)]))
 
 
 @inline
@@ -81,7 +81,7 @@ def expected_payoffs(tables: Tables, seat: Seat) -> None:
             if other != me:
                 action = (row - tables.first[me]) // tables.strides[me, other] % tables.actions[other]
                 chance *= strategies[other, seat.run, action]
-        add_rows(tables.cells[row:], strategies[last, seat.run], tables.actions[last], chance, seat.payoffs)
+        add_rows(tables.cells[np.uint64(row) :], strategies[last, seat.run], tables.actions[last], chance, seat.payoffs)
         row += tables.actions[last] * len(seat.payoffs)
 
 

@@ -11,6 +11,7 @@ One short row gives a core too little to overlap. So code that never branches on
 handed four players' rows at once (see `fours.py`); each of its plain numbers then holds one value per player.
 """
 
+import functools
 import math
 import operator
 from collections.abc import Iterator
@@ -181,9 +182,16 @@ def _exp(builder: Any, given: Any) -> Any:
     rounder = constant(1.5 * 2**52 + 1023, x)
     biased = fused(x, constant(1 / math.log(2), x), rounder)
     rest = fused(builder.fsub(biased, rounder), constant(-math.log(2), x), x)
-    polynomial = constant(_EXP_TERMS[-1], x)
-    for term in _EXP_TERMS[-2::-1]:
-        polynomial = fused(polynomial, rest, constant(term, x))
+
+    def horner(terms: tuple[float, ...], at: Any) -> Any:
+        return functools.reduce(lambda sum, term: fused(sum, at, term), (constant(term, x) for term in terms[::-1]))
+
+    # A lone pack waits on each step, so its even and odd terms go side by side. Four would run out of registers.
+    if x.type.count == PACK:
+        square = builder.fmul(rest, rest)
+        polynomial = fused(horner(_EXP_TERMS[1::2], square), rest, horner(_EXP_TERMS[::2], square))
+    else:
+        polynomial = horner(_EXP_TERMS, rest)
     bits = builder.bitcast(biased, ir.VectorType(WORD, x.type.count))
     scale = builder.bitcast(builder.shl(bits, constant(52, bits)), x.type)
     vanishes = builder.fcmp_ordered("<", given, constant(_LEAST_EXPONENT, x))

@@ -42,9 +42,11 @@ def _records(world: World) -> list[NDArray[np.uint8] | None]:
     stage = world.stage
     homes, rooms, cohorts = stage.lanes["home"], stage.lanes["room"], list(stage.cohorts)
     records: list[NDArray[np.uint8] | None] = []
-    for first, end, cohort, region in stage.blocks.tolist():
+    for first, end, cohort, _ in stage.blocks.tolist():
         last_size = 8 * stage.contexts * int(record_words(cohorts[cohort], int(rooms[end - 1])))
-        records.append(_bytes_at(int(homes[first]), int(homes[end - 1] - homes[first]) + last_size) if region else None)
+        records.append(
+            _bytes_at(int(homes[first]), int(homes[end - 1] - homes[first]) + last_size) if homes[first] else None
+        )
     return records
 
 

@@ -72,17 +72,17 @@ def recording() -> Kernel:
     def kernel(data: Any, at: Any, round: int, first: int, end: int, scratch: int) -> None:
         stage, recorder = at[0], data[0]
         clock, (seats, runs) = stage.clock[0], stage.actions.shape
-        for index in range(len(recorder.paid)):
+        for index in span(0, len(recorder.paid)):
             recorder.paid[index] += stage.earnings[index]
         sums = recorder.binned[clock.bin]
         if recorder.value_sign != 0.0:
-            for run in range(runs):
+            for run in span(0, runs):
                 stage.series[recorder.value_row, run] = 0.0
-            for seat in range(seats):
-                for run in range(runs):
+            for seat in span(0, seats):
+                for run in span(0, runs):
                     stage.series[recorder.value_row, run] += recorder.value_sign * stage.earnings[seat * runs + run]
-        for row in range(len(sums)):
-            for run in range(runs):
+        for row in span(0, len(sums)):
+            for run in span(0, runs):
                 sums[row, run] += stage.series[row, run]
         if round + 1 == recorder.edges[clock.bin + 1]:
             clock.bin += 1

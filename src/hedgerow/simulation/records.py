@@ -2,6 +2,9 @@
 
 from typing import Any
 
+import numpy as np
+
+from hedgerow.numerics.arrays import Floats
 from hedgerow.numerics.compile import inline
 from hedgerow.numerics.memory import allocate_zeros, flags_at, floats_at, release
 from hedgerow.numerics.packs import padded, span
@@ -12,6 +15,7 @@ from hedgerow.simulation.stage import (
     AGE,
     OWN_ROWS,
     STRATEGY,
+    Stage,
     available,
     counted,
     header_words,
@@ -93,6 +97,22 @@ def repack(at: Any, block: Any) -> None:
         scratch += width
     release(block.region)
     block.region = region
+
+
+def place_together(stage: Stage, width: int) -> Floats:
+    """Give every lane room for `width` actions in one array, in place of regions.
+
+    NumPy asks for huge pages behind a large array, which makes a crowd's round about a tenth faster.
+    """
+    blocks, lanes = np.asarray(stage.blocks), np.asarray(stage.lanes)
+    sizes = blocks["end"] - blocks["first"]
+    words = np.array([stage.contexts * record_words(cohort, width) for cohort in stage.cohorts])
+    by_lane = np.repeat(words[blocks["cohort"]], sizes)
+    ends = np.cumsum(by_lane)
+    arena = np.empty(ends[-1] + _CACHE_LINE // 8)
+    lanes["home"] = (arena.ctypes.data + _CACHE_LINE - 1 & -_CACHE_LINE) + 8 * (ends - by_lane)
+    lanes["room"], lanes["scratch"] = width, width * (np.arange(len(lanes)) - np.repeat(blocks["first"], sizes))
+    return arena
 
 
 @inline

@@ -20,6 +20,7 @@ from hedgerow.simulation import adapters, faults, lifetimes, loop, passes
 from hedgerow.simulation import stage as layout
 from hedgerow.simulation.blueprint import Blueprint
 from hedgerow.simulation.newcomers import Newcomers
+from hedgerow.simulation.records import place_together
 from hedgerow.simulation.stage import Part, Stage, play_view
 
 _ACTIONS_PER_BLOCK, _MOST_LANES_PER_BLOCK = 256, 64
@@ -74,6 +75,8 @@ class World:
         with compiling(not trusted):
             self._wire_cohorts()
             opening, each_round = self._wire_round()
+        if self.stage.outgrows_cache and not self.stage.menus_change and blueprint.usual_width >= plan.most_actions:
+            self._arena = place_together(self.stage, blueprint.usual_width)
         work = plan.size * blueprint.usual_width + plan.work + plan.expected_work * self.stage.expected
         # Runs of one batch add to the same tracked strategies, so only a lone run is shared out.
         threads = max(1, min(threads, work // _WORK_PER_THREAD)) if runs == 1 and not self._binder.runs_python else 1
