@@ -32,7 +32,7 @@ class Bar(event.Listener):
     def on_start(self, compilation: Any) -> None:
         if not self._told:
             self._told = True
-            self.say("Compiling. This happens once: later runs start at once.")
+            self.say("Compiling. This happens once: later runs use the stored code.")
 
     def on_end(self, compilation: Any) -> None:
         pass

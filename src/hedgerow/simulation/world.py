@@ -109,18 +109,17 @@ class World:
         lanes["seat"], lanes["run"], lanes["status"] = seats, np.arange(runs), layout.ARRIVES
         lanes["key"] = branches(keys, seats)
         per_block = min(_MOST_LANES_PER_BLOCK, padded(_ACTIONS_PER_BLOCK // blueprint.usual_width)) or 1
-        blocks = [
-            (first, min(first + per_block, cohort.end * runs), number, 0)
-            for number, cohort in enumerate(blueprint.cohorts)
-            for first in range(cohort.first * runs, cohort.end * runs, per_block)
-        ]
+        firsts = [np.arange(cohort.first * runs, cohort.end * runs, per_block) for cohort in blueprint.cohorts]
+        blocks = np.zeros(sum(map(len, firsts)), dtype=layout.BLOCK)
+        blocks["first"], blocks["cohort"] = np.concatenate(firsts), np.repeat(range(cohorts), list(map(len, firsts)))
+        blocks["end"] = np.append(blocks["first"][1:], size * runs)
         clock = np.zeros(1, dtype=layout.CLOCK)
         clock["turnover"], clock["drift"] = scenario.population.turnover, scenario.population.drift
         ranges = np.atleast_2d((np.nan, np.nan) if plan.payoff_range is None else plan.payoff_range).astype(float)
         expected, actions = scenario.feedback == "expected", np.full((size, runs), -1, dtype=np.int32)
         return Stage(
             lanes=lanes.reshape(-1).view(np.recarray),
-            blocks=np.array(blocks, dtype=layout.BLOCK).view(np.recarray),
+            blocks=blocks.view(np.recarray),
             cohorts=np.zeros(cohorts, dtype=layout.COHORT).view(np.recarray),
             parts=np.zeros((cohorts, 1 + len(scenario.measure), len(Memory._fields)), dtype=np.int64),
             meters=np.zeros((cohorts, len(scenario.measure), 4), dtype=np.int64),

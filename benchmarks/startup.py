@@ -1,0 +1,37 @@
+"""How long the command line takes before it has an answer, warm and with an empty compile cache.
+
+python benchmarks/startup.py
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+
+from timing import best_seconds, print_header, print_row
+
+
+def command(*arguments, **environment):
+    return lambda: subprocess.run(
+        [sys.executable, *arguments], env=os.environ | environment, capture_output=True, check=True
+    )
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        works = {
+            "Importing Numba and xarray": command("-c", "import numba, xarray"),
+            "hedgerow --help": command("-m", "hedgerow", "--help"),
+            "hedgerow run bait-and-switch, 1,000 rounds": command(
+                "-m", "hedgerow", "run", "bait-and-switch", "--set", "rounds=1000"
+            ),
+        }
+        print_header("Command", "Seconds")
+        for name, seconds in zip(works, best_seconds(*works.values(), repeats=3), strict=True):
+            print_row(name, f"{seconds:.2f}")
+        city = command("-m", "hedgerow", "run", "city", "--report", f"{folder}/city.html", NUMBA_CACHE_DIR=folder)
+        for name in ("The README's first run, compiling", "The same again"):
+            start = time.perf_counter()
+            city()
+            print_row(name, f"{time.perf_counter() - start:.1f}")
