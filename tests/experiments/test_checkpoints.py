@@ -221,3 +221,12 @@ def test_a_certificate_resumes_with_its_benchmark(benchmark, tmp_path):
     assert_resumes(
         load_scenario("turnover-congestion", {"rounds": ROUNDS, "measure": measure}.items()), tmp_path / "a", 5
     )
+
+
+def test_a_crowd_kept_in_one_array_plays_and_resumes_the_same(tmp_path, monkeypatch):
+    players = [{"learner": "hedge", "count": 70}, {}]
+    scenario = CROWD | {"runs": 1, "game": CROWD["game"] | {"size": 301}, "players": players, "measure": ["swap"]}
+    in_regions = hr.run(scenario).data
+    monkeypatch.setattr("hedgerow.simulation.world._CACHE_BYTES", 0)
+    xr.testing.assert_identical(hr.run(scenario).data, in_regions)
+    assert_resumes(scenario, tmp_path / "run.checkpoint", 5)
