@@ -3,7 +3,7 @@
 import math
 
 from hedgerow.learners.base import Learner, Memory, Player, Situation
-from hedgerow.learners.hedge import ExponentialWeights, Rate, keep_start, play_scores
+from hedgerow.learners.hedge import ExponentialWeights, Rate, hedge_rate, keep_start, play_scores
 from hedgerow.learners.regrets import add_gains, mean_payoff
 from hedgerow.numerics.compile import inline
 from hedgerow.numerics.packs import exp, packs, spread, total, where
@@ -76,10 +76,7 @@ class OptimisticHedge(ExponentialWeights):
     @staticmethod
     @inline
     def offer(tuning: Rate, me: Player) -> None:
-        rate = tuning.learning_rate
-        if math.isnan(rate):
-            rate = 2.0 * math.sqrt(math.log(me.choices) / me.numbers[0]) if me.numbers[0] > 0.0 else 0.0
-        play_scores(me, me.rows[0], rate, 2)
+        play_scores(me, me.rows[0], hedge_rate(tuning, me), 2)
 
     @staticmethod
     @inline

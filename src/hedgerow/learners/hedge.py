@@ -53,6 +53,15 @@ def play_scores(me: Player, scores: Floats, rate: float, own_rows: int) -> None:
     softmax(scores, rate, me.available, me.strategy)
 
 
+@inline
+def hedge_rate(tuning: Rate, me: Player) -> float:
+    """The given rate, or else 2 sqrt(ln(d) / V), with V in the player's first number."""
+    rate = tuning.learning_rate
+    if math.isnan(rate):
+        rate = 2.0 * math.sqrt(math.log(me.choices)) * inverse_root(me.numbers[0])
+    return rate
+
+
 class Hedge(ExponentialWeights):
     """Exponential weights: play each action in proportion to start * exp(rate * its total payoff).
 
@@ -73,10 +82,7 @@ class Hedge(ExponentialWeights):
     @staticmethod
     @inline
     def offer(tuning: Rate, me: Player) -> None:
-        rate = tuning.learning_rate
-        if math.isnan(rate):
-            rate = 2.0 * math.sqrt(math.log(me.choices)) * inverse_root(me.numbers[0])
-        play_scores(me, me.rows[0], rate, 1)
+        play_scores(me, me.rows[0], hedge_rate(tuning, me), 1)
 
     @staticmethod
     @inline

@@ -43,9 +43,7 @@ class Result(Viewed):
 
     def report(self, path: str | Path, baseline: "Result | None" = None) -> None:
         """Write one self-contained HTML page. On roads, it maps the change in flows against a `baseline` run."""
-        from hedgerow.report.page import write_report
-
-        write_report(self if baseline is None else Result(with_baseline(self.data, baseline.data)), Path(path))
+        Viewed.report(self if baseline is None else Result(with_baseline(self.data, baseline.data)), path)
 
     def write_flows(self, path: str | Path) -> None:
         """Write a routing run's mean link flows and costs to a .csv or .tntp file."""
