@@ -1,10 +1,9 @@
-from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
 
 import hedgerow
-from hedgerow.cli.options import Changes, Json, Threads, assignments, guarding_inputs, present
+from hedgerow.cli.options import DEFAULTS, Threaded
 
 Words = Annotated[list[str] | None, Parameter(json_list=False)]
 
@@ -19,10 +18,7 @@ def curve(
     *,
     turnover: Words = None,
     learner: Words = None,
-    changes: Changes = None,
-    report: Path | None = None,
-    threads: Threads = None,
-    as_json: Json = False,
+    common: Threaded = DEFAULTS,
 ) -> None:
     """Set measured efficiency beside its certified and advance bounds, as turnover rises.
 
@@ -34,13 +30,9 @@ def curve(
         Rates such as `0.001,0.01,0.1`. By default those under the scenario's `[sweep]`.
     learner
         Names such as `hedge,default,tuned`, where `tuned` is the learner of the advance bound.
-    report
-        Write a self-contained HTML page with the figure to this file.
     """
-    with guarding_inputs(scenario, report):
+    with common.guarding(scenario):
         answer = hedgerow.turnover_curve(
-            scenario, _split(turnover), _split(learner), assignments(changes), threads=threads, progress=True
+            scenario, _split(turnover), _split(learner), common.changes, threads=common.threads, progress=True
         )
-    if report:
-        answer.report(report)
-    present(answer, as_json)
+    common.deliver(answer)

@@ -1,7 +1,5 @@
-from pathlib import Path
-
 import hedgerow
-from hedgerow.cli.options import Changes, Json, assignments, guarding_inputs, present
+from hedgerow.cli.options import DEFAULTS, Common, assignments
 
 
 def dynamics(
@@ -11,9 +9,7 @@ def dynamics(
     start: str | None = None,
     time: float = 100,
     one_population: bool = False,
-    changes: Changes = None,
-    report: Path | None = None,
-    as_json: Json = False,
+    common: Common = DEFAULTS,
 ) -> None:
     """Follow the replicator dynamics, and say whether they rest or cycle.
 
@@ -27,15 +23,11 @@ def dynamics(
         How long to average over.
     one_population
         Play a symmetric two-player game within one population.
-    report
-        Write a self-contained HTML report, with the phase portrait, to this file.
     """
-    with guarding_inputs(game, report):
-        loaded = hedgerow.load_game(game, assignments(changes))
+    with common.guarding(game):
+        loaded = hedgerow.load_game(game, common.changes)
     shares = None if start is None else assignments([f"start=[{start}]"])[0][1]
     if isinstance(shares, list) and len(shares) == 1:
         shares = shares[0]
     trajectory = hedgerow.dynamics.replicator(loaded, shares, time, one_population=one_population)
-    if report:
-        trajectory.report(report)
-    present(trajectory, as_json)
+    common.deliver(trajectory)

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 import hedgerow
-from hedgerow.cli.options import Changes, Json, Threads, assignments, check_outputs, guarding_inputs, present
+from hedgerow.cli.options import DEFAULTS, Json, Threaded, check_outputs, present
 from hedgerow.errors import InputError
 
 
@@ -129,10 +129,7 @@ def what_if(
     turnover: list[float] | None = None,
     newcomers: list[str] | None = None,
     calibrate: Annotated[bool, Parameter(negative="--no-calibrate")] = True,
-    changes: Changes = None,
-    report: Path | None = None,
-    threads: Threads = None,
-    as_json: Json = False,
+    common: Threaded = DEFAULTS,
 ) -> None:
     """Forecast revenue and welfare under other auction rules, once bidders have learned them.
 
@@ -154,10 +151,8 @@ def what_if(
         Whether they start `fresh` or `copy` an incumbent; both by default.
     calibrate
         Correct the fitted values for the bias that each learner would have left in them.
-    report
-        Write a self-contained HTML report to this file.
     """
-    with guarding_inputs(scenario, report):
+    with common.guarding(scenario):
         answer = hedgerow.what_if(
             scenario,
             rule=rule,
@@ -167,10 +162,8 @@ def what_if(
             turnover=turnover,
             newcomers=newcomers,
             calibrate=calibrate,
-            changes=assignments(changes),
-            threads=threads,
+            changes=common.changes,
+            threads=common.threads,
             progress=True,
         )
-    if report:
-        answer.report(report)
-    present(answer, as_json)
+    common.deliver(answer)

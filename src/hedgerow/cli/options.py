@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -17,7 +18,6 @@ Changes = Annotated[
     list[str] | None,
     Parameter(name="--set", json_list=False, help="KEY=VALUE, such as `population.turnover=0.01`. May be repeated."),
 ]
-Threads = Annotated[int | None, Parameter(help="All cores by default. The numbers do not depend on it.")]
 
 
 def assignments(changes: list[str] | None) -> list[tuple[str, Any]]:
@@ -36,16 +36,6 @@ def check_outputs(source: str | Path, *outputs: Path | None) -> None:
         taken.append(path.resolve())
 
 
-@contextmanager
-def guarding_inputs(source: str | Path, *outputs: Path | None) -> Iterator[None]:
-    """`check_outputs`, also against each file that the block reads, such as the trips beside a network."""
-    check_outputs(source, *outputs)
-    with noting_reads() as read:
-        yield
-    for path in read:
-        check_outputs(path, *outputs)
-
-
 def check_flows(path: Path | None, game: Any) -> None:
     if path and game.name != "routing":
         raise InputError(f"--flows: a {game.name} game has no links; leave it out, or give a road network")
@@ -61,3 +51,41 @@ def present(answer: Any, as_json: bool) -> None:
         from hedgerow.report.terminal import show
 
         show(answer)
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class Common:
+    """The options of every command that answers a question about a scenario or game."""
+
+    assigned: Changes = None
+    report: Annotated[Path | None, Parameter(help="Write a self-contained HTML report to this file.")] = None
+    as_json: Json = False
+
+    @property
+    def changes(self) -> list[tuple[str, Any]]:
+        return assignments(self.assigned)
+
+    @contextmanager
+    def guarding(self, source: str | Path, *outputs: Path | None) -> Iterator[None]:
+        """`check_outputs`, also against each file that the block reads, such as the trips beside a network."""
+        check_outputs(source, self.report, *outputs)
+        with noting_reads() as read:
+            yield
+        for path in read:
+            check_outputs(path, self.report, *outputs)
+
+    def deliver(self, answer: Any) -> None:
+        if self.report:
+            from hedgerow.report.page import write_report
+
+            write_report(answer, self.report)
+        present(answer, self.as_json)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Threaded(Common):
+    threads: Annotated[int | None, Parameter(help="All cores by default. The numbers do not depend on it.")] = None
+
+
+DEFAULTS = Threaded()

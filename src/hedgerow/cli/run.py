@@ -2,23 +2,20 @@ import os
 from pathlib import Path
 
 import hedgerow
-from hedgerow.cli.options import Changes, Json, Threads, assignments, check_flows, guarding_inputs, present
+from hedgerow.cli.options import DEFAULTS, Threaded, check_flows
 
 
 def run(
     scenario: str,
     /,
     *,
-    changes: Changes = None,
     out: Path | None = None,
-    report: Path | None = None,
     flows: Path | None = None,
     log: Path | None = None,
     resume: bool = False,
     checkpoint: Path | None = None,
     checkpoint_every: float | None = None,
-    threads: Threads = None,
-    as_json: Json = False,
+    common: Threaded = DEFAULTS,
 ) -> None:
     """Let learners play, and set the outcome beside the optimum.
 
@@ -28,8 +25,6 @@ def run(
         A scenario file, a game file, a network's folder or a bundled example.
     out
         Save the result to this netCDF file.
-    report
-        Write a self-contained HTML report to this file.
     flows
         On roads, write mean link flows and costs to this .csv or .tntp file.
     log
@@ -44,8 +39,8 @@ def run(
     from hedgerow.experiments.loading import load_scenario
     from hedgerow.simulation.fingerprint import Fingerprints
 
-    with guarding_inputs(scenario, out, report, flows, log, checkpoint):
-        loaded = load_scenario(scenario, assignments(changes))
+    with common.guarding(scenario, out, flows, log, checkpoint):
+        loaded = load_scenario(scenario, common.changes)
     check_flows(flows, loaded.game)
     if log:
         from hedgerow.formats.bid_log import check_log_path
@@ -56,17 +51,15 @@ def run(
         checkpoint = Path(f"hedgerow-{Fingerprints()(loaded)[:10]}.checkpoint")
     result = hedgerow.run(
         loaded,
-        threads=threads,
+        threads=common.threads,
         progress=True,
         out=out,
         resume=resume,
         checkpoint=checkpoint,
         checkpoint_every=checkpoint_every,
     )
-    if report:
-        result.report(report)
     if flows:
         result.write_flows(flows)
     if log:
         result.write_log(log)
-    present(result, as_json)
+    common.deliver(result)

@@ -4,7 +4,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import hedgerow
-from hedgerow.cli.options import Changes, Json, Threads, assignments, check_flows, guarding_inputs, present
+from hedgerow.cli.options import DEFAULTS, Threaded, check_flows
 
 
 def solve(
@@ -12,7 +12,6 @@ def solve(
     /,
     *,
     concepts: Annotated[list[str] | None, Parameter(name="--concept")] = None,
-    changes: Changes = None,
     gap: float | None = None,
     iterations: int | None = None,
     candidates: int | None = None,
@@ -21,9 +20,7 @@ def solve(
     time_limit: float | None = None,
     nfg: Path | None = None,
     flows: Path | None = None,
-    report: Path | None = None,
-    threads: Threads = None,
-    as_json: Json = False,
+    common: Threaded = DEFAULTS,
 ) -> None:
     """Find a game's equilibria and optimum.
 
@@ -49,11 +46,9 @@ def solve(
         Write the game's table to this Gambit .nfg file.
     flows
         On roads, write link flows and costs to this .csv or .tntp file.
-    report
-        Write a self-contained HTML report to this file.
     """
-    with guarding_inputs(game, flows, report, nfg):
-        loaded = hedgerow.load_game(game, assignments(changes))
+    with common.guarding(game, flows, nfg):
+        loaded = hedgerow.load_game(game, common.changes)
     check_flows(flows, loaded)
     options = {"gap": gap, "iterations": iterations, "candidates": candidates}
     options |= {"leader": leader, "precision": precision, "time_limit": time_limit}
@@ -61,12 +56,8 @@ def solve(
         from hedgerow.formats.nfg import write_nfg
 
         write_nfg(loaded.table(), nfg)
-    options["threads"] = threads if loaded.name == "routing" else None
+    options["threads"] = common.threads if loaded.name == "routing" else None
     answer = hedgerow.solve(loaded, concepts, **{key: value for key, value in options.items() if value is not None})
     if flows:
         answer.write_flows(flows)
-    if report:
-        from hedgerow.report.page import write_report
-
-        write_report(answer, report)
-    present(answer, as_json)
+    common.deliver(answer)
