@@ -100,10 +100,11 @@ def test_the_forecast_matches_the_true_market_where_frozen_bids_mislead():
 
 
 def test_calibration_removes_the_bias_that_exploring_bidders_leave():
-    market = ad_market("gsp", "exp3", 2, rounds=10_000)
+    explorer = {"learner": "exp3", "exploration": 0.08}
+    market = ad_market("gsp", "exp3", 2, rounds=10_000, players=explorer)
     answer = inferred_from(market, bootstrap=0)
     fitted, truth = sum(answer.scenario()["game"]["values"]), market["game"]["values"].sum()
-    options = {"rule": "gfp", "learners": "exp3", "turnover": 0}
+    options = {"rule": "gfp", "learners": explorer, "turnover": 0}
     shift = hr.what_if(answer, **options, changes={"runs": 2}).summary()["baselines"][0]["value_correction"]
     assert abs(fitted * (1 + shift) - truth) < 0.5 * (fitted - truth)
     assert not hr.what_if(answer, **options, changes={"runs": 2, "game.values": [1] * 6}).summary()["calibrated"]

@@ -178,7 +178,9 @@ def bandit(request):
 
 def test_exp3(bandit):
     earnings, u, d, t = bandit
-    assert u.sum(axis=0).max() - earnings("exp3").mean() <= 2.63 * sqrt(d * t * log(d))
+    best, share = u.sum(axis=0).max(), sqrt(d * log(d) / ((e - 1) * t))
+    assert best - earnings("exp3").mean() <= 3.4 * sqrt(d * t * log(d))
+    assert best - earnings("exp3", exploration=share).mean() <= 2.63 * sqrt(d * t * log(d))
 
 
 def test_exp3_ix(bandit):
@@ -200,3 +202,24 @@ def test_log_barrier(bandit):
     best = u.sum(axis=0).max()
     assert best - earnings("log-barrier").mean() <= 3 * sqrt(d * t * log(t + 1)) + 1
     assert 0.98 * (t - earnings("log-barrier", learning_rate=0.02).mean()) <= t - best + d * log(t) / 0.02 + 1
+
+
+@pytest.mark.parametrize("name", ["exp3", "exp3-s"])
+def test_one_extreme_round_does_not_stop_a_bandit_learning(name):
+    payoffs = np.random.default_rng(0).normal([0, 0, 0, 1], 1, (T, 4))
+    payoffs[0] = -200
+    assert hr.Agent(name, 4, horizon=T, seed=1).replay(payoffs).strategies[T // 2 :, 3].mean() > 0.8
+
+
+@pytest.mark.parametrize("name", ["exp3", "exp3-s"])
+def test_a_bandit_goes_on_trying_an_action_that_began_badly(name):
+    """Estimates from a fixed middle level would shut it out for good."""
+    payoffs = np.tile([0.5, 1.0], (T, 1))
+    payoffs[: T // 10, 1] = 0
+    for seed in range(4):
+        assert hr.Agent(name, 2, payoff_range=(0, 1), seed=seed).replay(payoffs).strategies[-100:, 1].mean() > 0.9
+
+
+def test_exp3_is_mean_based():
+    """Its uniform exploration keeps the estimated totals near the true ones, so it can be led like Hedge."""
+    assert hr.exploit("bait-and-switch", against="exp3", rounds=400_000).summary()["replay"] > 0.3

@@ -220,9 +220,28 @@ def test_bandit_rules():
         "log-barrier": lambda p, x: barrier_point(1 / p + 0.2 * x),
     }
     for name, following in rules.items():
-        settings = {"exp3": {}, "exp3-s": {"learning_rate": 0.2, "mixing": 1 / T}}.get(name, {"learning_rate": 0.2})
+        special = {"exp3": {"exploration": share}, "exp3-s": {"learning_rate": 0.2, "mixing": 1 / T}}
+        settings = special.get(name, {"learning_rate": 0.2})
         strategies, actions = replay(name, **settings)
         for p, after, action, paid in zip(strategies, strategies[1:], actions, PAYOFFS, strict=False):
             seen = paid[action] if name == "exp3" else 1 - paid[action]
             estimate = np.eye(D)[action] * seen / (p[action] + 0.1 * (name == "exp3-ix"))
             np.testing.assert_allclose(after, following(p, estimate), atol=1e-9, err_msg=name)
+
+
+@pytest.mark.parametrize("name", ["exp3", "exp3-s"])
+def test_self_tuned_bandit_rules(name):
+    strategies, actions = replay(name)
+    usual, gaps, totals, share = 0.0, 0.0, np.zeros(D), sqrt(D * log(D) / ((e - 1) * T))
+    for t, (p, after, action, paid) in enumerate(zip(strategies, strategies[1:], actions, PAYOFFS, strict=False), 1):
+        rate = log(D if name == "exp3" else D * (t + 1)) / (1 + gaps)
+        guesses = 1 - np.clip(p * (1 / rate - usual), 0, usual)
+        by_action_played = guesses + np.diag((paid - guesses) / p)
+        np.testing.assert_allclose(p @ by_action_played, paid)
+        assert (rate * (by_action_played - 1) <= 1).all()
+        estimate = by_action_played[action]
+        gaps += log(p @ np.exp(rate * estimate)) / rate - p @ estimate
+        usual, totals = usual + (1 - paid[action] - usual) / sqrt(t), totals + estimate
+        shared = (t * softmax(np.log(p) + rate * estimate) + 1 / D) / (t + 1)
+        explored = (1 - share) * softmax(log(D) / (1 + gaps) * totals) + share / D
+        np.testing.assert_allclose(after, explored if name == "exp3" else shared, atol=1e-9)

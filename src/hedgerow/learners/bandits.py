@@ -6,6 +6,7 @@ from typing import Annotated, NamedTuple
 from pydantic import Field
 
 from hedgerow.learners.base import Player, Situation, or_tuned
+from hedgerow.learners.estimates import ESTIMATE_NUMBERS, add_estimates, tilt, tuned_rate
 from hedgerow.learners.hedge import ExponentialWeights, keep_start, play_scores
 from hedgerow.learners.ranges import HIGH, LOW, RANGE_NUMBERS, Ranged, per_range, widen_range
 from hedgerow.numerics.compile import inline
@@ -86,14 +87,22 @@ class Exp3IX(Bandit):
         _credit(me, (me.earned - me.numbers[HIGH]) / (me.strategy[me.action] + exploration))
 
 
-class Exp3(Bandit):
-    """Hedge on importance-weighted gains, mixed with a share of uniform play.
+@inline
+def _tunes_itself(tuning: Tuning) -> bool:
+    return math.isnan(tuning.learning_rate) and math.isnan(tuning.mixing)
 
-    By default that share is g = sqrt(d ln(d) / ((e - 1) T)) and the rate is g / d, and expected regret is at most
-    2.63 sqrt(d T ln d). Without a horizon, the rounds so far stand for T.
+
+class Exp3(Bandit):
+    """Hedge on importance-weighted payoffs, mixed with a share of uniform play.
+
+    By default that share is g = sqrt(d ln(d) / ((e - 1) T)), payoffs are measured from the player's recent mean, and
+    the rate follows their observed noise. Expected regret is then at most 3.4 sqrt(d T ln d). Without a horizon, the
+    rounds so far stand for T. Given `exploration` or `learning_rate`, it is the textbook rule, with gains over the
+    lowest payoff and the rate g / d. That is often far slower, but at this g its bound is 2.63 sqrt(d T ln d).
     """
 
     name = "exp3"
+    numbers = ESTIMATE_NUMBERS
 
     exploration: Share | None = None
     """The share of uniform play. Given a `learning_rate`, it defaults to that times d times the range's width."""
@@ -104,31 +113,40 @@ class Exp3(Bandit):
     @staticmethod
     @inline
     def offer(tuning: Tuning, me: Player) -> None:
-        share = tuning.mixing
-        if math.isnan(share):
-            share = tuning.learning_rate * me.choices * (me.numbers[HIGH] - me.numbers[LOW])
-        if math.isnan(share):
-            share = math.sqrt(me.choices * math.log(me.choices) / ((math.e - 1.0) * max(tuning.horizon, me.age + 1)))
-        share = min(share, 1.0)
-        play_scores(me, me.rows[0], _rate(tuning, me, share / me.choices), 1)
+        if _tunes_itself(tuning):
+            complexity, rounds = math.log(me.choices), max(tuning.horizon, me.age + 1)
+            share = min(math.sqrt(me.choices * complexity / ((math.e - 1.0) * rounds)), 1.0)
+            rate = tuned_rate(me, complexity)
+        else:
+            implied = tuning.learning_rate * me.choices * (me.numbers[HIGH] - me.numbers[LOW])
+            share = min(implied if math.isnan(tuning.mixing) else tuning.mixing, 1.0)
+            rate = _rate(tuning, me, share / me.choices)
+        play_scores(me, me.rows[0], rate, 1)
         _mix_in_uniform(me, share)
 
     @staticmethod
     @inline
     def learn(tuning: Tuning, me: Player) -> None:
         widen_range(tuning, me, me.earned, me.earned)
-        _credit(me, (me.earned - me.numbers[LOW]) / me.strategy[me.action])
+        if _tunes_itself(tuning):
+            rate = tuned_rate(me, math.log(me.choices))
+            add_estimates(me, rate, me.rows[0])
+            tilt(me, rate)
+        else:
+            _credit(me, (me.earned - me.numbers[LOW]) / me.strategy[me.action])
 
 
 class Exp3S(Bandit):
-    """Exp3.S: Fixed Share on importance-weighted losses, so that it follows a best action that moves.
+    """Exp3.S: Fixed Share on importance-weighted payoffs, so that it follows a best action that moves.
 
-    By default round t has the rate sqrt(ln(d (t + 1)) / (d t)) and mixes in 1 / (t + 1) of uniform play. Expected
-    regret against any sequence of actions with k switches is then at most (k + 4) sqrt(d T ln(d (T + 1))). With a
-    rate r and mixing m it is at most A / r + r d T / 2, where A is as for `fixed-share`.
+    By default it estimates payoffs and tunes its rate as `exp3` does, and round t mixes in 1 / (t + 1) of uniform
+    play. Expected regret against any sequence of actions with k switches is then at most
+    1.25 (k + 4) sqrt(d T ln(d (T + 1))). With a rate r it learns from losses under the highest payoff, and with
+    mixing m that regret is at most A / r + r d T / 2, where A is as for `fixed-share`.
     """
 
     name = "exp3-s"
+    numbers = ESTIMATE_NUMBERS
 
     mixing: Share | None = None
     """Best set near the rate at which the best action moves."""
@@ -151,8 +169,11 @@ class Exp3S(Bandit):
     @inline
     def learn(tuning: Tuning, me: Player) -> None:
         widen_range(tuning, me, me.earned, me.earned)
-        rate = _rate(tuning, me, math.sqrt(math.log(me.choices * (me.age + 2.0)) / (me.choices * (me.age + 1.0))))
-        me.strategy[me.action] *= math.exp(rate * (me.earned - me.numbers[HIGH]) / me.strategy[me.action])
+        if math.isnan(tuning.learning_rate):
+            tilt(me, tuned_rate(me, math.log(me.choices * (me.age + 2.0))))
+        else:
+            estimate = (me.earned - me.numbers[HIGH]) / me.strategy[me.action]
+            me.strategy[me.action] *= math.exp(tuning.learning_rate * estimate)
         normalise(me.strategy, me.available, me.strategy)
         # The available actions share out the weight that they held together; the others keep theirs.
         weights, held = me.rows[0], spread(0.0)
