@@ -16,7 +16,7 @@ from hedgerow.games.routing.valleys import joint_step
 from hedgerow.numerics.arrays import Floats
 
 DEFAULT_GAP, DEFAULT_ITERATIONS = 1e-10, 200
-_STALLS_BELOW = 1e-6
+_STALLS_BELOW, _STALLS_AFTER = 1e-6, 15
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,7 +99,7 @@ def assign(
             return Assignment(network, flows, reached, reached <= gap, iteration, paths, forest)
         paths, spare = extended(graph, forest, prices, demand, paths, spare), paths
         detours, goal = find_detours(paths, len(flows)), max(reached / 200, gap / 20) * spent
-        stalled |= reached > earlier / 2 and reached < _STALLS_BELOW
+        stalled |= reached > earlier / 2 and (reached < _STALLS_BELOW or iteration >= _STALLS_AFTER)
         if not balance(curves, flows, paths.flow, detours, goal) and stalled:
             load(paths, flows)
             joint_step(curves, flows, paths.flow, detours)

@@ -7,7 +7,7 @@ import numpy as np
 from hedgerow.games.routing.paths import Paths, beats
 from hedgerow.games.routing.trees import offset, path_cost, unsigned
 from hedgerow.numerics.arrays import Floats, Ints
-from hedgerow.numerics.compile import compiled
+from hedgerow.numerics.compile import compiled, inline
 
 ROW, FIRST, SIZE = range(3)
 
@@ -30,7 +30,7 @@ def make_quotes(menus: Paths, atomic: bool, old: Quotes | None = None) -> Quotes
     return Quotes(np.column_stack([np.append(0, ends[:-1]), menus.first[:-1], sizes]), prices)
 
 
-@compiled
+@inline
 def lacks_a_route(menus: Paths, price: Floats, shortest: Floats, demand: Floats, most: int) -> bool:
     """Whether some menu has room for a route that beats all those on it."""
     for pair in range(len(demand)):

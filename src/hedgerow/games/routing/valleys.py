@@ -3,58 +3,79 @@
 Where many detours cross the same steep link, only opposite moves on two of them make progress.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from hedgerow.games.routing.balance import Detours
 from hedgerow.games.routing.curves import PER_CAPACITY, POWER, RISE, costs_at
 from hedgerow.numerics.arrays import Floats
 
-_RESTARTS, _STEPS, _HALVINGS = 4, 80, 10
-_DAMPING = 0.01
+_RESTARTS, _STEPS = 8, 60
+_SHARES = 0.5 ** np.arange(20)
+_DAMPING, _LEAST_ROOM = 0.01, 1e-3
+
+Curvature = Callable[[Floats], Floats]
+
+
+def _conjugate_gradients(curvature: Curvature, scale: Floats, residual: Floats) -> Floats:
+    """Approach the move whose curvature is `residual`. Entries with a `scale` of zero stay still."""
+    move, direction = np.zeros(len(residual)), scale * residual
+    size = (direction * residual).sum()
+    for _ in range(_STEPS):
+        response = curvature(direction)
+        if not (bend := (direction * response).sum()) > 0 or size == 0:
+            break
+        move, residual = move + size / bend * direction, residual - size / bend * response
+        size, earlier = (scale * residual**2).sum(), size
+        direction = scale * residual + size / earlier * direction
+    return move
+
+
+def _bounded_step(curvature: Curvature, scale: Floats, excess: Floats, low: Floats, high: Floats) -> Floats:
+    """Lower the quadratic model between the bounds, freezing each detour that runs into one."""
+    step = np.zeros(len(excess))
+    for _ in range(_RESTARTS):
+        pull = -excess - curvature(step)
+        move = _conjugate_gradients(curvature, scale, pull)
+        for share in _SHARES:
+            # Cut off at the bounds, opposite moves no longer cancel on the steep link, so a long step may climb.
+            change = np.clip(step + share * move, low, high) - step
+            if descends := (change * (pull - curvature(change) / 2)).sum() > 0:
+                break
+        refused = step + min(2 * share, 1) * move
+        blocked = (refused < low) | (refused > high)
+        step, scale = step + change * descends, np.where(blocked, 0, scale)
+        if not blocked.any():
+            break
+    return step
 
 
 def joint_step(curves: Floats, flows: Floats, path_flow: Floats, detours: Detours) -> None:
-    """Solve the Newton system by conjugate gradients, freezing each detour that runs out of flow, and take the step."""
+    """Solve the damped Newton system, and go as far along its answer as lowers the objective."""
     from scipy.sparse import csr_array
 
-    free = np.flatnonzero((path_flow[detours.side] > 0) & (path_flow[detours.main] > 0))
-    if not len(free):
-        return
     signs = np.repeat(np.tile([1.0, -1.0], len(detours.main)), np.diff(detours.bounds))
-    along = csr_array((signs, detours.links[: len(signs)], detours.bounds[::2]), (len(detours.main), len(flows)))[free]
-    onto_links, side, main = along.T.tocsr(), detours.side[free], detours.main[free]
-    loaded = np.maximum(flows, 1e-30)
-    slope = curves[:, POWER] * curves[:, RISE] * (loaded * curves[:, PER_CAPACITY]) ** curves[:, POWER] / loaded
+    along = csr_array((signs, detours.links[: len(signs)], detours.bounds[::2]), (len(detours.main), len(flows)))
     excess = along @ costs_at(curves, flows)
+    free = np.flatnonzero((path_flow[detours.main] > 0) & ((path_flow[detours.side] > 0) | (excess < 0)))
+    along, excess, side, main = along[free], excess[free], detours.side[free], detours.main[free]
     low, high = -path_flow[side], path_flow[main] / np.bincount(main)[main]
-    # Detours that move the same links share a step in proportion to their room, so few hit a bound.
-    room = np.maximum(np.minimum(-low, high), 1e-100)
-    damping = _DAMPING * np.average(np.abs(excess), weights=room) / room
-    if not damping.all():
+    if not excess.any():
         return
-    scale, step = 1 / (abs(along) @ slope + damping), np.zeros(len(free))
+    loaded, onto_links = np.maximum(flows, 1e-30), along.T.tocsr()
+    slope = curves[:, POWER] * curves[:, RISE] * (loaded * curves[:, PER_CAPACITY]) ** curves[:, POWER] / loaded
+    # Detours that move the same links share a step in proportion to their room, so few hit a bound.
+    room = np.maximum(np.where(excess > 0, -low, high), _LEAST_ROOM * (high - low))
+    damping = _DAMPING * np.average(np.abs(excess), weights=np.maximum(np.minimum(-low, high), 1e-100)) / room
 
     def curvature(move: Floats) -> Floats:
         return along @ (slope * (onto_links @ move)) + damping * move
 
-    for _ in range(_RESTARTS):
-        residual = -excess - curvature(step)
-        direction, size = scale * residual, (scale * residual**2).sum()
-        for _ in range(_STEPS):
-            response = curvature(direction)
-            if not (bend := (direction * response).sum()) > 0 or size == 0:
-                break
-            step += size / bend * direction
-            residual -= size / bend * response
-            size, earlier = (scale * residual**2).sum(), size
-            direction = scale * residual + size / earlier * direction
-        beyond = (step < low) | (step > high)
-        step, scale[beyond] = np.clip(step, low, high), 0
-        if not beyond.any():
-            break
+    step = _bounded_step(curvature, 1 / (abs(along) @ slope + damping), excess, low, high)
     change = onto_links @ step
     moved = change != 0
-    for share in 0.5 ** np.arange(_HALVINGS):
+    for share in _SHARES:
         # The cost halfway along tells whether the step lowers the objective.
         if (costs_at(curves[moved], flows[moved] + share / 2 * change[moved]) * change[moved]).sum() < 0:
             path_flow[side] += share * step
