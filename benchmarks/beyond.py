@@ -55,8 +55,8 @@ def replicator(quick):
         allowed = error(egttools(payoffs, few), truth)
         for count, solver, given in ((1, functools.partial(one_by_one, ours), few), (len(starts), ours, starts)):
             # A start's error depends on the starts beside it, so a batch is judged as a batch.
-            for tolerance in 10 ** -np.arange(5, 12, 0.5):
-                if (reached := error(solver(payoffs, given[:200], tolerance), truth)) <= allowed:
+            for tolerance in 10 ** -np.arange(4, 12, 0.5):
+                if (reached := error(solver(payoffs, given, tolerance), truth)) <= allowed:
                     break
             plain, averaged, theirs = best_seconds(
                 functools.partial(solver, payoffs, given, tolerance),

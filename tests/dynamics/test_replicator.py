@@ -80,6 +80,21 @@ def test_many_starts_agree_with_each_alone():
         assert paths.mean_welfare[start] == pytest.approx(alone.mean_welfare, abs=1e-6)
 
 
+@pytest.mark.parametrize("shape", [(13, 13), (2, 7, 10), (3, 2, 3, 5)])
+def test_a_crowd_of_starts_agrees_with_each_alone(shape):
+    """So many go to another integrator, and with one or two populations to another matrix product."""
+    random = np.random.default_rng(3)
+    payoffs, counts = 3 * random.normal(size=shape), shape[1:]
+    starts = [[random.dirichlet(np.ones(count)) for count in counts] for _ in range(700)]
+    starts[1][0] = np.append(0, np.full(counts[0] - 1, 1 / (counts[0] - 1)))
+    paths = replicator(payoffs, starts=starts, times=[0.01, 1, 1.001, 4])
+    for start in (0, 1, 699):
+        alone = replicator(payoffs, starts[start], times=paths.times, tolerance=1e-12)
+        assert paths[start].logs == pytest.approx(alone.logs, abs=1e-7)
+        assert paths[start].means == pytest.approx(alone.means, abs=1e-8)
+        assert np.hstack(paths[start].strategies) == pytest.approx(np.exp(alone.logs), abs=1e-7)
+
+
 @pytest.mark.parametrize(("scale", "shift"), [(1, 0), (1e-12, 0), (1e20, 0), (1, -10)])
 def test_verdicts_do_not_depend_on_units(scale, shift):
     def verdict(win):

@@ -19,6 +19,10 @@ from hedgerow.numerics.memory import floats_at
 from hedgerow.numerics.packs import padded
 from hedgerow.numerics.rows import dot, softmax
 
+_SHARES, _PAYOFFS, _GROWTH = 1, 2, 4
+# From here on, one BLAS product for all starts beats the game's kernel for each.
+_FEWEST_STARTS_FOR_BLAS, _FEWEST_PRODUCTS_FOR_BLAS = 8, 20_000
+
 
 class _Work(NamedTuple):
     first: Ints
@@ -31,12 +35,12 @@ class _Work(NamedTuple):
 
 
 def _rating(payoffs: Callable[..., None]) -> Callable[..., None]:
-    def kernel(data: Any, at: Any, address: int) -> None:
+    def kernel(data: Any, at: Any, address: int, stages: int) -> None:
         game, work = data[0], at[0]
         (starts, size), total = work.rates.shape, work.first[-1]
         state, strategies = floats_at(address, starts * size), work.play.strategies
         # One pass for each stage, so that the processor overlaps the work on neighbouring starts.
-        for group in range(len(strategies)):
+        for group in range(len(strategies) if stages & _SHARES else 0):
             first, count = np.uint64(work.first[group]), work.first[group + 1] - work.first[group]
             for start in range(starts):
                 logs, row = state[start * size :][first:], strategies[group, start]
@@ -44,9 +48,9 @@ def _rating(payoffs: Callable[..., None]) -> Callable[..., None]:
                     row[action] = logs[action]
             for start in range(starts):
                 softmax(strategies[group, start], 1.0, work.alive[group, start], strategies[group, start])
-        for group in range(len(strategies)):
+        for group in range(len(strategies) if stages & _GROWTH else 0):
             first, count = np.uint64(work.first[group]), work.first[group + 1] - work.first[group]
-            for start in range(starts):
+            for start in range(starts if stages & _PAYOFFS else 0):
                 paid, alive = work.payoffs[group, start, : padded(count)], work.alive[group, start]
                 payoffs(game, Seat(group, start, -1, paid, alive, strategies[group, start], np.uint64(0), work.play))
             for start in range(starts):
@@ -64,8 +68,8 @@ def _rating(payoffs: Callable[..., None]) -> Callable[..., None]:
 
 
 @compiled
-def _evaluate(call: Ints, state: Floats) -> None:
-    invoke(call[0], call[1], call[2], np.int64(state.ctypes.data))
+def _evaluate(call: Ints, state: Floats, stages: int) -> None:
+    invoke(call[0], call[1], call[2], np.int64(state.ctypes.data), stages)
 
 
 class Field:
@@ -84,12 +88,21 @@ class Field:
         play = Play(0, np.zeros((0, 0), np.int32), aligned_zeros(*shape), np.zeros((0, 0)), np.zeros(0, np.uint64))
         work = _Work(game.first, alive, play, aligned_zeros(*shape), np.zeros_like(self.start), 1 / game.speed)
         self._pinned = data, at = Pinned(game.data), Pinned(work)
-        code = address_of(_rating, (game.payoffs,), data.pointer_type, at.pointer_type, types.int64)
+        code = address_of(_rating, (game.payoffs,), data.pointer_type, at.pointer_type, types.int64, types.int64)
         call, rates = np.array([code, data.address, at.address]), work.rates.reshape(-1)
 
         def evaluate(time: float, state: Floats) -> Floats:
-            _evaluate(call, state)
+            _evaluate(call, state, _SHARES | _PAYOFFS | _GROWTH)
             return rates
 
-        self.rates = evaluate
+        def multiply(time: float, state: Floats) -> Floats:
+            _evaluate(call, state, _SHARES)
+            for matrix, faced, paid in zip(game.matrices, play.strategies[::-1], work.payoffs, strict=True):
+                np.matmul(faced[:, : len(matrix)], matrix, out=paid[:, : matrix.shape[1]])
+            _evaluate(call, state, _GROWTH)
+            return rates
+
+        products = count * sum(matrix.size for matrix in game.matrices)
+        by_blas = count >= _FEWEST_STARTS_FOR_BLAS and products >= _FEWEST_PRODUCTS_FOR_BLAS
+        self.rates = multiply if by_blas else evaluate
         """The array that it returns is overwritten by the next call."""

@@ -13,10 +13,34 @@ from hedgerow.equilibria.payoffs import finite, typical
 from hedgerow.errors import InputError
 from hedgerow.formats.table import PayoffTable, numbered
 from hedgerow.games import Game, Matrix, matrix, polymatrix
-from hedgerow.numerics.arrays import Floats, Ints
+from hedgerow.numerics.arrays import Flags, Floats, Ints
+from hedgerow.numerics.compile import compiled
+from hedgerow.numerics.packs import padded
+from hedgerow.numerics.rows import softmax
 
 # As loose as for a learner's start: thirds may be typed to three decimals.
 _SLACK = 2e-3
+
+
+@compiled
+def _exponentiate(logs: Floats, first: Ints, rows: Floats, present: Flags, shares: Floats) -> None:
+    """Write the shares for each line of `logs`, a few lines at a time through the padded `rows`."""
+    for top in range(0, len(logs), len(rows)):
+        lines = min(len(rows), len(logs) - top)
+        for group in range(len(first) - 1):
+            low, count = np.uint64(first[group]), first[group + 1] - first[group]
+            for action in range(padded(count)):
+                present[action] = action < count
+            for line in range(lines):
+                given = logs[top + line, low:]
+                for action in range(count):
+                    rows[line, action] = given[action]
+            for line in range(lines):
+                softmax(rows[line, : padded(count)], 1.0, present, rows[line])
+            for line in range(lines):
+                found = shares[top + line, low:]
+                for action in range(count):
+                    found[action] = rows[line, action]
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,23 +74,25 @@ class Populations:
         """The usual difference between payoffs, which one huge penalty does not move."""
         return min((typical(table - np.median(table)) for table in self.tables if np.ptp(table)), default=1.0)
 
+    @functools.cached_property
+    def matrices(self) -> list[Floats]:
+        """Each population's payoffs by the opponent's action and its own, in a table of one or two; otherwise none."""
+        if len(self.names) > 2 or isinstance(self.source, polymatrix.GraphGame):
+            return []
+        return [np.ascontiguousarray(self.tables[0].T), *self.tables[1:]]
+
     def split(self, values: Any) -> list[Any]:
         """An array over all actions, cut into one for each population."""
         return [values[..., low:high] for low, high in itertools.pairwise(self.first)]
 
-    def _by_population(self, combine: np.ufunc, values: Floats) -> Floats:
-        """Each population's values combined, ready to broadcast over its actions."""
-        combined = combine.reduceat(values, self.first[:-1], axis=-1)
-        return combined if len(self.counts) == 1 else combined.repeat(self.counts, axis=-1)
-
     def normalised(self, weights: Floats) -> Floats:
-        return weights / self._by_population(np.add, weights)
+        return weights / np.add.reduceat(weights, self.first[:-1], axis=-1).repeat(self.counts, axis=-1)
 
     def shares(self, logs: Floats) -> Floats:
-        weights = logs - self._by_population(np.maximum, logs)
-        np.exp(weights, out=weights)
-        weights /= self._by_population(np.add, weights)
-        return weights
+        lines, width = np.ascontiguousarray(logs).reshape(-1, logs.shape[-1]), padded(int(self.counts.max()))
+        shares = np.empty_like(lines)
+        _exponentiate(lines, self.first, np.zeros((min(len(lines), 16), width)), np.empty(width, bool), shares)
+        return shares.reshape(logs.shape)
 
     def labels(self, profile: Any) -> tuple[str, ...]:
         return tuple(actions[action] for actions, action in zip(self.actions, profile, strict=True))

@@ -3,35 +3,28 @@
 import dataclasses
 import functools
 import numbers
-import warnings
 from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import Field as Limits
+from pydantic import Field
 
-from hedgerow.dynamics.field import Field
+from hedgerow.dynamics.integration import integrate
 from hedgerow.dynamics.populations import Populations, populations_of, random_starts, read_starts, uneven_start
 from hedgerow.dynamics.verdicts import Verdict, judge
-from hedgerow.errors import InputError, SolverError
+from hedgerow.errors import InputError
 from hedgerow.numerics.arrays import Floats
 from hedgerow.settings import Count, FiniteArray, Index, Positive, Settings
 from hedgerow.viewed import Viewed
 
-_MOST_NUMBERS_PER_BATCH, _GROWTH = 800, 4
-# What a call and a batch cost, in units of one number's share of an evaluation.
-_NUMBERS_PER_CALL, _NUMBERS_PER_SETUP = 40, 10_000
-_MOST_STEPS_BETWEEN_POINTS = 200_000
 _MOST_NUMBERS_KEPT = 200_000_000
-# Beyond this the solver's matrix for stiff stretches is too large, and a diagonal one stands in.
-_WIDEST_JACOBIAN = 3000
 
 
 class _Options(Settings):
     time: Positive = 100.0
-    points: Annotated[Count, Limits(ge=2, le=_MOST_NUMBERS_KEPT)] = 201
+    points: Annotated[Count, Field(ge=2, le=_MOST_NUMBERS_KEPT)] = 201
     times: FiniteArray | None = None
-    tolerance: Annotated[Positive, Limits(ge=1e-13, le=1e-3)] = 1e-9
+    tolerance: Annotated[Positive, Field(ge=1e-13, le=1e-3)] = 1e-9
     starts: Count = 1
     seed: Index = 0
 
@@ -46,14 +39,13 @@ class Trajectory(Viewed):
     times: Floats
     logs: Floats
     """By time and action: logarithms of the shares, which stay exact long after the shares round to 0 and 1."""
-    integrals: Floats | None
-    """By time: the integrals of the shares, then of each population's payoff."""
+    means: Floats | None
+    """Over all the time: each action's mean share, then each population's mean payoff."""
 
     def __getitem__(self, start: int) -> "Trajectory":
         if self.logs.ndim == 2:
             raise TypeError("this trajectory has one start; only one from `starts` can be indexed")
-        integrals = None if self.integrals is None else self.integrals[start]
-        return dataclasses.replace(self, logs=self.logs[start], integrals=integrals)
+        return dataclasses.replace(self, logs=self.logs[start], means=None if self.means is None else self.means[start])
 
     @functools.cached_property
     def strategies(self) -> list[Floats]:
@@ -61,9 +53,9 @@ class Trajectory(Viewed):
         return self.game.split(self.game.shares(self.logs))
 
     def _means(self) -> Floats:
-        if self.integrals is None:
+        if self.means is None:
             raise InputError("averages: this trajectory was integrated without them; pass averages=True")
-        return self.integrals[..., -1, :] / self.times[-1]
+        return self.means
 
     @property
     def average_strategies(self) -> list[Floats]:
@@ -85,7 +77,7 @@ class Trajectory(Viewed):
         """Where the orbit goes in the end. It is followed from its start for as long as that takes to tell."""
         if self.logs.ndim > 2:
             raise InputError("verdict: there is one for each start; pick a start, as in trajectory[0].verdict")
-        return judge(self.game, self.game.shares(self.logs[:1]))
+        return judge(self.game, np.exp(self.logs[:1]))
 
     def summary(self) -> dict[str, Any]:
         """Plain data. From several starts, each figure is a list over them and there is no verdict."""
@@ -94,7 +86,7 @@ class Trajectory(Viewed):
             {"start": shares[..., 0, :].tolist(), "final_strategy": shares[..., -1, :].tolist()}
             for shares in self.strategies
         ]
-        if self.integrals is not None:
+        if self.means is not None:
             summary["mean_welfare"] = self.mean_welfare.tolist()
             for player, average, payoff in zip(players, self.average_strategies, self.mean_payoffs.T, strict=True):
                 player |= {"average_strategy": average.tolist(), "payoff": payoff.tolist()}
@@ -108,49 +100,6 @@ class Trajectory(Viewed):
 
     def __repr__(self) -> str:
         return f"<Trajectory: {self.logs[..., 0, 0].size:,} start(s) to time {self.times[-1]:g}>"
-
-
-def _solve(field: Field, times: Floats, tolerance: float) -> tuple[Floats, int]:
-    """States by start and time, and the evaluations that they took. The solver holds each number to the tolerance."""
-    from scipy.integrate import odeint
-
-    band = field.size - 1 if field.size <= _WIDEST_JACOBIAN else 0
-    options = {"ml": band, "mu": band} if band < field.start.size - 1 else {}
-    options |= {"mxstep": _MOST_STEPS_BETWEEN_POINTS, "tfirst": True, "full_output": True}
-    found, work = odeint(field.rates, field.start.ravel(), times, rtol=tolerance, atol=tolerance, **options)
-    return found.reshape(len(times), -1, field.size).swapaxes(0, 1), int(work["nfe"][-1])
-
-
-def integrate(game: Populations, starts: Floats, times: Floats, tolerance: float, averages: bool) -> Trajectory:
-    """Starts solved as one system share the cost of each call, but also each other's short steps.
-
-    So batches grow for as long as the work for each start falls. It is counted, not timed, to keep results repeatable.
-    """
-    from scipy.integrate import ODEintWarning
-
-    total = int(game.first[-1])
-    size = total + averages * (total + len(game.names))
-    states, most = np.empty((len(starts), len(times), size)), max(1, _MOST_NUMBERS_PER_BATCH // size)
-    first, batch, least_work = 0, min(_GROWTH, most), np.inf
-    while first < len(starts):
-        field, block = Field(game, starts[first : first + batch], averages), states[first : first + batch]
-        with warnings.catch_warnings(action="error", category=ODEintWarning):
-            try:
-                block[:], evaluations = _solve(field, times * game.speed, tolerance)
-            except ODEintWarning as warning:
-                cause = str(warning).partition(" Run with")[0]
-                advice = "use a shorter time, more points or smaller payoffs"
-                raise SolverError(f"the replicator did not reach time {times[-1]:g}; {advice}. {cause}") from None
-        if field.extinct.any():
-            block[..., :total] += field.extinct[:, None]
-        first, work = first + batch, (evaluations * _NUMBERS_PER_CALL + _NUMBERS_PER_SETUP) / batch + evaluations * size
-        if work < least_work:
-            least_work, best, batch = work, batch, min(_GROWTH * batch, most)
-        elif batch > best:
-            batch = most = best
-    if averages:
-        states[..., total : 2 * total] /= game.speed
-    return Trajectory(game, times, states[..., :total], states[..., total:] if averages else None)
 
 
 def replicator(
@@ -193,10 +142,10 @@ def replicator(
         raise InputError("starts: give either start or starts, and not both")
     elif not drawn:
         shares = read_starts(populations, starts, "starts")
-    kept = (options.starts if drawn else len(shares)) * len(grid) * int(populations.first[-1]) * (1 + averages)
+    kept = (options.starts if drawn else len(shares)) * len(grid) * int(populations.first[-1])
     if kept > _MOST_NUMBERS_KEPT:
         raise InputError(f"points: {kept:,} numbers would be kept, of at most {_MOST_NUMBERS_KEPT:,}; use fewer")
     if drawn:
         shares = random_starts(populations, options.starts, options.seed)
-    trajectory = integrate(populations, shares, grid, options.tolerance, averages)
+    trajectory = Trajectory(populations, grid, *integrate(populations, shares, grid, options.tolerance, averages))
     return trajectory[0] if starts is None else trajectory

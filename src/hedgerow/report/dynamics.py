@@ -36,7 +36,7 @@ def _verdict(trajectory: Trajectory) -> Table:
         rows.append(("Itinerary", _profiles(verdict.itinerary, " → ")))
         growth = f"each takes {number(verdict.lap_growth)} times as long as the last"
         rows.append(("Laps", f"each takes {number(verdict.period)}" if verdict.period else growth))
-    if trajectory.integrals is not None:
+    if trajectory.means is not None:
         rows.append(("Mean welfare", f"{trajectory.mean_welfare:.7g} up to time {number(trajectory.times[-1])}"))
     return Table("Outcome", rows, note=f"For the verdict, the orbit was followed to time {number(verdict.time)}.")
 
@@ -45,7 +45,7 @@ def _populations(trajectory: Trajectory) -> Table:
     game, rows = trajectory.game, []
     for at, (name, actions) in enumerate(zip(game.names[:_MOST_ROWS], game.actions, strict=False)):
         row = [name, *(mixture(trajectory.strategies[at][time], actions, 3) for time in (0, -1))]
-        if trajectory.integrals is not None:
+        if trajectory.means is not None:
             row += [mixture(trajectory.average_strategies[at], actions, 3), number(trajectory.mean_payoffs[at])]
         rows.append(row)
     return Table("Populations", rows, ("Population", "Start", "End", "Average", "Mean payoff")[: len(rows[0])])
@@ -68,7 +68,7 @@ def blocks(trajectory: Trajectory) -> Iterator[Block]:
     if single:
         yield _verdict(trajectory)
         yield _populations(trajectory)
-    elif trajectory.integrals is not None:
+    elif trajectory.means is not None:
         welfare = trajectory.mean_welfare
         rows = [("Lowest", number(welfare.min())), ("Mean", number(welfare.mean())), ("Highest", number(welfare.max()))]
         yield Table(f"Mean welfare from {counted(len(welfare), 'start')}", rows)

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from hedgerow.dynamics.field import Field
+from hedgerow.dynamics.integration import integrate
 from hedgerow.dynamics.populations import Populations, random_starts
-from hedgerow.dynamics.trajectories import Trajectory, integrate
+from hedgerow.dynamics.trajectories import Trajectory
 from hedgerow.errors import InputError, choices
 from hedgerow.formats.files import replacing
 from hedgerow.numerics.arrays import Floats
@@ -32,7 +33,7 @@ def _placed(game: Populations, shares: Floats) -> Floats:
 
 def _orbits(game: Populations, starts: Floats, time: float) -> Floats:
     times = np.linspace(0, min(time, _LONGEST / game.speed), _POINTS)
-    return _placed(game, game.shares(integrate(game, starts, times, 1e-8, averages=False).logs))
+    return _placed(game, game.shares(integrate(game, starts, times, 1e-8, averages=False)[0]))
 
 
 def _draw_flow(game: Populations, axes: Any) -> None:
