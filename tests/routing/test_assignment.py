@@ -9,7 +9,7 @@ from scipy.sparse.csgraph import dijkstra
 
 from hedgerow.errors import InputError
 from hedgerow.formats import tntp
-from hedgerow.games.routing.assignment import assign
+from hedgerow.games.routing.assignment import assign, least_cost
 from hedgerow.games.routing.network import make_network
 from hedgerow.games.routing.trees import make_forest, make_graph, update_trees
 
@@ -74,6 +74,27 @@ def test_an_iteration_limit_reports_the_true_gap():
     found = assign(network, iterations=0)
     assert not found.converged
     assert found.gap == pytest.approx(1 - 2 / 5)
+
+
+@pytest.mark.parametrize("seed", [7, 17, 46, 57])
+def test_links_at_a_hundred_times_their_capacity_do_not_stall_the_solver(seed):
+    rng = np.random.default_rng(seed)
+    nodes, most = int(rng.choice([8, 15, 30])), rng.choice([30, 100, 300])
+    demand = {tuple(rng.choice(nodes, 2, replace=False)): rng.uniform(1, most) for _ in range(3 * nodes)}
+    powers = (1, 2, 4, 4.5, 8) if seed % 2 else (0, 0.5, 1, 2, 4, 4.5)
+    network = build(random_links(rng, nodes, 2 * nodes, powers), demand)
+    found, roads = assign(network), network.roads
+    costs, table = link_times(roads, found.flows), np.full((nodes, nodes), np.inf)
+    np.minimum.at(table, (roads.tail, roads.head), costs + 1e-300)
+    shortest = dijkstra(csr_array(table))[network.origin, network.destination]
+    assert found.flows @ costs == pytest.approx(network.demand @ shortest, rel=2e-10)
+
+
+def test_an_unfinished_optimum_gives_a_lower_bound():
+    network = build([(0, 1, 1, 1, 1, 1), (0, 1, 2, 1, 0, 1)], {(0, 1): 1})
+    rough, best = assign(network, optimum=True, iterations=0), assign(network, optimum=True)
+    assert (least_cost(rough), best.cost, rough.cost) == pytest.approx((1, 1.75, 2))
+    assert least_cost(best) == pytest.approx(best.cost)
 
 
 def test_zero_and_constant_times():

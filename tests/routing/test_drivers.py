@@ -6,7 +6,7 @@ from routing.road_samples import all_paths, link_times, random_links
 
 import hedgerow as hr
 from hedgerow.games.base import Step
-from hedgerow.games.routing import traffic
+from hedgerow.games.routing import steps
 
 ROUNDS, WARMUP = 40, 7
 
@@ -35,7 +35,7 @@ def watched_run(monkeypatch, game, players=None, **settings):
 
     def watched(game, setup):
         session = opening(game, setup)
-        session.steps.insert(session.steps.index(Step(traffic.audit)), Step(watch))
+        session.steps.insert(session.steps.index(Step(steps.audit)), Step(watch))
         return session
 
     monkeypatch.setattr(hr.games.Routing, "open", watched)
@@ -87,7 +87,7 @@ def test_every_figure_matches_a_replay_over_all_paths(monkeypatch, seed, setting
     assert summary["audit_standard_error"] == 0
     if game.routes == 1:
         assert summary["regret"]["audited"] > 0.1 > summary["regret"]["external"]
-        assert "menus were full" in summary["notes"][-1]
+        assert "menus were full" in " ".join(summary["notes"])
 
 
 def test_the_benchmarks_follow_the_drivers_present(monkeypatch):

@@ -61,6 +61,44 @@ def test_a_start_from_equilibrium_is_not_wild(settings):
     assert warm < 0.01
 
 
+def test_regret_in_a_continuum_is_weighted_by_the_measured_demand():
+    game = corridor(atomic=False, start="optimum", trips={"a->b": 3000, "b->c": 1000})
+    # Trips from b to c have one route and no regret, so a crowd of them during warm-up must change nothing.
+    crowded = game | {"demand": {"b->c": 100_000}}
+    still = hr.learners.Hedge(learning_rate=1e-12)
+    plain, after_crowd = (
+        hr.simulate(each, still, rounds=20, warmup=10, events=[{"round": 5, "demand": {}}]).summary()["regret"]
+        for each in (game, crowded)
+    )
+    assert after_crowd == pytest.approx(plain)
+    assert plain["external"] == pytest.approx(5 * 1250 / 4000) == plain["audited"]
+
+
+def test_turnover_renews_a_continuum_steadily_as_it_does_drivers():
+    drivers, continuum, lump = (
+        hr.simulate(corridor(**settings), rounds=1000, warmup=200, turnover=0.05).summary()["gap"]
+        for settings in ({}, {"atomic": False}, {"atomic": False, "groups": 1})
+    )
+    assert continuum == pytest.approx(drivers, abs=0.003)
+    assert lump != pytest.approx(drivers, abs=0.003)
+
+
+def test_the_summary_says_what_an_event_or_rounding_left_out(tmp_path):
+    game = corridor(trips={"a->b": 3, "a->c": 1.4}, unreachable="drop")
+    result = hr.simulate(game, rounds=4, events=[{"round": 2, "closed": ["b->c"]}])
+    result.save(tmp_path / "run.nc")
+    dropped, rounded = hr.load_result(tmp_path / "run.nc").summary()["notes"]
+    assert dropped.startswith("After round 2: Left out for want of a route: 1 of the pairs, with 1.4 trips")
+    assert "4 trips of the 4.4" in rounded
+
+
+def test_the_summary_sets_the_first_wild_rounds_apart():
+    cold, warm = (hr.simulate(corridor(atomic=False), rounds=40, warmup=warmup).summary() for warmup in (0, 30))
+    assert cold["last_quarter"]["value"] == pytest.approx(warm["value"])
+    assert f"{cold['value'] / warm['value'] - 1:+.1%}" in cold["notes"][0]
+    assert warm["notes"] == []
+
+
 def test_bandit_drivers_approach_equilibrium():
     summary = hr.simulate(corridor(trips_per_driver=10), feedback="bandit", rounds=3000, warmup=2000).summary()
     assert summary["gap"] < 0.03  # Choosing at random leaves a gap of 1/6.

@@ -106,6 +106,7 @@ def run_blocks(result: Result) -> Iterator[Block]:
         return
     errors = summary.get("standard_error", {})
     rows = [(label, number(summary[key], errors.get(key))) for key, label in _PARTS.items()]
+    rows.append(("Cost in the last quarter", number(float(data["stage_value"].values[:, -1].mean()))))
     yield Table("On the roads", [*rows, ("Routes per pair", f"{summary['routes_per_pair']:.1f}")], note=_PARTS_NOTE)
     if "events" in summary:
         yield _events(summary)

@@ -45,10 +45,15 @@ def _for_population(plan: Plan, population: Population) -> Plan:
 
 class Blueprint:
     def __init__(self, scenario: Scenario) -> None:
+        population = scenario.population
+        self.turnover = any([population.turnover, population.drift, *(event.turnover for event in scenario.events)])
+        if self.turnover and hasattr(scenario.game, "under_turnover"):
+            game = scenario.game.under_turnover()
+            scenario = scenario if game is scenario.game else scenario.with_settings(game=game)
         self.later = [game for _, game in scenario.changes if game is not None]
         with under("game"):
-            self.plan = _for_population(scenario.game.plan(self.later), scenario.population)
-        plan, population = self.plan, scenario.population
+            self.plan = _for_population(scenario.game.plan(self.later), population)
+        plan = self.plan
         if scenario.feedback == "full" and plan.feedback == ("expected",):
             # A continuum samples nothing, so seeing all payoffs is seeing the expected ones.
             scenario = scenario.with_settings(feedback="expected")
@@ -67,7 +72,6 @@ class Blueprint:
         for number, measure in enumerate(scenario.measure):
             with under("measure", number):
                 measure.check(scenario.game, plan, scenario.feedback)
-        self.turnover = any([population.turnover, population.drift, *(event.turnover for event in scenario.events)])
         self.series = [*plan.series, *(() if "value" in plan.series else ("value",))]
         self.series += [name for measure in scenario.measure for name in measure.series()]
         self.tracked = plan.size <= MOST_TRACKED_SEATS

@@ -56,6 +56,12 @@ class Assignment:
         return self.totals() | evidence | {"flows": self.flows.tolist()}
 
 
+def least_cost(optimum: Assignment) -> float:
+    """A lower bound from an unfinished solve of the optimum: total cost is convex, so it lies above its tangent."""
+    marginal_costs = costs_at(marginal(optimum.network.cost_curves), optimum.flows)
+    return max(optimum.cost - optimum.gap * total(optimum.flows, marginal_costs), 0.0)
+
+
 def _same_pairs(one: Network, other: Network) -> bool:
     def structure(network: Network) -> list[Any]:
         return [network.origin, network.destination, *network.graph]

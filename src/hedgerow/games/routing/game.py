@@ -21,6 +21,7 @@ from hedgerow.games.routing.traffic import SERIES
 from hedgerow.settings import Count, Integer, Positive, SettingError
 
 _MOST_DRIVERS = 2**31 - 1
+_CONTINUUM_SEATS, _MOST_USUAL_GROUPS = 20_000, 100
 _PAIRS_SOLVED = 500_000
 """How many pairs a run may solve for, over all samples of its equilibrium and optimum."""
 
@@ -38,8 +39,8 @@ class Routing(Game, Sources, Interventions):
     """With false, each pair's demand is a continuum that splits as its learner's strategy says."""
     trips_per_driver: Positive = 1
     """The trips that one driver stands for."""
-    groups: Count = 1
-    """Into how many equal parts, each with its own learner, a pair's continuum is cut."""
+    groups: Count | None = None
+    """Equal parts of a pair's continuum, each with its own learner. By default 1, or up to 100 under turnover."""
     start: Literal["free-flow", "equilibrium", "optimum"] = "free-flow"
     """The routes that the first drivers know and take."""
     routes: Annotated[Integer, Field(ge=1, le=1000)] = 64
@@ -56,7 +57,7 @@ class Routing(Game, Sources, Interventions):
     def _read(self) -> Self:
         if not self.atomic and self.trips_per_driver != 1:
             raise SettingError("trips_per_driver", "a continuum has no drivers; leave it out, or set atomic = true")
-        if self.atomic and self.groups != 1:
+        if self.atomic and self.parts != 1:
             raise SettingError("groups", "only a continuum is cut into groups; leave it out, or set atomic = false")
         self._base = self.read_network(self.unreachable == "drop")
         (self._network,) = self.stages()
@@ -70,6 +71,17 @@ class Routing(Game, Sources, Interventions):
     def road_network(self) -> Network:
         """The roads and demand as arrays, with this game's interventions made."""
         return self._network
+
+    @property
+    def parts(self) -> int:
+        return self.groups or 1
+
+    def under_turnover(self) -> Self:
+        """Turnover replaces whole learners, so a continuum needs many for a steady share of it to be new."""
+        if self.atomic or self.groups:
+            return self
+        groups = np.clip(_CONTINUUM_SEATS // len(self._network.demand), 1, _MOST_USUAL_GROUPS)
+        return self.model_copy(update={"groups": int(groups)})
 
     def stages(self, later: Sequence[Self] = ()) -> list[Network]:
         """The network at first and after each event, all with the same links and pairs."""
@@ -96,7 +108,7 @@ class Routing(Game, Sources, Interventions):
     def seats(self) -> int:
         demand = self._network.demand
         if not self.atomic:
-            return len(demand) * self.groups
+            return len(demand) * self.parts
         drivers = demand.sum() / self.trips_per_driver
         if not 0.5 <= drivers < _MOST_DRIVERS:
             raise SettingError(
@@ -111,7 +123,7 @@ class Routing(Game, Sources, Interventions):
         pairs, links, origins = len(networks[0].demand), len(networks[0].tolls), len(np.unique(networks[0].origin))
         closures = len({network.closed.tobytes() for network in networks})
         return Plan(
-            size=max(game.seats() for game in (self, *later)) if self.atomic else pairs * self.groups,
+            size=max(game.seats() for game in (self, *later)) if self.atomic else pairs * self.parts,
             # Closed routes keep their places, and a follower of the perturbed leader has one more action.
             most_actions=self.routes * closures + 1,
             usual_actions=min(self.routes, 6),

@@ -1,6 +1,7 @@
 """What a routing run keeps beyond its time series: flows by link, and how each event played out."""
 
 import itertools
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,9 @@ from hedgerow.games.routing.traffic import TOTALS, Log
 from hedgerow.numerics.arrays import Floats
 
 WATCHED_ROUNDS = 20_000
+SAMPLED_GAP = 1e-7
+"""To which the equilibrium and optimum are solved when the drivers keep changing."""
+_NOTABLE_SHARE = 0.002
 
 
 def _last_quarter(rounds: int) -> int:
@@ -80,12 +84,47 @@ def link_variables(network: Network) -> dict[str, Variable]:
     return variables
 
 
+def event_notes(networks: list[Network], rounds: Sequence[int]) -> dict[str, Variable]:
+    """What each event left out, if any did."""
+    notes = [
+        f"After round {round:,}: {note}"
+        for round, (before, after) in zip(rounds, itertools.pairwise(networks), strict=True)
+        for note in after.notes
+        if note not in before.notes
+    ]
+    return {"event_notes": (("event_note",), np.array(notes))} if notes else {}
+
+
+def _start_up(dataset: Any) -> Iterator[str]:
+    """Say so if the mean cost owes a notable share to measured rounds in which it had not yet settled."""
+    settled, warmup = dataset["stage_rounds_to_settle"].values[:, 0].mean(), dataset.attrs["warmup"]
+    if not settled > warmup:
+        return
+    ends, lengths, costs = dataset["time"].values, dataset["bin_rounds"].values, dataset["value"].values.mean(axis=0)
+    calm = np.where(ends - lengths < settled, dataset["stage_value"].values[:, 0].mean(), costs)
+    spent, usual = (each @ (lengths * (ends > warmup)) for each in (costs, calm))
+    if abs(spent - usual) > _NOTABLE_SHARE * usual > 0:
+        yield (
+            f"Cost took {settled:,.0f} rounds to settle, and they move its mean by {spent / usual - 1:+.1%}: "
+            "a `warmup` of at least that leaves them out"
+        )
+
+
+def _run_notes(dataset: Any, trips: float) -> Iterator[str]:
+    yield from dataset["event_notes"].values.tolist() if "event_notes" in dataset else ()
+    if abs((driven := dataset["stage_trips"].values[0, 0]) - trips) > _NOTABLE_SHARE * trips:
+        yield f"Whole drivers make {driven:,.6g} trips of the {trips:,.6g} asked for: `atomic = false` keeps them all"
+    if full := int(dataset["full_menus"].values.max()):
+        yield f"{full:,} of the menus were full and stopped growing: a larger `routes` lets them"
+    if (gap := dataset["benchmark_gap"].values.max()) > SAMPLED_GAP:
+        yield f"The equilibrium and optimum were solved only to a relative gap of {gap:.1e}"
+    yield from _start_up(dataset)
+
+
 def conclude(network: Network, dataset: Any) -> dict[str, Any]:
     """The routing part of a run's summary. An event's figures are means over the last quarter of its stage."""
-    summary: dict[str, Any] = {"notes": list(network.notes)}
+    summary: dict[str, Any] = {"notes": [*network.notes, *_run_notes(dataset, network.demand.sum())]}
     summary |= {name: int(dataset[name].values.max()) for name in ("audited_seats", "full_menus")}
-    if full := summary["full_menus"]:
-        summary["notes"].append(f"{full:,} of the menus were full and stopped growing: a larger `routes` lets them")
 
     def totals(stage: int) -> dict[str, float]:
         return {name: float(dataset[f"stage_{name}"].values[:, stage].mean()) for name in (*TOTALS, "trips")}
@@ -100,6 +139,7 @@ def conclude(network: Network, dataset: Any) -> dict[str, Any]:
         }
 
     events = [event(stage) for stage in range(1, dataset.sizes["stage"])]
+    summary["last_quarter"] = totals(len(events))
     return summary | ({"events": events} if events else {})
 
 

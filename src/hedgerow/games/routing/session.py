@@ -8,24 +8,31 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hedgerow.errors import InputError
-from hedgerow.games.base import Benchmark, Game, Play, Session, Setup, Step, Variable
-from hedgerow.games.routing import traffic
-from hedgerow.games.routing.assignment import DEFAULT_GAP, Assignment, assign
+from hedgerow.games.base import Benchmark, Game, Play, Session, Setup, Variable
+from hedgerow.games.routing import drivers as kernels
+from hedgerow.games.routing.assignment import DEFAULT_GAP, Assignment, assign, least_cost
 from hedgerow.games.routing.curves import BASE, RISE
 from hedgerow.games.routing.ledger import Leaders, close_lifetime, make_ledger
 from hedgerow.games.routing.menus import make_quotes
 from hedgerow.games.routing.network import Network
 from hedgerow.games.routing.paths import Paths, extended, no_paths
 from hedgerow.games.routing.population import reseat, seated, trip_codes, whole_drivers
-from hedgerow.games.routing.results import Stages, link_variables
-from hedgerow.games.routing.traffic import TASKS, Drivers, Links, Traffic, empty_log
+from hedgerow.games.routing.results import SAMPLED_GAP, Stages, event_notes, link_variables
+from hedgerow.games.routing.steps import round_steps
+from hedgerow.games.routing.traffic import Drivers, Links, Traffic, empty_log
 from hedgerow.games.routing.trees import update_trees
 from hedgerow.numerics.arrays import Flags, Floats, Ints
 
 PERTURBATION = "route perturbation"
-_SAMPLED_GAP = 1e-7
 _AUDIT_CELLS, _FEWEST_AUDITED = 4_000_000, 100
 _MOST_FOLLOWER_CELLS = 500_000_000
+
+
+def _mean_demand(networks: list[Network], setup: Setup) -> Floats:
+    """By pair, over the measured rounds in which it has any."""
+    rounds = np.diff(np.maximum([0, *setup.event_rounds, setup.rounds], setup.warmup))
+    demands = np.array([network.demand for network in networks])
+    return rounds @ demands / np.maximum(rounds @ (demands > 0), 1)
 
 
 class RoadSession(Session):
@@ -39,10 +46,10 @@ class RoadSession(Session):
         network, size = networks[0], setup.plan.size
         links, pairs = len(network.tolls), len(network.demand)
         self._spare = no_paths(pairs)
-        counts = whole_drivers(network.demand / game.trips_per_driver) if game.atomic else np.full(pairs, game.groups)
+        counts = whole_drivers(network.demand / game.trips_per_driver) if game.atomic else np.full(pairs, game.parts)
         pair, codes = seated(counts, size, self._rng), trip_codes(network.origin, network.destination)
         wanted = np.max([each.demand for each in networks], axis=0)
-        weights = None if game.atomic else wanted[pair] / game.groups
+        weights = None if game.atomic else _mean_demand(networks, setup)[pair] / game.parts
         self._continuum = pair.copy() if weights is not None else pair[:0]
         drivers = Drivers(
             pair=pair,
@@ -72,25 +79,14 @@ class RoadSession(Session):
             log=empty_log(ledger),
         )
         follows = len(leaders.lengths) > 0
-        steps = [
-            *[Step(traffic.lead, TASKS)] * follows,
-            Step(traffic.load_menus),
-            *[Step(traffic.load_followers)] * follows,
-            Step(traffic.price_links),
-            Step(traffic.audit),
-            Step(traffic.search, TASKS),
-            Step(traffic.judge, then=self._grow),
-            Step(traffic.price_menus, TASKS),
-            *[Step(traffic.remember, TASKS)] * follows,
-        ]
         super().__init__(
             data=data,
-            payoffs=traffic.payoffs_with_followers if follows else traffic.payoffs,
-            menu=traffic.menu,
-            arrive=traffic.arrive,
-            allow=traffic.allow if setup.plan.actions_vanish else None,
-            start=traffic.start if split else None,
-            steps=steps,
+            payoffs=kernels.payoffs_with_followers if follows else kernels.payoffs,
+            menu=kernels.menu,
+            arrive=kernels.arrive,
+            allow=kernels.allow if setup.plan.actions_vanish else None,
+            start=kernels.start if split else None,
+            steps=round_steps(follows, self._grow),
             side={PERTURBATION: leaders.noise},
             types=drivers.trip[:, None] if game.atomic else None,
             types_vary=game.atomic and pairs > 1,
@@ -137,7 +133,7 @@ class RoadSession(Session):
         )
         self.data = data._replace(links=links, log=self._stages.begin(data.log))
         data.drivers.cumulative[:] = np.cumsum(network.demand)
-        data.drivers.share[:] = network.demand / self._game.groups
+        data.drivers.share[:] = network.demand / self._game.parts
         if not self._game.atomic:
             data.drivers.pair[:] = np.where(network.demand[self._continuum] > 0, self._continuum, -1)
         typical = np.where(is_open, empty, 0)
@@ -206,16 +202,17 @@ class RoadSession(Session):
         network = self._networks[self._stage]
         if self._game.atomic:
             network = replace(network, demand=self.data.drivers.present.copy())
-        gap = _SAMPLED_GAP if self._setup.turnover and self.types_vary else DEFAULT_GAP
+        gap = SAMPLED_GAP if self._setup.turnover and self.types_vary else DEFAULT_GAP
         for name in ("equilibrium", "optimum"):
             start = self._solved.get(name) or self._solved.get("equilibrium")
             self._solved[name] = assign(network, optimum=name == "optimum", gap=gap, start=start)
         equilibrium, optimum = self._solved["equilibrium"], self._solved["optimum"]
         self._stages.note_benchmarks(equilibrium, optimum)
+        least = optimum.cost if optimum.converged else least_cost(optimum)
         return {
             "equilibrium": Benchmark(equilibrium.cost, equilibrium.converged),
             # Whole drivers may be unable to split as finely as the optimum does.
-            "optimum": Benchmark(optimum.cost, optimum.converged and not self._game.atomic),
+            "optimum": Benchmark(least, optimum.converged and not self._game.atomic),
         }
 
     def finish(self) -> Mapping[str, Variable]:
@@ -246,5 +243,6 @@ class RoadSession(Session):
             "link_cost": (("run", "link"), data.log.link_cost[None] / (setup.rounds - setup.warmup)),
             "equilibrium_flow": (("run", "link"), self._solved["equilibrium"].flows[None]),
             **self._stages.variables(),
+            **event_notes(self._networks, setup.event_rounds),
             **link_variables(self._networks[self._stage]),
         }
