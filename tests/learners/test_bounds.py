@@ -122,6 +122,8 @@ def test_time_selection(play, d):
     p, u = play("time-selection")
     for parts in (1, 2, 4, 8):
         assert regrets(p, u).reshape(parts, -1, d).sum(axis=1).max() <= 2.83 * sqrt(len(u) * log(15 * d))
+    p, u = play("time-selection", selections=selections, base="regret-matching")
+    assert (weights @ regrets(p, u)).max() <= sqrt(d * len(u)) + 2.83 * sqrt(len(u) * log(3))
 
 
 def test_restarting(play, d):

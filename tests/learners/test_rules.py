@@ -11,7 +11,7 @@ from scipy.optimize import brentq
 from scipy.special import logsumexp, softmax
 
 import hedgerow as hr
-from hedgerow.learners.stationary import settle_by_elimination
+from hedgerow.learners.stationary import settle_by_elimination, settle_by_sweeps
 
 D, T = 5, 150
 PAYOFFS = np.random.default_rng(1).random((T, D))
@@ -145,6 +145,17 @@ def test_time_selection():
     assert_plays("time-selection", expected, selections=selections, stretch=2, learning_rate=-log(0.6))
 
 
+def test_time_selection_weighs_a_copy_of_its_base_for_each_selection():
+    selections, sums, scores, expected = np.array([[1, 0, 0], [0.5, 1, 0]]), np.zeros(2), np.zeros((2, D)), []
+    for t, losses in enumerate(1 - PAYOFFS):
+        weights, copies = selections[:, t // 2 % 3], softmax(-log(0.6) * scores, axis=1)
+        expected.append(weights * 0.6**-sums @ copies if weights.any() else np.ones(D))
+        expected[-1] /= expected[-1].sum()
+        sums += weights * (0.6 * expected[-1] @ losses - copies @ losses)
+        scores -= np.outer(weights, losses)
+    assert_plays("time-selection", expected, base="hedge", selections=selections, stretch=2, learning_rate=-log(0.6))
+
+
 @pytest.mark.parametrize("base", ["default", "regret-matching", "blum-mansour"])
 def test_restarting_is_a_new_base_in_each_period(base):
     expected = np.vstack([replay(base, part).strategies for part in np.split(PAYOFFS, 5)])
@@ -174,7 +185,7 @@ def test_discounted_hedge_that_tunes_itself_discounts_its_rate_too():
     assert_plays("discounted", expected, discount=0.5)
 
 
-@pytest.mark.parametrize(("actions", "rate"), [(5, 2.0), (41, 0.1), (41, 30.0)])
+@pytest.mark.parametrize(("actions", "rate"), [(5, 2.0), (61, 0.1), (61, 30.0), (130, 300.0)])
 def test_blum_mansour(actions, rate):
     payoffs, scores, expected = np.random.default_rng(2).random((25, actions)), np.zeros((actions, actions)), []
     for paid in payoffs:
@@ -183,12 +194,30 @@ def test_blum_mansour(actions, rate):
     assert_plays("blum-mansour", expected, payoffs, learning_rate=rate)
 
 
-def test_internal_regret_matching_balances_the_flows_of_its_regrets():
-    sums = np.zeros((D, D))
-    for strategy, paid in zip(replay("internal-regret-matching").strategies, PAYOFFS, strict=True):
-        rates = np.maximum(sums, 0)
+@pytest.mark.parametrize("actions", [D, 90])
+def test_internal_regret_matching_balances_the_flows_of_its_regrets(actions):
+    payoffs, sums = np.random.default_rng(4).random((T, actions)), np.zeros((actions, actions))
+    available = np.arange(actions) != np.arange(T)[:, None] % 7
+    strategies = hr.Agent("internal-regret-matching", actions).replay(payoffs, available).strategies
+    for strategy, paid, awake in zip(strategies, payoffs, available, strict=True):
+        rates = np.maximum(sums, 0) * awake
         np.testing.assert_allclose(strategy @ rates, strategy * rates.sum(axis=1), atol=1e-10)
-        sums += strategy[:, None] * (paid - paid[:, None])
+        sums += strategy[:, None] * (paid - paid[:, None]) * awake
+
+
+@pytest.mark.parametrize("stickiness", [1, 1e-15, 0])
+def test_a_few_sweeps_agree_with_elimination_even_where_a_state_is_hard_to_leave(stickiness):
+    rates = np.maximum(np.random.default_rng(5).normal(size=(80, 80)), 0)
+    rates[7] *= stickiness
+    among, swept, eliminated = np.arange(80) != 3, np.eye(80)[0], np.zeros(80)
+    assert settle_by_sweeps(rates.copy(), 0, 1, among, swept, np.zeros(80), 20)
+    settle_by_elimination(rates, 0, 1, among, eliminated, np.zeros(80))
+    np.testing.assert_allclose(swept, eliminated, rtol=1e-9)
+
+
+def test_sweeps_give_up_on_a_ring_that_runs_against_them():
+    rates, guess = np.roll(np.eye(12), -1, axis=1), np.arange(12) / 66
+    assert not settle_by_sweeps(rates, 0, 1, np.ones(12, bool), guess, np.zeros(12), 50)
 
 
 def test_elimination_sees_rates_far_below_rounding():

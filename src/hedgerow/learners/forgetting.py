@@ -93,12 +93,12 @@ class Restarting(Wrapper):
 
 def _has_rate(learner: Learner) -> bool:
     given = any(getattr(learner, rate, None) is not None for rate in ("learning_rate", "weighing_rate"))
-    return given or (isinstance(learner, Wrapper) and _has_rate(learner.base))
+    return given or (isinstance(learner, Wrapper) and _has_rate(learner.inner()))
 
 
 def tunes_itself(learner: Learner) -> bool:
     """Whether it promises that shifting or scaling all payoffs leaves its play unchanged."""
-    promises = tunes_itself(learner.base) if isinstance(learner, Wrapper) else learner.is_built_in()
+    promises = tunes_itself(learner.inner()) if isinstance(learner, Wrapper) else learner.is_built_in()
     return (promises or learner.tunes_itself) and not _has_rate(learner)
 
 
@@ -114,6 +114,7 @@ class Discounted(Wrapper):
     name = "discounted"
 
     discount: Annotated[Number, Field(ge=1e-6, lt=1)] = 0.99
+    """How much a round counts beside the next."""
 
     @model_validator(mode="after")
     def _knows_how_to_discount(self) -> Self:

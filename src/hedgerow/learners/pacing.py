@@ -156,3 +156,4 @@ class ReturnOnSpend(Pacing):
     name = "return-on-spend"
 
     target: Positive = 1.0
+    """The least value to win for each unit spent."""

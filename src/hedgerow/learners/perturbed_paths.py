@@ -29,6 +29,7 @@ class PerturbedPaths(Learner):
     requires = ("route perturbation",)
 
     noise: Positive = 1.0
+    """The width of each link's noise in the first round, as a multiple of its price on empty roads."""
 
     def prepare(self, situation: Situation) -> Request:
         return Request(self.noise, situation.side[self.requires[0]])

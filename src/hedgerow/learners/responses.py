@@ -33,6 +33,7 @@ class FictitiousPlay(Learner):
     rows = 1
 
     learning_rate: Positive | None = None
+    """Multiplies average payoffs in the game's own units. Without it the rule plays a best reply."""
 
     def prepare(self, situation: Situation) -> Rate:
         return Rate(or_tuned(self.learning_rate))

@@ -18,6 +18,7 @@ class Phase(Settings):
     share: Probability = 1.0
     """Its share of the run's rounds."""
     play: Distribution
+    """One probability for each action."""
 
 
 class Script(NamedTuple):
@@ -38,6 +39,7 @@ class Schedule(Learner):
     feedback = ("full", "bandit", "expected")
 
     phases: Annotated[list[Phase], pydantic.Field(min_length=1)]
+    """Entries with a `share` of the rounds and a strategy to `play`, in order."""
 
     @pydantic.model_validator(mode="after")
     def _shares_fill_the_run(self) -> "Schedule":

@@ -2,40 +2,67 @@
 
 from hedgerow.numerics.arrays import Flags, Floats
 from hedgerow.numerics.compile import inline
-from hedgerow.numerics.packs import packs, padded, spread, total, where
+from hedgerow.numerics.packs import count, packs, padded, spread, total, where
 from hedgerow.numerics.rows import add, copy, dot, fill, normalise
 
 # Added to every rate so that the chain is irreducible.
 _FLOOR = 1e-30
-_TOLERANCE = 1e-13
+_TOLERANCE = 1e-12
+# About 15 sweeps are usual whatever the size, and elimination costs a third of a sweep for each state.
+_FEWEST_TO_SWEEP = 56
+_TRIAL_SWEEPS = 2
 
 
 @inline
-def settle_by_iteration(rows: Floats, first: int, stride: int, among: Flags, shares: Floats, spare: Floats) -> bool:
-    """Step `shares` along a stochastic matrix until they stand still. False once elimination looks cheaper."""
-    normalise(shares, among, shares)
-    previous = 0.0
-    for left in range(len(shares) >> 2, 0, -1):
-        fill(spare, 0.0)
+def settle(rows: Floats, first: int, stride: int, among: Flags, shares: Floats, spare: Floats) -> None:
+    """Replace `shares`, a guess, by the stationary distribution. It ignores the diagonal and destroys the rates."""
+    states = 0
+    for k in packs(shares):
+        states += count(among[k])
+    if states < _FEWEST_TO_SWEEP or not settle_by_sweeps(rows, first, stride, among, shares, spare, states // 3):
+        settle_by_elimination(rows, first, stride, among, shares, spare)
+
+
+@inline
+def settle_by_sweeps(
+    rows: Floats, first: int, stride: int, among: Flags, shares: Floats, inflows: Floats, most: int
+) -> bool:
+    """Gauss-Seidel: each state in turn passes on what has flowed in since its last turn. False if that is too slow."""
+    fill(inflows, 0.0)
+    for state in range(len(shares)):
+        if among[state]:
+            rates, leaving = rows[first + state * stride], spread(0.0)
+            rates[state] = -_FLOOR
+            for k in packs(rates):
+                rates[k] = where(among[k], rates[k] + _FLOOR, 0.0)
+                leaving = leaving + rates[k]
+            add(rates, shares[state] + _FLOOR, inflows)
+            rates[state], inflows[state] = total(leaving), 0.0
+    for sweep in range(most):
+        mass = flow = moved_mass = moved_flow = 0.0
         for state in range(len(shares)):
             if among[state]:
-                add(rows[first + state * stride], shares[state], spare)
-        moves = spread(0.0)
-        for k in packs(shares):
-            moves = moves + abs(spare[k] - shares[k])
-        normalise(spare, among, shares)
-        moved = total(moves)
+                rates = rows[first + state * stride]
+                share = inflows[state] / rates[state]
+                step, shares[state] = abs(share - shares[state]), share
+                mass, moved_mass = mass + share, moved_mass + step
+                flow, moved_flow = flow + inflows[state], moved_flow + step * rates[state]
+                add(rates, share, inflows)
+                inflows[state] = 0.0
+        # A state that is hard to leave can hold nearly all the mass, and so hide that the others' flows still move.
+        moved = max(moved_mass / mass, moved_flow / flow)
         if moved < _TOLERANCE:
+            normalise(shares, among, shares)
             return True
-        if previous > 0.0 and not moved * (moved / previous) ** left < _TOLERANCE:
+        # Behind the steady pace that would arrive in time.
+        if sweep >= _TRIAL_SWEEPS and not moved < _TOLERANCE ** ((sweep - _TRIAL_SWEEPS) / most):
             break
-        previous = moved
     return False
 
 
 @inline
 def settle_by_elimination(rows: Floats, first: int, stride: int, among: Flags, shares: Floats, spare: Floats) -> None:
-    """Grassmann-Taksar-Heyman elimination, which never subtracts. It ignores the diagonal and destroys the rates."""
+    """Grassmann-Taksar-Heyman elimination, which never subtracts."""
     width, lowest = len(shares), 0
     while not among[lowest]:
         lowest += 1

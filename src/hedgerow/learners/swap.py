@@ -8,14 +8,12 @@ from pydantic import Field
 from hedgerow.learners.base import Learner, Memory, Player, Situation
 from hedgerow.learners.calling import Rule
 from hedgerow.learners.regrets import add_gains, regrets
-from hedgerow.learners.stationary import settle_by_elimination, settle_by_iteration
+from hedgerow.learners.stationary import settle
 from hedgerow.learners.wrapping import Wrapper, ask_copy, copy_size, forget_copy, teach_copy
 from hedgerow.numerics.compile import inline
 from hedgerow.numerics.packs import packs, where
 from hedgerow.numerics.rows import add, copy, fill, highest, normalise
 from hedgerow.settings import Count, Integer, SettingError
-
-_FEWEST_TO_ITERATE = 32
 
 
 class BlumMansour(Wrapper):
@@ -23,13 +21,14 @@ class BlumMansour(Wrapper):
 
     Each copy sees the payoffs times the probability of its action. Swap regret is at most the sum of the copies'
     regrets. With d actions and payoffs in [0, 1], over `hedge` that is 1.11 sqrt(d T ln d) + 5 d, or
-    sqrt(d T ln(d) / 2) at the rate sqrt(8 d ln(d) / T). A round takes time between d^2 and d^3.
+    sqrt(d T ln(d) / 2) at the rate sqrt(8 d ln(d) / T). A round usually takes time of order d^2, and at
+    worst d^3.
     """
 
     name = "blum-mansour"
 
     def memory(self, situation: Situation) -> Memory:
-        """A spare row; then for each action a row to eliminate in, and a copy."""
+        """A spare row; then for each action a row of rates, and a copy."""
         one = self.copies(situation, 1, 1, 0)
         if one.rows_per_action or one.numbers_per_action:
             raise SettingError("base", f"must keep a fixed number of rows, as hedge does; got {self.base.name}")
@@ -46,11 +45,8 @@ class BlumMansour(Wrapper):
         for action in range(len(me.strategy)):
             if me.available[action]:
                 ask_copy(rule, me, 2 + action * stride, action * numbers, 1.0)
-        many = me.choices >= _FEWEST_TO_ITERATE
-        if not (many and settle_by_iteration(me.rows, 2, stride, me.available, me.strategy, me.rows[0])):
-            for action in range(len(me.strategy)):
                 copy(me.rows[2 + action * stride], me.rows[1 + action * stride])
-            settle_by_elimination(me.rows, 1, stride, me.available, me.strategy, me.rows[0])
+        settle(me.rows, 1, stride, me.available, me.strategy, me.rows[0])
 
     begin = offer
 
@@ -66,14 +62,14 @@ class BlumMansour(Wrapper):
 class InternalRegretMatching(Learner):
     """Play the stationary distribution of moving from each action to each other at the rate of that regret.
 
-    With d actions and payoffs in [0, 1], swap regret over T rounds is at most sqrt(d (d - 1) T). A round takes time
-    of order d^3.
+    With d actions and payoffs in [0, 1], swap regret over T rounds is at most sqrt(d (d - 1) T). A round usually
+    takes time of order d^2, and at worst d^3.
     """
 
     name = "internal-regret-matching"
 
     def memory(self, situation: Situation) -> Memory:
-        """A spare row; then for each action a row to eliminate in, and its regrets."""
+        """A spare row; then for each action a row of rates, and its regrets."""
         return Memory(rows=1, rows_per_action=2)
 
     @inline
@@ -87,7 +83,7 @@ class InternalRegretMatching(Learner):
             rates, sums = me.rows[1 + 2 * action], me.rows[2 + 2 * action]
             for k in packs(sums):
                 rates[k] = where(sums[k] > me.noise * me.age, scale * sums[k], 0.0)
-        settle_by_elimination(me.rows, 1, 2, me.available, me.strategy, me.rows[0])
+        settle(me.rows, 1, 2, me.available, me.strategy, me.rows[0])
 
     @inline
     def learn(self, me: Player) -> None:
@@ -114,6 +110,7 @@ class TreeSwap(Wrapper):
     name = "treeswap"
 
     branching: Annotated[Integer, Field(ge=2, le=10**12)] = 10
+    """How many times slower each copy moves than the one before."""
     depth: Annotated[Count, Field(le=40)] | None = None
     """By default the least that covers the horizon."""
 

@@ -1,18 +1,21 @@
 """Low regret on each of several chosen sets of rounds."""
 
 import math
-from typing import NamedTuple, Self
+from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 import pydantic
 
-from hedgerow.learners.base import Memory, Player, Situation, or_tuned
+from hedgerow.learners.base import Learner, Memory, Player, Situation, or_tuned
+from hedgerow.learners.calling import Rule
+from hedgerow.learners.hedge import Hedge
 from hedgerow.learners.ranges import HIGH, LOW, RANGE_NUMBERS, Ranged, cover_payoffs, per_range
 from hedgerow.learners.regrets import mean_payoff
+from hedgerow.learners.wrapping import Wrapper, ask_copy, copy_size, teach_copy
 from hedgerow.numerics.arrays import Floats
 from hedgerow.numerics.compile import inline
 from hedgerow.numerics.packs import exp, packs, where
-from hedgerow.numerics.rows import fill, highest, normalise
+from hedgerow.numerics.rows import add, fill, highest, normalise
 from hedgerow.settings import Count, FiniteArray, Positive, SettingError
 
 _EIGHTHS = np.vstack([np.eye(parts).repeat(8 // parts, axis=1) for parts in (1, 2, 4, 8)])
@@ -24,13 +27,16 @@ class Calendar(NamedTuple):
     learning_rate: float
     low: float
     high: float
+    has_base: bool
+    rule: Rule
 
 
 @inline
 def _rate(tuning: Calendar, me: Player) -> float:
     if not math.isnan(tuning.learning_rate):
         return tuning.learning_rate
-    return math.sqrt(math.log(len(tuning.selections) * me.choices) / (2.0 * (me.age + 1.0))) * per_range(me)
+    experts = len(tuning.selections) * (1 if tuning.has_base else me.choices)
+    return math.sqrt(math.log(experts) / (2.0 * (me.age + 1.0))) * per_range(me)
 
 
 @inline
@@ -38,24 +44,68 @@ def _column(tuning: Calendar, me: Player) -> int:
     return me.round // tuning.stretch % tuning.selections.shape[1]
 
 
-class TimeSelection(Ranged):
+@inline
+def _copy_at(tuning: Calendar, me: Player, selection: int) -> tuple[int, int]:
+    """The row and number at which a selection's copy begins."""
+    rows, numbers = copy_size(tuning.rule, me)
+    return 1 + selection * rows, RANGE_NUMBERS + len(tuning.selections) + selection * numbers
+
+
+@inline
+def _mix_actions(tuning: Calendar, me: Player) -> None:
+    rate, weights, top = _rate(tuning, me), tuning.selections[:, _column(tuning, me)], -math.inf
+    for selection in range(len(weights)):
+        if weights[selection] > 0.0:
+            top = max(top, highest(me.rows[selection], me.available))
+    fill(me.strategy, 0.0)
+    for selection in range(len(weights)):
+        weight, sums = weights[selection], me.rows[selection]
+        if weight > 0.0:
+            for k in packs(sums):
+                me.strategy[k] += weight * exp(rate * (sums[k] - top))
+    normalise(me.strategy, me.available, me.strategy)
+
+
+@inline
+def _mix_copies(tuning: Calendar, me: Player) -> None:
+    rate, weights, top = _rate(tuning, me), tuning.selections[:, _column(tuning, me)], -math.inf
+    for selection in range(len(weights)):
+        if weights[selection] > 0.0:
+            row, number = _copy_at(tuning, me, selection)
+            ask_copy(tuning.rule, me, row, number, weights[selection])
+            top = max(top, me.numbers[RANGE_NUMBERS + selection])
+    if me.age > 0 or top > -math.inf:
+        fill(me.strategy, 0.0)
+    for selection in range(len(weights)):
+        if weights[selection] > 0.0:
+            weight = weights[selection] * math.exp(rate * (me.numbers[RANGE_NUMBERS + selection] - top))
+            add(me.rows[_copy_at(tuning, me, selection)[0]], weight, me.strategy)
+    normalise(me.strategy, me.available, me.strategy)
+
+
+class TimeSelection(Ranged, Wrapper):
     """Blum and Mansour's rule for time selection functions: low regret on the rounds that each of them weighs.
 
     With M selections I, d actions, losses l in [0, 1], its own loss h and beta = exp(-rate), it keeps G = sum of
     I (beta h - l) for each selection and action, and plays in proportion to the sum of I beta^-G. Then beta sum(I h)
     is at most sum(I l) + ln(M d) / rate. With the default rate sqrt(ln(M d) / (2 t)), each selection's regret over T
     rounds is at most 2.83 sqrt(T ln(M d)).
+
+    With a `base`, each selection has a copy of it in place of the d actions, which sees the payoffs times I. A
+    selection's regret is then at most its copy's, plus 2.83 sqrt(T ln M).
     """
 
     name = "time-selection"
 
+    base: Annotated[Learner, pydantic.BeforeValidator(Learner.read)] | None = None  # type: ignore[assignment]
+    """A learner to run for each selection: its name, or a mapping of `learner` and its settings."""
     selections: FiniteArray | None = None
     """Rows of weights from 0 to 1, each repeated for ever: [[1, 0], [0, 1]] selects the even and the odd rounds. By
     default the whole run, its halves, its quarters and its eighths."""
     stretch: Count | None = None
     """How many rounds each column lasts: 1 for given selections, and otherwise an eighth of the horizon."""
     learning_rate: Positive | None = None
-    """Multiplies payoffs in the game's own units. Without it the rule tunes itself."""
+    """Multiplies payoffs in the game's own units. Without it the rule tunes itself. A base gets it too."""
 
     @pydantic.model_validator(mode="after")
     def _are_weights(self) -> Self:
@@ -64,8 +114,16 @@ class TimeSelection(Ranged):
             raise SettingError("selections", f"must be rows of numbers from 0 to 1; got {given}")
         return self
 
+    def inner(self) -> Learner:
+        """Without a base, the rule asks of a run what Hedge does."""
+        return Hedge() if self.base is None else super().inner()
+
     def memory(self, situation: Situation) -> Memory:
-        return Memory(len(_EIGHTHS if self.selections is None else self.selections), RANGE_NUMBERS)
+        """G is a row for each selection. With a base it is a number for each, after a spare row and before copies."""
+        count = len(_EIGHTHS if self.selections is None else self.selections)
+        if self.base is None:
+            return Memory(count, RANGE_NUMBERS)
+        return self.copies(situation, count, 1, RANGE_NUMBERS + count)
 
     def prepare(self, situation: Situation) -> Calendar:
         selections, stretch = self.selections, self.stretch or 1
@@ -73,22 +131,19 @@ class TimeSelection(Ranged):
             if self.stretch is None and situation.horizon is None:
                 raise SettingError("selections", "time-selection needs either selections or a horizon")
             selections, stretch = _EIGHTHS, self.stretch or -(-(situation.horizon or 1) // 8)
-        return Calendar(selections, min(stretch, 2**62), or_tuned(self.learning_rate), *self.stated_range)
+        has_base, rate = self.base is not None, or_tuned(self.learning_rate)
+        rule = self.rule(situation) if has_base else Rule(0, 0, 0, Memory())
+        return Calendar(selections, min(stretch, 2**62), rate, *self.stated_range, has_base, rule)
 
     @staticmethod
     @inline
     def offer(tuning: Calendar, me: Player) -> None:
-        rate, column, top = _rate(tuning, me), _column(tuning, me), -math.inf
-        for selection in range(len(me.rows)):
-            if tuning.selections[selection, column] > 0.0:
-                top = max(top, highest(me.rows[selection], me.available))
-        fill(me.strategy, 0.0)
-        for selection in range(len(me.rows)):
-            weight, sums = tuning.selections[selection, column], me.rows[selection]
-            if weight > 0.0:
-                for k in packs(sums):
-                    me.strategy[k] += weight * exp(rate * (sums[k] - top))
-        normalise(me.strategy, me.available, me.strategy)
+        if tuning.has_base:
+            _mix_copies(tuning, me)
+        elif me.age > 0:
+            _mix_actions(tuning, me)
+
+    begin = offer
 
     @staticmethod
     @inline
@@ -96,8 +151,13 @@ class TimeSelection(Ranged):
         cover_payoffs(tuning, me)
         high, column = me.numbers[HIGH], _column(tuning, me)
         shrunk_loss = math.exp(-_rate(tuning, me) * (high - me.numbers[LOW])) * (high - mean_payoff(me))
-        for selection in range(len(me.rows)):
-            weight, sums = tuning.selections[selection, column], me.rows[selection]
-            if weight > 0.0:
+        for selection in range(len(tuning.selections)):
+            weight = tuning.selections[selection, column]
+            if weight > 0.0 and tuning.has_base:
+                row, number = _copy_at(tuning, me, selection)
+                earned = teach_copy(tuning.rule, me, row, number, me.payoffs, weight)
+                me.numbers[RANGE_NUMBERS + selection] += weight * (shrunk_loss - (high - earned))
+            elif weight > 0.0:
+                sums = me.rows[selection]
                 for k in packs(sums):
                     sums[k] += where(me.available[k], weight * (shrunk_loss - (high - me.payoffs[k])), 0.0)

@@ -29,23 +29,23 @@ class Wrapper(Learner):
 
     @pydantic.model_validator(mode="after")
     def _base_fits(self) -> Self:
-        if self.base.start is not None:
+        base = self.inner()
+        if base.start is not None:
             raise SettingError("base.start", f"give the start to {self.name} itself")
-        if self.base.requires:
-            raise SettingError("base", f"{self.base.name} needs side information, which {self.name} cannot pass on")
+        if base.requires:
+            raise SettingError("base", f"{base.name} needs side information, which {self.name} cannot pass on")
         if not any(map(self.supports, self.feedback)):
-            raise SettingError("base", f"must learn from all payoffs, as hedge does; got {self.base.name}")
-        self.inner()
+            raise SettingError("base", f"must learn from all payoffs, as hedge does; got {base.name}")
         return self
 
     def inner(self) -> Learner:
         return self.base if self.learning_rate is None else self.base.with_settings(learning_rate=self.learning_rate)
 
     def is_trusted(self) -> bool:
-        return self.is_built_in() and self.base.is_trusted()
+        return self.is_built_in() and self.inner().is_trusted()
 
     def supports(self, feedback: Any) -> bool:
-        return feedback in self.feedback and self.base.supports("expected")
+        return feedback in self.feedback and self.inner().supports("expected")
 
     def inner_situation(self, situation: Situation) -> Situation:
         """Copies see scaled regrets of their own mixed strategies."""
