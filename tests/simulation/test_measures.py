@@ -106,6 +106,16 @@ def test_meters_in_a_run_follow_lifetimes(feedback, warmup):
             assert band[count] == sum(len(wanted.get(rounds, ())) for rounds in range(band["from"], band["to"] + 1))
 
 
+def test_lifetimes_weigh_a_continuum_by_its_demand():
+    links = [
+        {"id": name, "from": name[0], "to": name[1], "time": time, "capacity": 2, "b": 1, "power": 1}
+        for name, time in [("ab", 1), ("bd", 1), ("ad", 5), ("bc", 1), ("cd", 3)]
+    ]
+    game = {"kind": "routing", "links": links, "trips": {"a->d": 9, "b->d": 0.5}, "atomic": False}
+    summary = hr.simulate(game, rounds=32, measure="lifetimes").summary()
+    assert summary["lifetimes"]["by_length"][0]["regret"] == pytest.approx(summary["regret"]["external"])
+
+
 @pytest.mark.parametrize("feedback", ["full", "expected"])
 def test_joint_distribution_matches_the_log(feedback):
     game = {"kind": "matrix", "payoffs": np.random.default_rng(2).random((3, 2, 3, 2))}

@@ -11,6 +11,7 @@ from hedgerow.equilibria.smoothness import deviating, smoothness
 from hedgerow.errors import InputError
 from hedgerow.games.base import Game, Setup
 from hedgerow.numerics.arrays import Floats
+from hedgerow.simulation.tables import played_table
 from hedgerow.stability.roster import STAGE, WORTH, Benchmark, Tuning, hand_out
 
 
@@ -42,9 +43,7 @@ def solve_tables(games: Sequence[Game]) -> Solved:
 @functools.lru_cache(maxsize=2)
 def _solve(games: _Stages) -> Solved:
     sign = -1.0 if games[0].objective == "cost" else 1.0
-    tables = [game.table().payoffs for game in games]
-    if any(len(table) != games[0].plan().size for table in tables):
-        raise InputError("its table does not have one player for each seat")
+    tables = [played_table(game) for game in games]
     pairs = [smoothness(sign * table, games[0].objective) for table in tables]
     for pair in pairs:
         if not pair.deviation:

@@ -22,6 +22,8 @@ _AGE_REGRET, _AGE_ROUNDS, _LIFETIME_REGRET, _LIFETIME_ROUNDS, _LIFETIME_COUNT = 
 class Bands(NamedTuple):
     sums: Floats
     """By block, band and column."""
+    weights: Floats
+    """By seat: how many players it stands for."""
     warmup: int
 
 
@@ -45,9 +47,9 @@ def _began_in_warmup(bands: Bands, watched: Watched) -> bool:
 def _watch(bands: Bands, watched: Watched) -> None:
     numbers, regret = watched.player.numbers, highest(watched.totals, watched.counted)
     if not _began_in_warmup(bands, watched):
-        sums = bands.sums[watched.block, _band(watched.length + 1)]
-        sums[_AGE_REGRET] += regret - numbers[_REGRET_SO_FAR]
-        sums[_AGE_ROUNDS] += 1.0
+        sums, weight = bands.sums[watched.block, _band(watched.length + 1)], bands.weights[watched.player.seat]
+        sums[_AGE_REGRET] += weight * (regret - numbers[_REGRET_SO_FAR])
+        sums[_AGE_ROUNDS] += weight
     numbers[_REGRET_SO_FAR] = regret
     numbers[_ROUNDS_SO_FAR] += 1.0
 
@@ -56,11 +58,11 @@ def _watch(bands: Bands, watched: Watched) -> None:
 def _end(bands: Bands, watched: Watched) -> float:
     numbers = watched.player.numbers
     if watched.length > 0 and not _began_in_warmup(bands, watched):
-        sums = bands.sums[watched.block, _band(watched.length)]
-        sums[_LIFETIME_REGRET] += numbers[_REGRET_SO_FAR]
-        sums[_LIFETIME_ROUNDS] += numbers[_ROUNDS_SO_FAR]
+        sums, weight = bands.sums[watched.block, _band(watched.length)], bands.weights[watched.player.seat]
+        sums[_LIFETIME_REGRET] += weight * numbers[_REGRET_SO_FAR]
+        sums[_LIFETIME_ROUNDS] += weight * numbers[_ROUNDS_SO_FAR]
         # Each of a player's contexts adds its share of the one lifetime.
-        sums[_LIFETIME_COUNT] += numbers[_ROUNDS_SO_FAR] / watched.length
+        sums[_LIFETIME_COUNT] += weight * numbers[_ROUNDS_SO_FAR] / watched.length
     return 0.0
 
 
@@ -83,7 +85,8 @@ class Lifetimes(Measure):
 
     def observe(self, game: Game, session: Session, setup: Setup, blocks: int, first_series: int) -> Observer:
         sums = np.zeros((blocks, _band(setup.rounds) + 1, len(_COLUMNS)))
-        return _Observer(data=Bands(sums, setup.warmup), watch=_watch, end=_end)
+        weights = np.ones(setup.plan.size) if session.weights is None else session.weights
+        return _Observer(data=Bands(sums, weights, setup.warmup), watch=_watch, end=_end)
 
     def conclude(self, game: Game, dataset: Any) -> Mapping[str, Any]:
         sums = {name: dataset[name].values for name in _COLUMNS}

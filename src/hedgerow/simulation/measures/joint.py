@@ -14,10 +14,12 @@ from hedgerow.numerics.arrays import Floats, Ints
 from hedgerow.numerics.compile import inline
 from hedgerow.numerics.packs import span
 from hedgerow.simulation.observers import Measure, Observer
+from hedgerow.simulation.tables import played_table
 
 MOST_PROFILES = 4096
 # Each run's distance takes two linear programs.
 _MOST_RUNS_SOLVED = 20
+_MOST_PROFILES_COUNTED = 10**8
 
 
 class Counts(NamedTuple):
@@ -63,6 +65,12 @@ def joint_distribution(actions: ArrayLike, shape: Sequence[int]) -> Floats:
         profiles = np.ravel_multi_index(tuple(np.asarray(actions).T), tuple(shape))
     except (TypeError, ValueError) as error:
         raise InputError(f"actions: must be rows of whole numbers from 0 and below {tuple(shape)}: {error}") from None
+    if np.ndim(profiles) != 1 or not len(profiles):
+        raise InputError(
+            f"actions: must have a row for each round, and at least one; got the shape {np.shape(actions)}"
+        )
+    if math.prod(shape) > _MOST_PROFILES_COUNTED:
+        raise InputError(f"shape: may have at most {_MOST_PROFILES_COUNTED:,} profiles; got {math.prod(shape):,}")
     return np.bincount(profiles, minlength=math.prod(shape)).reshape(shape) / len(profiles)
 
 
@@ -87,7 +95,10 @@ class Joint(Measure):
     name = "joint"
 
     def check(self, game: Game, plan: Plan, feedback: str) -> None:
-        profiles = game.table().payoffs[0].size
+        try:
+            profiles = played_table(game)[0].size
+        except InputError as error:
+            raise InputError(f"no joint distribution for this {game.name} game: {error}") from None
         if profiles > MOST_PROFILES:
             raise InputError(f"joint needs a game of at most {MOST_PROFILES:,} profiles; this one has {profiles:,}")
 

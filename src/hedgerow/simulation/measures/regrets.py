@@ -56,6 +56,7 @@ class Shifting(RegretMeter):
     name = "shifting"
 
     switches: Annotated[Index, Field(le=10_000)] = 1
+    """How often the comparator may change its action."""
 
     def memory(self, plan: Plan) -> Memory:
         return Memory(rows=self.switches + 1)
@@ -88,6 +89,7 @@ class Approximate(RegretMeter):
     name = "approximate"
 
     epsilon: NonNegative = 0.1
+    """The comparator's handicap."""
 
     def memory(self, plan: Plan) -> Memory:
         return Memory(rows=1)
