@@ -78,6 +78,52 @@ def test_a_run_without_turnover_does_not_pass_for_a_benchmark_that_never_moves()
     assert proved.benchmark == pytest.approx(proved.optimum / 4)
 
 
+def long_run(game, **population):
+    scenario = {"game": game, "rounds": 300, "warmup": 1, "population": population}
+    result = hr.run(scenario | {"measure": "certificate"})
+    return AdvanceBound.of(result).with_settings(rounds=None)
+
+
+def test_drift_counts_against_the_largest_turnover():
+    still, drifting = (long_run(six_links(30, usable=4), drift=drift) for drift in (0, 0.2))
+    assert still.largest_turnover(0.3) > 1e-4
+    assert drifting.largest_turnover(0.3) is None
+    assert drifting.at(0.5) == drifting.with_settings(drift=0).at(0.6)
+
+
+def test_moves_hidden_by_fast_turnover_do_not_flatter_slow_turnover():
+    slow, fast = (long_run(market(40, 40, wants=4), turnover=turnover) for turnover in (0.01, 1))
+    fast = fast.with_settings(**{key: getattr(slow, key) for key in ("benchmark", "optimum", "allowance")})
+    assert fast.changes < 0.01 < 0.5 < slow.changes
+    assert 0 < fast.at(0.01).efficiency < slow.at(0.01).efficiency
+    rates = [0, 1e-4, 1e-3, 0.005, 0.01, 0.02, 1]
+    assert [slow.at(rate).bound for rate in rates] == sorted((slow.at(rate).bound for rate in rates), reverse=True)
+
+
+def test_a_benchmark_that_moves_in_bursts_is_not_judged_by_a_quiet_spell():
+    settings = {"rounds": 20, "turnover": 0.001, "measure": {"measure": "certificate", "benchmark": "private"}}
+    result = hr.simulate(six_links(1000), **settings)
+    assert result.summary()["certificate"]["changes_per_replacement"] == 0
+    assert AdvanceBound.of(result).changes > 1.5  # Its mean over very many replacements.
+
+
+def test_newcomers_who_can_see_the_play_leave_no_advance_bound():
+    assert long_run(six_links(6), turnover=0.1, newcomers=[0, 3]).size == 6
+    with pytest.raises(hr.InputError, match="do not depend on the play"):
+        long_run(six_links(6), turnover=0.1, newcomers=lambda arrival: int(arrival.actions[0]))
+
+
+def test_a_curves_error_is_that_of_the_ratio_and_it_says_how_the_optimum_was_found():
+    scenario = {"game": six_links(12), "rounds": 300, "runs": 6}
+    curve = hr.turnover_curve(scenario, [0, 0.1], "hedge")
+    summary = hr.run(scenario | {"players": "hedge"}).summary()
+    error = summary["standard_error"]["ratio"] / summary["ratio"] ** 2
+    assert curve.points[0]["standard_error"] == pytest.approx(error)
+    assert [bool(point["optimum_sampled_rounds"]) for point in curve.summary()["points"]] == [False, True]
+    with pytest.raises(hr.InputError, match=r"events\[0\].turnover"):
+        hr.turnover_curve(scenario | {"events": [{"round": 1, "turnover": 0.5}]})
+
+
 def test_the_curve_is_one_run_for_each_learner_and_turnover(capsys, tmp_path):
     curve = hr.turnover_curve({"game": six_links(30), "rounds": 500}, [0.2, 0], ["hedge", "tuned"])
     assert [(point["turnover"], point["learner"]) for point in curve.points] == [

@@ -65,11 +65,18 @@ def test_layered_matching_keeps_its_promises_after_every_replacement(size, items
 
 def test_layered_matching_moves_one_bidder_where_the_optimum_moves_fourteen():
     greedy, exact = (Follower(market(200, 200), name, seed=1) for name in ("greedy", "optimum"))
-    assert 0.9 < greedy.turn_over(600) / exact.turn_over(600) < 1
+    assert greedy.turn_over(600) / exact.turn_over(600) == pytest.approx(0.93, abs=0.01)
     assert greedy.changes_per_replacement == pytest.approx(1, abs=0.2)
     assert exact.changes_per_replacement == pytest.approx(14, abs=2)
     values = values_and_holdings(exact)[0]
     assert exact.value == pytest.approx(values[linear_sum_assignment(values, maximize=True)].sum())
+
+
+@pytest.mark.parametrize("game", [market(9, 4, wants=2), market(9, 4, demand=2, supplies=2), six_links(9)])
+def test_the_mean_value_on_the_way_matches_a_recount_after_each_replacement(game):
+    follower = Follower(game)
+    for _ in range(50):
+        assert follower.turn_over(1) == pytest.approx(follower.value)
 
 
 def test_identical_units_go_to_the_highest_layers():

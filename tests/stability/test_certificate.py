@@ -214,6 +214,23 @@ def test_players_who_never_learn_get_a_true_but_empty_bound(tmp_path):
     assert "The bound is empty" in (tmp_path / "run.html").read_text()
 
 
+def test_a_sampled_optimum_never_makes_the_benchmark_look_better_than_optimal():
+    summary = certify(six_links(12), benchmark="optimum", rounds=1000, turnover=0.3, seed=1).summary()
+    chain = summary["certificate"]
+    assert summary["optimum"] > chain["benchmark"] == chain["optimum"]
+    assert (chain["benchmark_ratio"], chain["efficiency"]) == (1, pytest.approx(chain["benchmark"] / chain["bound"]))
+
+
+@pytest.mark.parametrize("measure", ["certificate", "joint"])
+def test_a_table_that_is_not_the_game_as_played_is_refused(measure):
+    stakes = {"defender_covered": [5, 4], "defender_uncovered": [3, 2]}
+    stakes |= {"attacker_covered": [1, 1], "attacker_uncovered": [2, 3]}
+    with pytest.raises(hr.InputError, match="in a run its players have others"):
+        hr.simulate({"kind": "security", "resources": 1, **stakes}, measure=measure)
+    with pytest.raises(hr.InputError, match="change during a run"):
+        hr.simulate({"kind": "cournot-coalitions", "size": 2, "steps": 4, "every": 20}, measure=measure)
+
+
 def test_threads_do_not_change_a_certificate():
     one, two = (certify(six_links(20_000), rounds=5, turnover=0.1, threads=threads).summary() for threads in (1, 2))
     assert one["certificate"] == two["certificate"]

@@ -132,3 +132,10 @@ def test_a_reserve_beyond_the_supply_is_refused_with_settings_that_work():
     with pytest.raises(hr.InputError, match=r"reserve of 7,930 .* supply of 1,250.* privacy of about 63.4"):
         Follower(game, "private", privacy=1)
     assert Follower(game, "private", privacy=63.4).benchmark.algorithm.reserve == 125
+
+
+def test_the_proved_moves_allow_for_an_auction_that_oversells():
+    follower = Follower(market(12, 2, supplies=2), "private", privacy=1e-4, reserve=0, iterations=1)
+    follower.turn_over(300)
+    assert follower.failures
+    assert 0.01 < follower.changes_per_replacement <= follower.benchmark.proved_changes

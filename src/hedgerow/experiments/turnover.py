@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field
 from hedgerow.errors import InputError
 from hedgerow.experiments.loading import Source, load_scenario
 from hedgerow.report.progress import progress_bar
-from hedgerow.settings import Count, Probability, Settings, under
+from hedgerow.settings import Count, Probability, SettingError, Settings, under
 from hedgerow.simulation.blueprint import Blueprint
 from hedgerow.simulation.run import run_scenario
 from hedgerow.simulation.scenario import Scenario, describe
@@ -71,19 +71,24 @@ def _point(label: str, turnover: float, summary: dict[str, Any]) -> dict[str, An
     if not optimum or optimum < 0:
         raise InputError(f"a curve of efficiency needs a positive optimum; this game's is {optimum}")
     efficiency = optimum / value if summary["objective"] == "cost" else value / optimum
-    error, advance = summary.get("standard_error", {}).get("value"), certificate["advance_tuned"]
+    errors, advance = summary.get("standard_error", {}), certificate["advance_tuned"]
+    # Runs differ in their optima too. The ratio's error allows for that, but there is none without a positive value.
+    error = errors["ratio"] * efficiency**2 if "ratio" in errors else errors and errors["value"] / optimum
+    limit = certificate["holds"] and certificate["benchmark_ratio"]
     return {
         "learner": label,
         "turnover": turnover,
         "value": value,
         "optimum": optimum,
+        "optimum_is": summary["optimum_is"],
+        "optimum_sampled_rounds": summary.get("optimum_sampled_rounds"),
         "measured": efficiency,
-        "standard_error": abs(efficiency * error / value) if error and value else None,
+        "standard_error": error or None,
         "certified": certificate["efficiency"],
         "certified_is_empty": certificate["empty"],
         "advance": advance and advance["efficiency"],
         "advance_is_empty": advance and advance["empty"],
-        "limit": certificate["benchmark_ratio"] and 1 / (certificate["factor"] * certificate["benchmark_ratio"]),
+        "limit": 1 / (certificate["factor"] * limit) if limit else None,
         "regret": certificate["regret"],
         "changes_per_replacement": certificate["changes_per_replacement"],
     }
@@ -109,11 +114,16 @@ def turnover_curve(
         learners=base.sweep.get("players.learner") if learners is None else learners,
         threads=threads,
     )
+    for number, event in enumerate(base.events):
+        if event.turnover is not None:
+            raise SettingError(
+                f"events[{number}].turnover", "a curve holds each turnover for a whole run; leave it out"
+            )
     base = base.with_settings(measure=[next((m for m in base.measure if isinstance(m, Certificate)), Certificate())])
     size = Blueprint(base).plan.size
     rates = sorted(set(asked.turnovers or [1e-4, 1e-3, 1e-2, round(1 / math.log(max(size, 3)), 3)]))
     wanted = asked.learners or [TUNED]
-    named = [entry for entry in wanted if not (isinstance(entry, str) and entry == TUNED)]
+    named = [entry for entry in wanted if not (isinstance(entry, str) and entry.strip().lower() == TUNED)]
     with under("learners"):
         lineups = [base.with_settings(players=[entry]) for entry in named] or [base]
     tunes = len(named) < len(wanted)

@@ -17,10 +17,11 @@ def _verdict(summary: dict[str, Any]) -> str:
     chain, is_cost = summary["certificate"], summary["objective"] == "cost"
     if not chain["holds"]:
         return f"There is no bound: the smoothness inequality failed in {counted(chain['violations'], 'round')}."
-    share = chain["regret"] / (chain["lambda"] * chain["benchmark"] or 1.0)
+    term = chain["lambda"] * chain["benchmark"] or 1.0
+    share = chain["regret"] / term
     if chain["empty"]:
-        cause = f"Regret is {share:.0%} of the smoothness term."
-        return f"The bound is empty: {_EMPTY}. {cause}"
+        allowance = f", and the allowance {chain['allowance'] / term:.0%}" if chain["allowance"] else ""
+        return f"The bound is empty: {_EMPTY}. Regret is {share:.0%} of the smoothness term{allowance}."
     if share <= 0:
         learning = "These players did better than their deviations."
     else:
@@ -51,6 +52,23 @@ def _chain(summary: dict[str, Any]) -> Table:
     return Table("Certificate", rows, note=f"Means per round. {_verdict(summary)}")
 
 
+def _caveats(summary: dict[str, Any]) -> Iterator[str]:
+    chain = summary["certificate"]
+    if "optimum_sampled_rounds" in summary:
+        yield "The optimum was taken on a sample of rounds, so ratios to it have some sampling error."
+    if not chain["advance"]:
+        yield f"This run has no advance bound: {chain['no_advance_because']}."
+    if "target" in chain:
+        most, terms = chain["largest_turnover"], chain["advance_terms"]
+        reach = "at no turnover" if most is None else f"up to a turnover of {most:.2g}"
+        yield (
+            f"The target of {chain['target']:.1%} is assured in advance {reach}, for tuned learners in the long run, "
+            "if the benchmark stays as good as here."
+        )
+        if most and most < terms.get("measured_at", 0) and terms["most_changes"] > terms["changes"]:
+            yield "That takes the most moves that the benchmark could make; a run at lower turnover may show fewer."
+
+
 def _side_by_side(summary: dict[str, Any]) -> Table:
     chain = summary["certificate"]
 
@@ -66,21 +84,14 @@ def _side_by_side(summary: dict[str, Any]) -> Table:
     if chain["holds"]:
         rows.append(row("Certified", chain, "from this run's regret"))
     if chain["advance"]:
-        rows.append(row("In advance", chain["advance"], "from these learners' guarantee"))
+        rows.append(row("In advance", chain["advance"], "on average, from these learners' guarantee"))
     if tuned := chain["advance_tuned"]:
         learner = "fixed-share with learning_rate {learning_rate:g} and mixing {mixing:g}".format(**tuned["learner"])
         rows.append(row("In advance, tuned", tuned, f"had everyone used {learner}"))
     if chain["holds"] and (limit := chain["benchmark_ratio"] and chain["benchmark_ratio"] * chain["factor"]):
         rows.append(("Smoothness alone", "", number(limit), f"{1 / limit:.1%}", "with no regret and no allowance"))
-    note = "" if chain["advance"] else f"This run has no advance bound: {chain['no_advance_because']}."
-    if "target" in chain:
-        most = chain["largest_turnover"]
-        reach = "at no turnover" if most is None else f"up to a turnover of {most:.2g}"
-        note += (
-            f" The target of {chain['target']:.1%} is assured in advance {reach}, for tuned learners in the long run."
-        )
     header = ("", summary["objective"].capitalize(), "Ratio", "Efficiency", "")
-    return Table("Measured, certified and known in advance", rows, header, note.strip())
+    return Table("Measured, certified and known in advance", rows, header, " ".join(_caveats(summary)))
 
 
 def _draw(result: Result, figure: Any) -> None:

@@ -65,5 +65,10 @@ def blocks(curve: Any) -> Iterator[Block]:
         )
         for point in curve.points
     ]
-    header = ("Turnover", "Learner", "Measured", "Certified", "In advance", "Moves per replacement")
-    yield Table("Efficiency", rows, header, _NOTE)
+    header = ("Turnover", "Learner", "Measured", "Certified", "In advance, tuned", "Moves per replacement")
+    note = _NOTE
+    if any(point["optimum_is"] == "bound" for point in curve.points):
+        note += " Only a bound on the optimum is known, so true efficiency can be higher."
+    if any(point["optimum_sampled_rounds"] for point in curve.points):
+        note += " The optimum was taken on a sample of rounds, so each share has some sampling error."
+    yield Table("Efficiency", rows, header, note)

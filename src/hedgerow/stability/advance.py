@@ -69,23 +69,37 @@ class AdvanceBound(Settings):
     """All that the bound depends on. None of it depends on how anyone plays. `of` reads it from a certified run."""
 
     objective: Objective
+    """"welfare" or "cost"."""
     size: Count
+    """The number of players."""
     actions: Count
+    """The most that any player has."""
     payoff_range: PayoffRange
     """Of one player in one round, with costs negated."""
     lambda_: Positive
+    """The first smoothness constant."""
     mu: Number
+    """The second."""
     against: Literal["value", "revenue"] = "value"
+    """What `mu` multiplies."""
     optimum: Positive
+    """Its mean value a round."""
     benchmark: NonNegative
     """Its mean value a round."""
     allowance: NonNegative = 0.0
     """What the grid of bids and the reserve can cost a round."""
     changes: NonNegative = 0.0
     """How many others the benchmark moves for each replacement."""
+    measured_at: Probability = 0.0
+    """The turnover at which `changes` was measured. Replacements that come together move fewer others each."""
+    most_changes: NonNegative | None = None
+    """What a replacement can move at any lower turnover. By default everyone else."""
+    drift: Probability = 0.0
+    """Each player's chance, each round, that its type changes while it stays. That counts as a replacement."""
     rounds: Count | None = None
     """Measured rounds. Without it, the long run."""
     warmup: Index = 0
+    """Rounds played before those."""
     events: Index = 0
     """How often the game changes in the measured rounds."""
     worst: Number | None = None
@@ -110,7 +124,8 @@ class AdvanceBound(Settings):
             return cls(**terms)
         if None in proved.values():
             raise InputError("this benchmark has no proved share of the optimum; use greedy matching in a market")
-        return cls(**terms | {"benchmark": proved["share"] * terms["optimum"], "changes": proved["changes"]})
+        moves = dict.fromkeys(("changes", "most_changes"), proved["changes"])
+        return cls(**terms | moves | {"benchmark": proved["share"] * terms["optimum"]})
 
     @property
     def _sign(self) -> float:
@@ -171,9 +186,13 @@ class AdvanceBound(Settings):
     def at(self, turnover: float, learner: Any = None) -> Guarantee:
         """The guarantee at this turnover, by default for Fixed Share with the settings that make it best."""
         turnover = _Question(turnover=turnover).turnover
+        arrivals = turnover + (1 - turnover) * self.drift
+        most = max(self.changes, self.size - 1 if self.most_changes is None else self.most_changes)
+        # Less turnover than was measured begins no more stretches, but need not begin fewer in proportion.
+        switching = min(max(arrivals, self.measured_at) * (1 + self.changes), arrivals * (1 + most))
         # A greedy benchmark can save up as many moves as one replacement of everyone brings.
         starts = (1 + self.events + self.changes) / self.rounds if self.rounds else 0.0
-        return self.at_switching(starts + turnover * (1 + self.changes), learner)
+        return self.at_switching(starts + switching, learner)
 
     def largest_turnover(self, efficiency: float, learner: Any = None) -> float | None:
         """The most turnover at which this share of the optimum's efficiency is assured; None if not even 0 is."""
@@ -186,7 +205,7 @@ class AdvanceBound(Settings):
             return None
         if is_met(1.0):
             return 1.0
-        low, high = _RAREST_SWITCHING / (1 + self.changes) / 1e3, 1.0
+        low, high = _RAREST_SWITCHING / (self.size + self.changes) / 1e3, 1.0
         while high > low * (1 + 1e-6):
             middle = math.sqrt(low * high)
             low, high = (middle, high) if is_met(middle) else (low, middle)

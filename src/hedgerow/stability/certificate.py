@@ -31,8 +31,9 @@ class Certificate(Tuning, Measure):
     name = "certificate"
 
     lambda_: Positive | None = Field(default=None, validation_alias=AliasChoices("lambda_", "lambda"))
+    """The first of two smoothness constants to try in place of the game's own. It is also written `lambda`."""
     mu: Number | None = None
-    """With `lambda`, constants to try in place of the game's own. If they fail in any round there is no bound."""
+    """The second. If they fail in any round there is no bound."""
     target: Annotated[Positive, Field(le=1)] | None = None
     """An efficiency, for which to find the largest turnover that the advance bound allows in the long run."""
 
@@ -93,6 +94,8 @@ class Certificate(Tuning, Measure):
                 raise InputError("it needs constants that hold for all play, and not only for this run's")
             if facts["low"] is None or not own_types:
                 raise InputError("it needs bounds on payoffs, which roads, overbidding and outside newcomers lack")
+            if isinstance(scenario["population"].get("newcomers"), str):
+                raise InputError("it needs newcomers who do not depend on the play, which a function can see")
             certificate |= _advance(game.objective, certificate, facts, scenario, dataset)
         except InputError as error:
             certificate["no_advance_because"] = str(error)
@@ -107,14 +110,21 @@ def bounds_from(objective: str, lambda_: float, divisor: float, benchmark: Any, 
     return (lambda_ * benchmark + (regret + allowance) * (1 if objective == "cost" else -1)) / divisor
 
 
-def _optimum(dataset: xr.Dataset) -> float | None:
-    return float(measured_mean(dataset, "optimum").mean()) if "optimum" in dataset else None
+def _optimum(objective: str, dataset: xr.Dataset, benchmark: float | None) -> float | None:
+    """An optimum taken on a sample of rounds can come out worse than the benchmark, which the true one never is."""
+    if "optimum" not in dataset:
+        return None
+    optimum = float(measured_mean(dataset, "optimum").mean())
+    if benchmark is None or not dataset.attrs["benchmarks_sampled_on"]:
+        return optimum
+    return min(optimum, benchmark) if objective == "cost" else max(optimum, benchmark)
 
 
 def _chain(objective: str, against: str, facts: dict[str, Any], dataset: xr.Dataset) -> dict[str, Any]:
-    lambda_, mu, optimum = facts["lambda"], facts["mu"], _optimum(dataset)
+    lambda_, mu = facts["lambda"], facts["mu"]
     divisor, by_run = divisor_of(objective, against, mu), [measured_mean(dataset, name) for name in SERIES]
     benchmark, regret, allowance = (float(values.mean()) if np.isfinite(values).all() else None for values in by_run)
+    optimum = _optimum(objective, dataset, benchmark)
     holds, bounds = facts["violations"] == 0, bounds_from(objective, lambda_, divisor, *by_run)
     verdict = {"bound": None, "ratio": None, "efficiency": None, "empty": True}
     if holds:
@@ -124,6 +134,7 @@ def _chain(objective: str, against: str, facts: dict[str, Any], dataset: xr.Data
         "mu": mu,
         "against": against,
         "divisor": divisor,
+        "optimum": optimum,
         "benchmark": benchmark,
         "benchmark_ratio": judge(objective, benchmark or 0.0, optimum, None)["ratio"],
         "factor": lambda_ / divisor if objective == "cost" else divisor / lambda_,
@@ -145,11 +156,13 @@ def _advance(
         raise InputError("it needs full or expected feedback")
     if facts["menus_move"] or population["newcomers_start"] != "fresh":
         raise InputError("it needs players who start afresh and keep their values, scores and actions")
-    optimum = _optimum(dataset)
+    optimum = chain["optimum"]
     if not optimum or optimum < 0 or facts["low"] == facts["high"]:
         raise InputError("it needs a positive optimum, and payoffs that differ")
-    # A run in which nobody came says nothing about whom a newcomer would move.
-    unseen = size - 1 if facts["changes"] is None else facts["changes"]
+    # Moves can come in rare bursts, so count one more replacement that moves everyone. It is all that a run in which
+    # nobody came has to go on.
+    runs, most = dataset.sizes["run"], size - 1 if facts["changes"] is None else facts["changes"]
+    changes = min(most, (runs * facts["moved"] + size - 1) / (runs * facts["arrivals"] + 1))
     bound = AdvanceBound(
         objective=objective,
         size=int(size),
@@ -161,7 +174,10 @@ def _advance(
         optimum=optimum,
         benchmark=chain["benchmark"],
         allowance=chain["allowance"],
-        changes=chain["changes_per_replacement"] if facts["arrivals"] else unseen,
+        changes=changes,
+        measured_at=facts["arrivals"] / (size * rounds),
+        most_changes=most,
+        drift=population["drift"],
         events=int(facts["events"]),
         rounds=rounds,
         warmup=scenario["warmup"],

@@ -86,7 +86,7 @@ def _auction_range(games: Sequence[Any]) -> tuple[float, float] | None:
         quality *= 1.0 if (factors := game.optional("score_factors")) is None else float(factors.max())
         high = (game.mirror or high) * quality * max(float(stage.rates[0]) for stage in games)
     losers_pay = isinstance(game, Kelly) or any(stage.terms[0] == ALL_PAY for stage in games)
-    return -high * losers_pay, high
+    return -high if losers_pay else 0.0, high
 
 
 def _of_smooth_game(games: Sequence[SmoothGame]) -> Constants:
@@ -114,7 +114,7 @@ def constants_of(games: Sequence[Any]) -> Constants:
             return _of_smooth_game(games)
         solved = solve_tables(games)
     except SettingError as error:
-        raise InputError(f"no certificate with this game.{error}") from None
+        raise InputError(f"no certificate, because of game.{error}") from None
     except InputError as error:
         raise InputError(f"no certificate for this {games[0].name} game: {error}. {_WHAT_WORKS}") from None
     words = "play one's action in an optimal profile"

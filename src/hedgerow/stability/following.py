@@ -17,7 +17,7 @@ from hedgerow.numerics.streams import branch, branches
 from hedgerow.settings import Index, SettingError, Settings, under
 from hedgerow.stability.families import benchmark_for
 from hedgerow.stability.markets import market_of, worth_of
-from hedgerow.stability.roster import FAILURES, WORTH, Tuning, notice
+from hedgerow.stability.roster import FAILURES, LISTED, WORTH, Tuning, notice, settle
 
 
 @functools.cache
@@ -58,15 +58,26 @@ class Follower:
         self._session: Any = game.open(setup)
         self.benchmark = benchmark_for(game, tuning)[1](game, self._session, setup, tuning)
         self.size, self.replacements, self.changes = plan.size, 0, 0
+        self._market, self._worth = None if isinstance(game, Congestion) else market_of(game), 0.0
         self._admit(np.arange(self.size))
-        self._update()
+        self._update(0, self.size)
 
     def _admit(self, seats: Ints) -> None:
         _admitting(self._session.arrive)(self._session.data, seats, np.uint64(self._random.integers(2**63)))
 
-    def _update(self) -> int:
-        notice(self.benchmark.roster, self.replacements)
-        return self.benchmark.update()
+    def _update(self, first: int, end: int) -> int:
+        """Follow new types in these seats, at a cost that does not grow with the number of players who stay put."""
+        roster = self.benchmark.roster
+        if not notice(roster, self.replacements, first, end):
+            return 0
+        self.benchmark.mend(0)
+        if self._market is None:
+            self._worth = float(roster.figures[0, WORTH])
+        else:
+            touched = roster.seats[0, : roster.counts[0, LISTED]]
+            self._worth += worth_of(self._market, roster.live[touched, 0], roster.shares[touched, 0])
+            self._worth -= worth_of(self._market, roster.types[touched, 0], roster.before[touched, 0])
+        return settle(roster, 0)
 
     def replace(self, seat: int, type: Any = None) -> int:
         """Give a seat to a newcomer, drawn from the game unless its type is given. Returns how many others move."""
@@ -79,7 +90,7 @@ class Follower:
             with under("type"):
                 self._session.assign(seats, np.zeros(1, np.int64), np.array([self.game.read_type(type)]))
         self.replacements += 1
-        moved = self._update()
+        moved = self._update(int(seat), int(seat) + 1)
         self.changes += moved
         return moved
 
@@ -88,7 +99,7 @@ class Follower:
         total = 0.0
         for _ in range(count := _Numbers(replacements=replacements).replacements):
             self.replace(int(self._random.integers(self.size)))
-            total += self.value
+            total += self._worth
         return total / count if count else self.value
 
     @property
@@ -103,9 +114,8 @@ class Follower:
 
     @property
     def value(self) -> float:
-        if isinstance(self.game, Congestion):
-            return float(self.benchmark.roster.figures[0, WORTH])
-        return worth_of(market_of(self.game), self._session.types[:, 0], self.shares)
+        """The benchmark's total cost or welfare, for the players now present."""
+        return self._worth if self._market is None else worth_of(self._market, self._session.types[:, 0], self.shares)
 
     @property
     def optimum(self) -> float:

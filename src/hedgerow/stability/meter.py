@@ -11,6 +11,7 @@ from hedgerow.numerics.arrays import Floats, SmallInts
 from hedgerow.numerics.compile import compiled, inline, is_compiled
 from hedgerow.numerics.packs import padded, span
 from hedgerow.simulation.observers import Observer, Watched
+from hedgerow.simulation.stage import wide
 from hedgerow.stability.families import Constants
 from hedgerow.stability.roads import ArrivalGreedyOnRoads, OptimalFlows
 from hedgerow.stability.roster import (
@@ -108,23 +109,23 @@ def _see_nothing(state: Any, roster: Roster) -> None:
     pass
 
 
+@inline
+def _notice(data: Any, play: Play, task: int) -> bool:
+    return notice(data[1], play.round, wide(0), len(data[1].shares))
+
+
 @functools.cache
 def _following(look: Kernel, mend: Kernel, every_round: bool) -> Kernel:
     def follow(data: Any, play: Play, task: int) -> None:
         roster, state = data[1], data[2]
         look(state, roster)
-        if notice(roster, play.round) or every_round:
+        if _notice(data, play, task) or every_round:
             for run in range(len(roster.counts)):
                 if is_due(roster, run) or every_round:
                     mend(state, roster, run)
                     settle(roster, run)
 
     return _closing_over(follow, look, mend)
-
-
-@inline
-def _notice(data: Any, play: Play, task: int) -> bool:
-    return notice(data[1], play.round)
 
 
 @functools.cache

@@ -193,7 +193,11 @@ class PrivateAuction(Coupled):
 
     def prepare(self, game: Any, setup: Setup, tuning: Tuning) -> None:
         self.start(_design(game, tuning), setup)
-        self.proved_changes = (game.seats - 1) * math.tanh(self.algorithm.privacy / 2)
+        # Even under a kept transcript, each oversold unit that is freed or taken changes who is turned away.
+        turned_away = 2 * self.algorithm.terms.market.demand
+        self.proved_changes = min(
+            game.seats - 1, (game.seats - 1) * math.tanh(self.algorithm.privacy / 2) + turned_away
+        )
 
     def mend(self, run: int) -> None:
         held, types = self.follow(run).held, np.ascontiguousarray(self.roster.live[:, run])

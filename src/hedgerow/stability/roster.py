@@ -91,14 +91,14 @@ def hand_out(roster: Roster, run: int, shares: Floats) -> None:
 
 
 @compiled
-def notice(roster: Roster, round: int) -> bool:
-    """Open an update: list the seats whose types are new. True if any is, or if the game has changed."""
+def notice(roster: Roster, round: int, first: int, end: int) -> bool:
+    """Open an update: list those of these seats whose types are new. True if any is, or if the game has changed."""
     clock, (_, runs, entries) = roster.clock, roster.live.shape
     clock[ROUND], clock[STAGE_BEGINS] = round, round == 0
     while clock[STAGE] < len(roster.events) and roster.events[clock[STAGE]] <= round:
         clock[STAGE], clock[STAGE_BEGINS] = clock[STAGE] + 1, 1
     live, types, anyone = roster.live.flat, roster.types.flat, False
-    for place in span(0, roster.live.size):
+    for place in span(first * runs * entries, end * runs * entries):
         if live[place] != types[place]:
             lane = np.uint64(place) // np.uint64(entries) if entries > 1 else np.uint64(place)
             seat, run = divmod(wide(lane), runs) if runs > 1 else (wide(lane), 0)
