@@ -45,6 +45,8 @@ def test_every_layout_gives_the_same_game(tmp_path, text, actions):
         (",a,b\nup,,1 1\ndown,,2 2", "column 2 has no payoffs"),
         (",a,b\nup,1,2\ndown,3,4", "line 2: expected both payoffs"),
         (";a;b\nup;1,5;2,5\ndown;3,5;4,5", "line 2: .*could be one number or two"),
+        ("\ta\nup\t1,5\ndown\t2,5\n\nup\t3,5\ndown\t4,5", "line 2: .*could be one number or two"),
+        (",a,b\nup,1,2\ndown,3,4\n\ndown,1,2\nup,3,4", "same rows in the same order"),
         (",a,b\nup,1 1,2 2\ndown,3 3", "line 3: expected 2 cells"),
         (",a,b\nup,1 1,2 2\ndown,x,3 3", "line 3"),
         (",a,b\nup,x,2 2\ndown,3 3,3 3", "line 2"),

@@ -47,6 +47,7 @@ TRIP_TABLES = {
     "comments with colons": TRIPS.replace("Origin", "~ Date: June 15, 1999\n~ 2 : 7;\nOrigin"),
     "empty origin": TRIPS + "\nOrigin 2\n\n",
     "rounded total": TRIPS.replace("> 300.0", "> 3e+002"),
+    "absurd exponent": TRIPS.replace("> 300.0", "> 0e" + "9" * 30),
     "stale low total": TRIPS.replace("> 300.0", "> 250"),
     "no semicolons": TRIPS.replace(";", ""),
     "no spaces": TRIPS.replace(" : ", ":").replace(";    ", ";"),

@@ -11,10 +11,11 @@ from hedgerow.cli.options import Changes, Json, assignments, present
 
 def _values(given: Any) -> Any:
     """A TOML list or range as it is, and otherwise values between commas."""
-    from hedgerow.experiments.loading import parse_assignment
+    from hedgerow.experiments.loading import parse_value
 
     if isinstance(given, str):
-        return [parse_assignment(f"value={part}")[1] for part in given.split(",")]
+        listed = parse_value(f"[{given}]")
+        return listed if isinstance(listed, list) else [parse_value(part.strip()) for part in given.split(",")]
     return given if isinstance(given, list | dict) else [given]
 
 

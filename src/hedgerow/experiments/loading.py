@@ -1,6 +1,7 @@
 """Scenarios and games from whatever a user names: a file, a folder, a bundled example or a mapping."""
 
 import os
+import re
 import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -15,14 +16,35 @@ from hedgerow.simulation.scenario import Scenario
 
 Source = str | os.PathLike[str] | Mapping[str, Any] | Game | Scenario
 _MOST_SCENARIO_BYTES = 100_000_000
+MOST_LEVELS = 50
+# The parser's time and memory grow with the square of a dotted key's length.
+_ENDLESS_KEY = re.compile(r"""(?:\.[ \t]*+[\w"'-]++[ \t]*+){500}""")
+
+
+def _parse_toml(text: str) -> dict[str, Any]:
+    too_deep = InputError(f"lists, tables and dotted keys may be nested {MOST_LEVELS} levels deep at most")
+    if _ENDLESS_KEY.search(text):
+        raise too_deep
+    try:
+        keys = tomllib.loads(text)
+    except RecursionError:
+        raise too_deep from None
+    level: list[Any] = [keys]
+    for _ in range(MOST_LEVELS + 1):
+        members = (node.values() if isinstance(node, dict) else node for node in level)
+        level = [member for inside in members for member in inside if isinstance(member, dict | list)]
+    if level:
+        raise too_deep
+    return keys
 
 
 def _read_toml(path: Path) -> dict[str, Any]:
-    if path.stat().st_size > _MOST_SCENARIO_BYTES:
-        raise InputError(f"{path}: a scenario may be at most {_MOST_SCENARIO_BYTES:,} bytes; keep tables in own files")
+    text = read_text(path, _MOST_SCENARIO_BYTES)
     try:
-        return tomllib.loads(read_text(path))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        return _parse_toml(text)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    except ValueError as error:
         raise InputError(f"{path}: this is not valid TOML: {error}") from None
 
 
@@ -62,10 +84,17 @@ def parse_assignment(text: str) -> tuple[str, Any]:
     key, equals, value = (part.strip() for part in text.partition("="))
     if not key or not equals:
         raise InputError(f"--set needs KEY=VALUE, such as population.turnover=0.01; got {text!r}")
+    return key, parse_value(value)
+
+
+def parse_value(text: str) -> Any:
+    """A TOML value, a number such as .5 that TOML refuses, or else plain text."""
     try:
-        return key, tomllib.loads(f"value = {value}")["value"]
-    except (tomllib.TOMLDecodeError, RecursionError):
-        return key, value
+        return _parse_toml(f"value = {text}")["value"]
+    except InputError:
+        raise
+    except ValueError:
+        return float(text) if re.fullmatch(r"[-+]?(\.[0-9]+|[0-9]+\.)([eE][-+]?[0-9]+)?", text) else text
 
 
 def with_value(node: Any, key: str, value: Any) -> Any:
@@ -73,6 +102,8 @@ def with_value(node: Any, key: str, value: Any) -> Any:
     step, _, rest = key.replace("[", ".").replace("]", "").partition(".")
     if not step:
         return value
+    if rest.count(".") >= MOST_LEVELS:
+        raise InputError(f"a dotted key may have {MOST_LEVELS} parts at most")
     if isinstance(node, list | tuple):
         if not step.isdecimal():
             return [with_value(entry, key, value) for entry in node or [{}]]
@@ -88,7 +119,7 @@ def with_value(node: Any, key: str, value: Any) -> Any:
     return {**node, step: with_value(node.get(step, missing), rest, value)}
 
 
-def _in_full(key: str, game: Any) -> str:
+def in_full(key: str, game: Any) -> str:
     """A key that only the game has needs no "game." before it, as in `solve`."""
     kind = Game.registry.get(str(game.get("kind"))) if isinstance(game, Mapping) else type(game)
     own = getattr(kind, "model_fields", {}).keys() - Scenario.model_fields.keys()
@@ -99,7 +130,7 @@ def load_scenario(source: Source, changes: Iterable[tuple[str, Any]] = ()) -> Sc
     keys, folder = read_source(source)
     for key, value in changes:
         with under(key):
-            keys = with_value(keys, _in_full(key, keys.get("game")), value)
+            keys = with_value(keys, in_full(key, keys.get("game")), value)
     with relative_to(folder):
         try:
             return Scenario(**keys)

@@ -37,10 +37,12 @@ def reading(path: Path) -> Iterator[None]:
         raise InputError(f"{path}: this is not UTF-8 text; save it with the encoding UTF-8") from None
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, most_bytes: int = 1_000_000_000, errors: str = "strict") -> str:
     """The text of a UTF-8 file, with or without a byte-order mark."""
     with reading(path):
-        return path.read_text(encoding="utf-8-sig")
+        if (size := path.stat().st_size) > most_bytes:
+            raise InputError(f"{path}: a file of this kind may have {most_bytes:,} bytes at most; it has {size:,}")
+        return path.read_text(encoding="utf-8-sig", errors=errors)
 
 
 @contextmanager

@@ -178,8 +178,9 @@ def _zone_nodes(nodes: _Table, centroid: Flags, wanted: list[str]) -> dict[str, 
     """The nodes at which each zone's trips begin and end."""
     ids = nodes.labels("node_id")
     members: dict[str, list[int]] = {}
+    no_zone = {"", "0"} - set(wanted)
     for node, zone in enumerate(nodes.labels("zone_id")):
-        if zone and (zone != "0" or "0" in wanted):
+        if zone not in no_zone:
             members.setdefault(zone, []).append(node)
     if not members.keys() >= set(wanted) and set(ids) >= set(wanted):
         missing = next(zone for zone in wanted if zone not in members)

@@ -12,6 +12,7 @@ from hedgerow.formats.files import read_text, replacing
 from hedgerow.formats.table import MOST_PAYOFFS, MOST_PLAYERS, PayoffTable, numbered
 from hedgerow.numerics.arrays import Floats
 
+_PIECE = re.compile(r".{1,1000000}[^\s,]*", re.DOTALL)
 _TOKEN = re.compile(r'"(?:\\"|[^"])*+"|[{}"]|[^\s{}",]+')
 
 
@@ -22,6 +23,14 @@ def _number(word: str) -> float:
         return int(top) / int(bottom) if slash else float(word)
     except (ValueError, ArithmeticError):
         return math.nan
+
+
+def _numbers(text: str) -> Floats:
+    words = text.replace(",", " ").split()
+    try:
+        return np.array(words, dtype=np.float64)
+    except ValueError:
+        return np.array([_number(word) for word in words])
 
 
 class _Tokens:
@@ -78,11 +87,8 @@ class _Tokens:
 
     def rest(self, count: int, what: str, largest: int | None = None) -> Floats:
         """The numbers that end the file: payoffs, or whole numbers up to `largest`."""
-        words = self.text[self.start :].replace(",", " ").split()
-        try:
-            values = np.array(words, dtype=np.float64)
-        except ValueError:
-            values = np.array([_number(word) for word in words])
+        # In pieces, since a number takes eight times more memory as a word.
+        values = np.concatenate([[], *(_numbers(piece[0]) for piece in _PIECE.finditer(self.text, self.start))])
         good = np.isfinite(values) if largest is None else np.isin(values, np.arange(largest + 1))
         if not good.all():
             matches = re.compile(r"[^\s,]+").finditer(self.text, self.start)

@@ -9,6 +9,7 @@ import csv
 import io
 import itertools
 import re
+import reprlib
 from pathlib import Path
 from typing import NamedTuple
 
@@ -85,9 +86,11 @@ def _from_list(path: Path) -> PayoffTable:
     frame = read_columns(path, [*(Column(side, "text") for side in sides), *map(Column, paid)])
     refuse_rows(path, frame, frame.select(sides).is_duplicated(), "column", "listed once with each row")
     actions = tuple(tuple(frame[side].unique(maintain_order=True)) for side in sides)
-    if not len(frame) or len(frame) != len(actions[0]) * len(actions[1]):
+    if not len(frame):
+        raise InputError(f"{path}: found no payoffs below the header")
+    if len(frame) != len(actions[0]) * len(actions[1]):
         listed = set(frame.select(sides).rows())
-        missing = next((pair for pair in itertools.product(*actions) if pair not in listed), "any")
+        missing = next(pair for pair in itertools.product(*actions) if pair not in listed)
         raise InputError(f"{path}: every pair of actions needs a line; there is none for {missing}")
     places = [frame[side].replace_strict(names, range(len(names))) for side, names in zip(sides, actions, strict=True)]
     payoffs = np.empty((2, *map(len, actions)))
@@ -146,9 +149,9 @@ def _grid(path: Path, rows: list[_Row]) -> tuple[list[_Row], list[str], list[str
     return [_Row(row.line, cells(row)) for row in data], names if all(names) else [], columns
 
 
-def _from_pairs(path: Path, data: list[_Row], separator: str) -> Floats:
+def _from_pairs(path: Path, data: list[_Row], may_be_single: bool) -> Floats:
     cells = [(row.line, cell) for row in data for cell in row.cells]
-    if separator == ";" and all(re.fullmatch(r"-?\d+,\d+", cell) for _, cell in cells):
+    if may_be_single and all(re.fullmatch(r"-?\d+,\d+", cell) for _, cell in cells):
         line, cell = cells[0]
         raise InputError(
             f"{path}, line {line}: {cell!r} could be one number or two; write a pair with a space, as 3, 1"
@@ -165,9 +168,7 @@ def _from_pairs(path: Path, data: list[_Row], separator: str) -> Floats:
 
 def read_payoff_csv(path: Path) -> PayoffTable:
     """Read any of the layouts, or raise an `InputError` that says which would work."""
-    if path.is_file() and path.stat().st_size > _MOST_BYTES:
-        raise InputError(f"{path}: a payoff table may be at most {_MOST_BYTES:,} bytes; pass a larger one as an array")
-    text = read_text(path)
+    text = read_text(path, _MOST_BYTES)
     if re.search(r"(?i)row[ _]?payoff.*column[ _]?payoff|column[ _]?payoff.*row[ _]?payoff", text[:10_000]):
         return _from_list(path)
     try:
@@ -184,6 +185,8 @@ def read_payoff_csv(path: Path) -> PayoffTable:
         lines = [row.line for row in data for _ in row.cells]
         payoffs, names = _numbers(path, words, lines, separator).reshape(2, half, -1), names[:half]
     else:
-        payoffs = _from_pairs(path, data, separator)
+        if names and all(len(_pieces(word)) == 1 for word in words) and len(set(_folded(names))) < len(names):
+            raise InputError(f"{path}: two grids must name the same rows in the same order; got {reprlib.repr(names)}")
+        payoffs = _from_pairs(path, data, may_be_single=separator == ";" or (stacked and not odd))
     actions = tuple(names) or numbered(payoffs.shape[1]), tuple(columns) or numbered(payoffs.shape[2])
     return PayoffTable(np.array(payoffs, order="C"), ("row", "column"), actions)

@@ -29,15 +29,25 @@ class Link(Settings):
     model_config = ConfigDict(validate_by_name=True)
 
     tail: Label = Field(alias="from")
+    """The node at which it starts."""
     head: Label = Field(alias="to")
+    """The node at which it ends."""
     time: NonNegative
+    """Travel time on the empty link."""
     capacity: Positive | None = None
+    """The flow at which `b` and `delay` apply in full."""
     b: NonNegative | None = None
+    """The extra time at capacity, as a share of `time`."""
     delay: NonNegative | None = None
+    """The extra time at capacity, in units of time."""
     power: NonNegative | None = None
+    """How steeply the extra time rises with flow."""
     length: NonNegative = 0
+    """Counts towards cost through `distance_weight`."""
     toll: NonNegative = 0
+    """Counts towards cost through `toll_weight`."""
     id: Label | None = None
+    """Its name; by default its place in the list, counted from 1."""
 
     def model_post_init(self, _: Any) -> None:
         if self.capacity is None and (self.b or self.delay):
@@ -60,9 +70,13 @@ class Node(Settings):
     """A node's place on the map, and whether routes may pass through it."""
 
     id: Label
+    """The name that links and trips use."""
     x: Number | None = None
+    """Its place from west to east."""
     y: Number | None = None
+    """Its place from south to north."""
     through: bool = True
+    """If false, routes may only start or end here."""
 
 
 def link_columns(links: Sequence[Link]) -> dict[str, Any]:

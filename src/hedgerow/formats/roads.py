@@ -13,6 +13,7 @@ from hedgerow.numerics.arrays import Flags, Floats, Ints
 Item = TypeVar("Item")
 
 USUAL_B, USUAL_POWER = 0.15, 4.0
+_MOST_TRIPS = 1e100
 LINK_NUMBERS = ("time", "capacity", "b", "delay", "power", "length", "toll")
 
 
@@ -81,12 +82,12 @@ class Trips:
     notes: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        wrong = ~(self.volume >= 0) | np.isinf(self.volume)
+        wrong = ~((self.volume >= 0) & (self.volume <= _MOST_TRIPS))
         if wrong.any():
             row = int(wrong.argmax())
             raise InputError(
                 f"{self.source}: the demand from {self.zones[self.origin[row]]} to {self.zones[self.destination[row]]} "
-                f"is {self.volume[row]:g}; it must be a finite number, zero or more"
+                f"is {self.volume[row]:g}; it must be a number from 0 to {_MOST_TRIPS:g}"
             )
 
 

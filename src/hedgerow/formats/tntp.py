@@ -1,20 +1,22 @@
 """TNTP network, trips and node files, as they are really written."""
 
+import dataclasses
 import re
-from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
 
 from hedgerow.errors import InputError
-from hedgerow.formats.files import reading
+from hedgerow.formats.files import read_text
 from hedgerow.formats.roads import Roads, Trips
 from hedgerow.formats.tntp_scan import scan_trips
 from hedgerow.numerics.arrays import Floats, Ints
 
 LARGEST_COUNT = 50_000_000
+_LONGEST_HEADING = 1000
 
 _TAG = re.compile(r"<([^<>]*)>(.*)")
+_TAG_LINE = re.compile(r"^[^\S\n]*<[^<>\n]*>", re.MULTILINE)
 _ORIGIN = re.compile(r"origin", re.IGNORECASE)
 _NETWORK_STEM = re.compile(r"(.*)net(?:work)?(_(?!trip|node|flow).*)?")
 _COLUMNS = ("tail", "head", "capacity", "length", "time", "b", "power", "speed", "toll")
@@ -35,21 +37,20 @@ class _File:
     """A file split into its metadata tags, the comments among them, and the rest."""
 
     def __init__(self, path: Path) -> None:
-        with reading(path):
-            text = path.read_text(encoding="utf-8-sig", errors="replace")  # Only comments hold anything but ASCII.
+        text = read_text(path, errors="replace")  # Only comments hold anything but ASCII.
         if "\0" in text:
             raise InputError(f"{path}: this is not UTF-8 text; save it as UTF-8")
         self.path, self.first_line = path, 1
         self.tags: dict[str, str] = {}
         self.comments: list[str] = []
-        start, last_tag = 0, text.rfind("<")
+        start, has_tags = 0, "<" in text and bool(_TAG_LINE.search(text))
         for match in re.finditer(r".*\n?", text):
             line = match[0].strip()
             if tag := _TAG.match(line):
                 self.tags[" ".join(tag[1].upper().split())] = tag[2].strip()
             elif line.startswith("~"):
                 self.comments.append(line)
-            elif line.strip(";") and (self.tags or start > last_tag):  # Text above the first tag is a title.
+            elif line.strip(";") and (self.tags or not has_tags):  # Text above the first tag is a title.
                 break
             start, self.first_line = match.end(), self.first_line + 1
         self.body = re.sub(r"~.*", "", text[start:]) if "~" in text[start:] else text[start:]
@@ -102,7 +103,7 @@ def _column_places(file: _File, fields: int) -> tuple[dict[str, int], int]:
     """Where each column stands and how many there are, by the last heading above the links or else as usual."""
     unnamed: list[str] = []
     for heading in reversed([file.tags.get("ORIGINAL HEADER", ""), *file.comments]):
-        heading = re.sub(r"\([^)]*\)|[~;]|(?<=speed) (?=limit)", "", heading.lower()).strip()
+        heading = re.sub(r"\([^)]*\)|[~;]|(?<=speed) (?=limit)", "", heading[:_LONGEST_HEADING].lower()).strip()
         for separator in (r"\s*\t\s*", r"\s{2,}", r"\s+"):
             words = [re.sub(r"[^a-z]", "", word) for word in re.split(separator, heading)]
             places = {
@@ -240,7 +241,8 @@ def read_trips(path: Path) -> Trips:
             f"got {got!r}{cut}"
         )
     ids, starts, stops = _indexed(origin, destination)
-    return Trips(str(path), [str(zone) for zone in ids.tolist()], starts, stops, volume, _check_total(file, volume))
+    trips = Trips(str(path), [str(zone) for zone in ids.tolist()], starts, stops, volume)
+    return dataclasses.replace(trips, notes=_check_total(file, volume))
 
 
 def _check_total(file: _File, volume: Floats) -> tuple[str, ...]:
@@ -250,9 +252,10 @@ def _check_total(file: _File, volume: Floats) -> tuple[str, ...]:
         if file.ends_abruptly:
             raise InputError(f"{file.path}: the last entry has no ';', so the file seems cut off")
         return ()
-    last_digit = Decimal(re.split(r"[\s~;]+", file.tags["TOTAL OD FLOW"])[0]).as_tuple().exponent
-    slack = 10.0 ** min(int(last_digit), 300) * 0.51 + declared * (1e-12 if file.ends_abruptly else 1e-5)
+    digits, _, exponent = re.split(r"[\s~;]+", file.tags["TOTAL OD FLOW"])[0].lower().partition("e")
+    last_digit = float(exponent or 0) - len(digits.partition(".")[2])
+    slack = 10.0 ** min(last_digit, 300) * 0.51 + declared * (1e-12 if file.ends_abruptly else 1e-5)
     mismatch = f"the trips sum to {total:,.2f} but <TOTAL OD FLOW> is {declared:,.2f}"
-    if total < declared - slack and (volume >= 0).all():
+    if total < declared - slack:
         raise InputError(f"{file.path}: {mismatch}. The file is cut off, or the tag needs correcting or removing")
     return (f"In {file.path.name} {mismatch}: the entries are used",) if total > declared + slack else ()
