@@ -1,5 +1,6 @@
 """All that can be decided and refused about a run before any of it is played."""
 
+import functools
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -145,6 +146,7 @@ class Blueprint:
         return batch
 
 
+@functools.cache
 def usable_memory() -> int:
     limits = [psutil.virtual_memory().total]
     if hasattr(psutil, "RLIMIT_AS"):

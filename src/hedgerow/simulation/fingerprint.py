@@ -20,8 +20,9 @@ from hedgerow.simulation.scenario import Scenario
 
 # Fields in which a reader keeps the place of its file, for messages. A moved folder is still the same input.
 _PLACES = ("source", "notes")
-# What tells apart methods, partial functions, Numba's functions and SciPy's frozen distributions.
-_PARTS = ("__name__", "__func__", "__self__", "func", "args", "keywords", "py_func", "fget", "dist", "kwds", "xk", "pk")
+# Where methods, properties, Numba's functions and other wrappers keep a function, and what else tells them apart.
+_FUNCTIONS = ("__func__", "func", "py_func", "pyfunc", "fget", "__wrapped__")
+_DETAILS = ("__name__", "__self__", "args", "keywords")
 
 
 @functools.cache
@@ -94,12 +95,14 @@ class Fingerprints:
         if dataclasses.is_dataclass(value):
             names = [field.name for field in dataclasses.fields(value) if _is_users(value) or field.name not in _PLACES]
             return describe([type(value), *(getattr(value, name) for name in names)])
-        if not callable(value) and not type(value).__module__.startswith("scipy.stats."):
-            # Data frames, random generators and the like: what a copy would be made from.
+        functions = [getattr(value, name, None) for name in _FUNCTIONS]
+        if not any(map(callable, functions)):
+            # Data frames, random generators, splines and the like: what a copy would be made from.
             with contextlib.suppress(Exception):
-                return describe([list(part) if isinstance(part, Iterator) else part for part in value.__reduce_ex__(2)])
-        parts = [getattr(value, name, None) for name in _PARTS]
-        return describe([type(value), parts, getattr(value, "__dict__", None) if _is_users(type(value)) else None])
+                return describe([_steady(part) for part in value.__reduce_ex__(2)])
+        details = [getattr(value, name, None) for name in _DETAILS]
+        own = getattr(value, "__dict__", None) if _is_users(type(value)) else None
+        return describe([type(value), functions, details, own])
 
     def _code(self, member: Any) -> Any:
         """A notebook has no file, so follow the code itself and the globals that it reads."""
@@ -109,7 +112,9 @@ class Fingerprints:
         self.users_code.append(member)
         if isinstance(member, type):
             own = {
-                key: entry for key, entry in vars(member).items() if key in ("__call__", "__init__") or key[:2] != "__"
+                key: entry
+                for key, entry in vars(member).items()
+                if key[:2] != "__" or isinstance(entry, types.FunctionType)
             }
             return self._describe([member.__name__, member.__bases__, own])
         names, waiting = set(), [member.__code__]
@@ -123,6 +128,13 @@ class Fingerprints:
         read += [(name, vars(module)[name]) for module in modules for name in sorted(names & vars(module).keys())]
         closure = [cell.cell_contents for cell in member.__closure__ or ()]
         return self._describe([member.__code__, member.__defaults__, member.__kwdefaults__, closure, read])
+
+
+def _steady(part: Any) -> Any:
+    """A part of an object's recipe, without the global generator that SciPy's distributions fall back on."""
+    if isinstance(part, dict):
+        return {key: entry for key, entry in part.items() if key != "_random_state"}
+    return list(part) if isinstance(part, Iterator) else part
 
 
 def _hash(description: Any) -> str:

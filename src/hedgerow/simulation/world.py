@@ -96,6 +96,8 @@ class World:
 
     def close(self) -> None:
         self._execute(self._releasing, 0, 1)
+        # The kernels' closures refer back to this object, so its arrays would otherwise wait for the collector.
+        vars(self).clear()
 
     @property
     def blocks(self) -> int:
