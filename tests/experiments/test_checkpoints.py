@@ -1,8 +1,10 @@
 """A resumed run equals an uninterrupted one, and what cannot be resumed is refused."""
 
+import gc
 import itertools
 import os
 import pickle
+import tracemalloc
 import zipfile
 
 import numpy as np
@@ -230,3 +232,22 @@ def test_a_crowd_kept_in_one_array_plays_and_resumes_the_same(tmp_path, monkeypa
     monkeypatch.setattr("hedgerow.simulation.world._CACHE_BYTES", 0)
     xr.testing.assert_identical(hr.run(scenario).data, in_regions)
     assert_resumes(scenario, tmp_path / "run.checkpoint", 5)
+
+
+def test_a_checkpoint_written_in_many_pieces_resumes(tmp_path, monkeypatch):
+    monkeypatch.setattr("hedgerow.formats.archive._PIECE", 1000)
+    assert_resumes(CROWD | {"runs": 1}, tmp_path / "work", 8)
+
+
+def test_a_finished_batch_frees_its_players_without_the_collector():
+    scenario = {"rounds": 2, "game": CROWD["game"] | {"size": 20_000}}
+    hr.run(scenario)
+    gc.disable()
+    tracemalloc.start()
+    try:
+        hr.run(scenario, {"runs": 5}, threads=1)
+        kept, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+        gc.enable()
+    assert kept < peak / 5

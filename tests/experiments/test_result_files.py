@@ -24,6 +24,12 @@ def test_a_stored_file_of_version_1_opens(tmp_path):
     assert "Strategies over time" in (tmp_path / "page.html").read_text()
 
 
+def test_a_stored_cell_of_version_1_opens():
+    result = hr.load_result(VERSION_1.with_name("cell-format-1.cell"))
+    assert (result.summary()["value"], result.summary()["optimum"], result.scenario["seed"]) == (5, 6, 7)
+    assert result.data["value"].values.tolist() == [[5, 5]]
+
+
 @pytest.mark.parametrize(
     ("attrs", "message"),
     [

@@ -1,17 +1,20 @@
 """A sweep gives what single runs give, does only what is missing, and shows its failures."""
 
 import csv
+import functools
 import json
+import operator
 import os
 import shutil
 import threading
 import time
+import zipfile
 
 import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
-from scipy import stats
+from scipy import interpolate, stats
 
 import hedgerow as hr
 from hedgerow.cli import main
@@ -110,7 +113,15 @@ def test_whatever_a_users_function_reads_is_hashed():
 
     def samples():
         frames = [pd.DataFrame({"a": [1.0, last]}) for last in (2, 3)]
-        return [*frames, np.exp, np.log, stats.beta(1, 2), stats.beta(1, 3), *map(np.random.default_rng, (1, 2))]
+        yield from [*frames, np.exp, np.log, stats.gamma(1, 2)]
+        for n in (2, 3):
+            yield from [stats.beta(1, n), stats.multivariate_normal([0, n]), stats.rv_histogram(([1, n], [0, 1, 2]))]
+            yield from [np.poly1d([1, n]), interpolate.CubicSpline([0, 1, 2], [0, 1, n]), np.random.default_rng(n)]
+            yield from [operator.itemgetter(n), functools.partial(max, n), {"a": n}.get]
+            yield from [wrap(lambda x, n=n: n) for wrap in (functools.cache, np.vectorize)]
+            yield type("Table", (), {"__getitem__": lambda self, key, n=n: n, "__module__": __name__})()
+        # This moves the global generator, which must not count.
+        stats.norm.rvs()
 
     first, again = ([fingerprint(sample) for sample in samples()] for _ in range(2))
     assert first == again and len(set(first)) == len(first)
@@ -161,6 +172,70 @@ def test_the_command_keeps_text_as_text_and_exits_with_1_on_a_failure(project, t
     assert "<b>" not in (tmp_path / "out" / "report.html").read_text()
 
 
+def test_a_key_of_the_game_needs_no_prefix():
+    sweep = hr.sweep(CROWD, {"size": [3, 4]}, {"costs": [[2], [2]]}, jobs=1)
+    assert sweep.data["value"].to_pandas().to_dict() == {3: 6, 4: 8}
+    assert list(sweep.labels) == ["game.size"]
+
+
+@pytest.mark.parametrize(
+    ("key", "values", "fixed"),
+    [
+        ("players", [[{"learner": "hedge"}], [{"learner": "ftpl"}]], {"players.start": [0.9, 0.1]}),
+        ("population", [{"drift": 0}, {"newcomers_start": "copy"}], {"population.turnover": 0.3}),
+        ("players.learner", ["hedge", "ftpl"], {"players.0.learner": "regret-matching"}),
+    ],
+)
+def test_a_fixed_key_holds_within_a_swept_table(key, values, fixed):
+    alone = [hr.run(CROWD, {key: value} | fixed).summary()["value"] for value in values]
+    assert hr.sweep(CROWD, {key: values}, fixed, jobs=1).data["value"].values.tolist() == alone
+
+
+def test_values_as_people_type_them(tmp_path, capsys):
+    (path := tmp_path / "a.nfg").write_text(TABLE)
+    over = ["population.turnover=0, .5", "players.start=[1,0],[0,1]", "players.learner=hedge, ftpl"]
+    main(["sweep", str(path), "--out", str(tmp_path), "--jobs", "1", "--json", *(f"--over={each}" for each in over)])
+    swept = json.loads(capsys.readouterr().out)["swept"]
+    assert list(swept.values()) == [[0, 0.5], ["[1, 0]", "[0, 1]"], ["hedge", "ftpl"]]
+
+
+def test_a_sweep_repeats_the_caveats_of_its_cells(tmp_path):
+    write_roads(tmp_path)
+    (tmp_path / "a_trips.tntp").write_text("<TOTAL OD FLOW> 5\nOrigin 1\n2 : 10;\n")
+    changes = {"rounds": 3}
+    alone = hr.run(tmp_path / "a_net.tntp", changes).summary()
+    assert alone["optimum_is"] == "bound" and alone["notes"]
+    sweep = hr.sweep(tmp_path / "a_net.tntp", {"seed": [0, 1]}, changes, out=tmp_path, jobs=1)
+    bound, *notes = sweep.summary()["notes"]
+    assert "In 2 cells the optimum is a bound" in bound and notes == alone["notes"]
+    assert bound in (tmp_path / "report.html").read_text()
+
+
+def test_cells_of_another_version_are_named_and_never_used(tmp_path, monkeypatch, capsys):
+    with monkeypatch.context() as patch:
+        for module in ("simulation.fingerprint", "experiments.sweep_store"):
+            patch.setattr(f"hedgerow.{module}.library", lambda: "0.0.1+old")
+        hr.sweep(CROWD, {"seed": [1, 2]}, out=tmp_path, jobs=1)
+    assert hr.sweep(CROWD, {"seed": [1, 2, 3]}, out=tmp_path, jobs=1, progress=True).reused == 0
+    assert "Another version of hedgerow wrote 2 cells" in capsys.readouterr().err
+
+
+def test_a_damaged_checkpoint_does_not_fail_its_cell(project, tmp_path):
+    whole = hr.sweep(project, out=tmp_path, jobs=1)
+    for cell in tmp_path.glob("cells/*.cell"):
+        cell.rename(cell.with_suffix(".checkpoint"))
+    xr.testing.assert_identical(hr.sweep(project, out=tmp_path, jobs=1).data, whole.data)
+
+
+def test_a_worker_that_cannot_store_stops_the_sweep_and_says_why(tmp_path):
+    hr.sweep(CROWD, {"seed": [1, 2]}, out=tmp_path, jobs=1)
+    for cell in tmp_path.glob("cells/*.cell"):
+        cell.unlink()
+        cell.mkdir()
+    with pytest.raises(hr.InputError, match=r"\.cell: cannot write there"):
+        hr.sweep(CROWD, {"seed": [1, 2]}, out=tmp_path, jobs=2)
+
+
 def test_ranges_and_tables_as_values():
     over = {
         "rounds": {"start": 1, "stop": 100, "points": 3, "log": True},
@@ -189,16 +264,15 @@ def test_bad_input_is_refused_before_any_work(over, message, tmp_path):
 
 
 def test_a_failed_write_is_explained_and_leaves_earlier_files_whole(tmp_path, monkeypatch):
-    def cut_short(path, content):
-        with path.open("wb") as file:
-            file.write(content[:100])
+    def cut_short(archive, name, content):
+        archive.fp.write(content.encode()[:100])
         raise OSError(28, "No space left on device")
 
     hr.sweep(CROWD, {"seed": [1]}, out=tmp_path, jobs=1)
     before = {path: path.read_bytes() for path in tmp_path.rglob("*.*")}
     with pytest.raises(hr.InputError, match="cannot make a folder there"):
         hr.sweep(CROWD, {"seed": [1]}, out=tmp_path / "summary.csv")
-    monkeypatch.setattr(type(tmp_path), "write_bytes", cut_short)
+    monkeypatch.setattr(zipfile.ZipFile, "writestr", cut_short)
     with pytest.raises(hr.InputError, match=r"cannot write there \(No space left"):
         hr.sweep(CROWD, {"seed": [1, 2]}, out=tmp_path, jobs=1)
     assert {path: path.read_bytes() for path in tmp_path.rglob("*.*")} == before

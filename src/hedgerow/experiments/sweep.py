@@ -1,22 +1,24 @@
 """Running a scenario at every combination of some keys' values."""
 
 import contextlib
+import math
 import shutil
 import sys
 import tempfile
 import warnings
 import weakref
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import loky
 
 from hedgerow.errors import InputError
-from hedgerow.experiments import sweep_workers
 from hedgerow.experiments.loading import Source
-from hedgerow.experiments.sweep_cargo import Stamps, Task, Workshop, cause_of, pack_cargo, stamp
+from hedgerow.experiments.sweep_cargo import Answers, Stamps, Task, Workshop, cause_of, pack_cargo, stamp
+from hedgerow.experiments.sweep_dask import dask_client, on_dask
 from hedgerow.experiments.sweep_grid import Cell, Grid
+from hedgerow.experiments.sweep_processes import Processes
 from hedgerow.experiments.sweep_results import Sweep
 from hedgerow.experiments.sweep_store import Store
 from hedgerow.formats.files import check_writable, noting_reads
@@ -31,6 +33,8 @@ _OUTPUTS = {"summary.csv": Sweep.write_csv, "sweep.nc": Sweep.save, "report.html
 # In actions played, about half a second's worth. A smaller cell is not worth a checkpoint.
 _LONG_CELL = 10**8
 _FAILURES_TOLD = 5
+# `Fingerprints` keeps alive all that it has hashed.
+_CELLS_PER_FINGERPRINTS = 1000
 
 
 class FailedCells(UserWarning):
@@ -42,37 +46,60 @@ class _Options(Settings):
 
 
 class _Survey:
-    """Reads and checks every cell's scenario, before any of them runs."""
+    """Reads and checks every cell's scenario before any of them runs, and finds those that the store lacks."""
 
-    def __init__(self, grid: Grid, answer: Sweep, bar: Bar) -> None:
-        self.long: set[Cell] = set()
+    def __init__(self, grid: Grid, answer: Sweep, store: Store) -> None:
+        self._grid, self._answer, self._store = grid, answer, store
+        self.tasks: list[Task] = []
+        self.missing: dict[str, list[Cell]] = {}
+        """By hash. Cells that share one run once."""
         self.most_bytes = 1
         self.stamps: Stamps = {}
-        code: dict[int, Any] = {}
-        game, cells, fingerprints = None, grid.cells(), Fingerprints()
+        self.users_code: dict[int, Any] = {}
+        self._game: Any = None
+        self._fingerprints = Fingerprints()
+
+    def check_all(self, bar: Bar, after_each: Callable[[], None]) -> None:
+        cells = self._grid.cells()
         bar.expect(len(cells), "Checking")
-        for cell in cells:
+        for number, cell in enumerate(cells):
+            if number % _CELLS_PER_FINGERPRINTS == 0:
+                self._fingerprints = Fingerprints()
             try:
-                with noting_reads() as files:
-                    scenario = grid.scenario(cell)
-                    if scenario.game is not game or scenario.events:
-                        game, fingerprints = scenario.game, Fingerprints()
-                    blueprint, answer.keys[cell] = Blueprint(scenario), fingerprints(scenario)
+                self._check(cell)
             except Exception as error:
-                answer.causes[cell] = cause_of(error)
-                continue
-            code |= {id(member): member for member in fingerprints.users_code}
-            modules = {sys.modules[member.__module__] for member in code.values() if member.__module__[:6] == "_user_"}
-            files |= {Path(str(module.__file__)) for module in modules}
-            self.stamps |= {path: stamp(path) for path in files - self.stamps.keys() if path.is_file()}
-            self.most_bytes = max(self.most_bytes, blueprint.batch_bytes)
-            played = (
-                scenario.rounds * scenario.runs * (blueprint.plan.size * blueprint.usual_width + blueprint.plan.work)
-            )
-            if played >= _LONG_CELL or fingerprints.users_code:
-                self.long.add(cell)
+                self._answer.causes[cell] = cause_of(error)
+            after_each()
             bar.advance(1)
-        self.users_code = list(code.values())
+        self._answer.reused = len(self._answer.headers)
+
+    def _check(self, cell: Cell) -> None:
+        with noting_reads() as files:
+            scenario = self._grid.scenario(cell)
+            if scenario.game is not self._game or scenario.events:
+                self._game, self._fingerprints = scenario.game, Fingerprints()
+            blueprint, key = Blueprint(scenario), self._fingerprints(scenario)
+        code = self._fingerprints.users_code
+        self.users_code |= {id(member): member for member in code}
+        modules = {sys.modules[member.__module__] for member in code if member.__module__.startswith("_user_")}
+        files |= {Path(str(module.__file__)) for module in modules}
+        self.stamps |= {path: stamp(path) for path in files - self.stamps.keys() if path.is_file()}
+        self._answer.keys[cell] = key
+        if key in self.missing:
+            self.missing[key].append(cell)
+        elif header := self._store.header(key):
+            self._answer.headers[cell] = header
+        else:
+            plan = blueprint.plan
+            played = scenario.rounds * scenario.runs * (plan.size * blueprint.usual_width + plan.work)
+            self.tasks.append(Task(cell, key, is_long=played >= _LONG_CELL or bool(code)))
+            self.missing[key] = [cell]
+            self.most_bytes = max(self.most_bytes, blueprint.batch_bytes)
+
+    def workers(self, cores: int) -> int:
+        """How many local processes the tasks can use. Zero where one would do, since this process can be it."""
+        count = min(cores, len(self.tasks), usable_memory() // (2 * self.most_bytes))
+        return count if count > 1 else 0
 
 
 def _name(answer: Sweep, cell: Cell) -> str:
@@ -108,8 +135,10 @@ def sweep(
     answer = Sweep(str(grid.keys.get("title", "")), labels, store := Store(folder))
     if not out:
         weakref.finalize(answer, shutil.rmtree, folder, ignore_errors=True)
-    with progress_bar(progress) as bar:
-        survey = _Survey(grid, answer, bar)
+    cores = 1 if scheduler is not None else jobs or loky.cpu_count()
+    processes, survey = Processes(max(1, cores // math.prod(grid.shape))), _Survey(grid, answer, store)
+    with progress_bar(progress) as bar, contextlib.closing(processes):
+        survey.check_all(bar, lambda: processes.resize(survey.workers(cores)))
         if not answer.keys:
             cell, cause = next(iter(answer.causes.items()))
             raise InputError(f"no cell of the sweep can run. With {_name(answer, cell)}: {cause}")
@@ -118,8 +147,11 @@ def sweep(
             check_writable(folder / name)
         for cell, cause in list(answer.causes.items())[:_FAILURES_TOLD]:
             bar.say(f"Cannot run {_name(answer, cell)}: {cause}")
+        if survey.tasks and (outdated := store.count_outdated(set(answer.keys.values()))):
+            bar.say(f"Another version of hedgerow wrote {counted(outdated, 'cell')} in {folder}. None of them is used.")
         try:
-            _fill(answer, grid, survey, store, jobs or loky.cpu_count(), scheduler, bar)
+            if survey.tasks:
+                _gather(answer, survey, _answers(grid, survey, store, processes, cores, scheduler, bar), bar)
         except KeyboardInterrupt:
             bar.say(f"{counted(len(answer.headers), 'cell')} finished. Run the same sweep again to do the rest.")
             raise
@@ -132,41 +164,32 @@ def sweep(
     return answer
 
 
-def _fill(answer: Sweep, grid: Grid, survey: _Survey, store: Store, cores: int, scheduler: Any, bar: Bar) -> None:
-    """Run the cells that the store lacks. Those with the same hash run once."""
-    missing: dict[str, list[Cell]] = {}
-    for cell, key in answer.keys.items():
-        if header := store.header(key):
-            answer.headers[cell] = header
-        else:
-            missing.setdefault(key, []).append(cell)
-    answer.reused, keys = len(answer.headers), list(missing)
-    if not missing:
-        return
-    is_local = scheduler is None
-    tasks = [
-        Task(cell, store.checkpoint(key) if is_local and cell in survey.long else None)
-        for key, (cell, *_) in missing.items()
-    ]
-    workers = max(1, min(cores, len(tasks), usable_memory() // (2 * survey.most_bytes)))
-    bar.expect(len(tasks), "Sweeping", done=0)
-    with contextlib.ExitStack() as stack:
-        if is_local and workers == 1:
-            answers = sweep_workers.in_this_process(Workshop(grid, survey.stamps), tasks, cores)
-        else:
-            cargo = pack_cargo(grid, survey.users_code, survey.stamps, with_files=not is_local)
-            if is_local:
-                answers = sweep_workers.in_local_processes(cargo, tasks, workers, cores // workers)
-            else:
-                client = stack.enter_context(sweep_workers.dask_client(scheduler))
-                answers = sweep_workers.on_dask(client, cargo, tasks, bar.say)
-        for number, outcome in stack.enter_context(contextlib.closing(answers)):
-            cells = missing[keys[number]]
+def _answers(
+    grid: Grid, survey: _Survey, store: Store, processes: Processes, cores: int, scheduler: Any, bar: Bar
+) -> Answers:
+    code = list(survey.users_code.values())
+    if scheduler is not None:
+        cargo = pack_cargo(grid, code, survey.stamps, with_files=True)
+        with dask_client(scheduler) as client:
+            yield from on_dask(client, cargo, store, survey.tasks, bar.say)
+    elif workers := survey.workers(cores):
+        cargo = pack_cargo(grid, code, survey.stamps, with_files=False)
+        yield from processes.run(cargo, store, survey.tasks, cores // workers)
+    else:
+        workshop = Workshop(grid, survey.stamps)
+        for task in survey.tasks:
+            yield task, workshop.run_into(store, task, cores)
+
+
+def _gather(answer: Sweep, survey: _Survey, answers: Answers, bar: Bar) -> None:
+    bar.expect(len(survey.tasks), "Sweeping", done=0)
+    with contextlib.closing(answers):
+        for task, outcome in answers:
+            cells = survey.missing[task.key]
             if isinstance(outcome, str):
                 answer.causes |= dict.fromkeys(cells, outcome)
                 if len(answer.causes) <= _FAILURES_TOLD:
-                    bar.say(f"Failed with {_name(answer, cells[0])}: {outcome}")
+                    bar.say(f"Failed with {_name(answer, task.cell)}: {outcome}")
             else:
-                store.keep(keys[number], outcome)
-                answer.headers |= dict.fromkeys(cells, outcome.header)
+                answer.headers |= dict.fromkeys(cells, outcome)
             bar.advance(1)

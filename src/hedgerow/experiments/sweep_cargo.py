@@ -7,7 +7,7 @@ import pickle
 import sys
 import threading
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Generator, Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,13 +15,14 @@ import cloudpickle
 
 from hedgerow.errors import InputError
 from hedgerow.experiments.sweep_grid import Axis, Cell, Grid
-from hedgerow.experiments.sweep_store import Stored, pack_result
+from hedgerow.experiments.sweep_store import Header, Store, Stored, pack_result
 from hedgerow.formats.files import reading
 from hedgerow.numerics.compile import kernel
 from hedgerow.settings import Registered
 from hedgerow.simulation.checkpoint import Checkpoint
 from hedgerow.simulation.fingerprint import library
 from hedgerow.simulation.run import run_scenario
+from hedgerow.simulation.scenario import Scenario
 
 Stamps = dict[Path, tuple[int, int]]
 """Each input file's size and time of change, from when it was hashed."""
@@ -29,7 +30,12 @@ Stamps = dict[Path, tuple[int, int]]
 
 class Task(NamedTuple):
     cell: Cell
-    checkpoint: Path | None = None
+    key: str
+    is_long: bool
+
+
+Answers = Generator[tuple[Task, Header | str], None, None]
+"""Each task as it finishes, with the header of its stored cell or the cause of its failure."""
 
 
 class Cargo(NamedTuple):
@@ -65,7 +71,7 @@ def _pickle(grid: Grid, users_code: list[Any], modules: Iterable[str]) -> bytes:
             cloudpickle.register_pickle_by_value(module)
             stack.callback(cloudpickle.unregister_pickle_by_value, module)
         try:
-            return cloudpickle.dumps((grid.keys, grid.folder, grid.axes, users_code))
+            return cloudpickle.dumps((grid.keys, grid.folder, grid.axes, grid.held, users_code))
         except (pickle.PicklingError, TypeError) as error:
             raise InputError(f"the scenario cannot be sent to workers ({error}); sweep with jobs=1") from None
 
@@ -102,6 +108,15 @@ def _relocated(value: Any, root: Path, sent: set[Path]) -> Any:
     return value
 
 
+def _resumed(path: Path, scenario: Scenario) -> Checkpoint:
+    try:
+        return Checkpoint(path, scenario, resume=True)
+    except InputError:
+        # The file is the sweep's own, and would otherwise fail its cell on every attempt.
+        path.unlink(missing_ok=True)
+        return Checkpoint(path, scenario, resume=False)
+
+
 class Workshop:
     """Runs a sweep's cells in this process, on any of its threads."""
 
@@ -112,7 +127,7 @@ class Workshop:
     def unpack(cls, cargo: Cargo, scratch: Path | None) -> "Workshop":
         if cargo.library != library():
             raise InputError(f"a worker has hedgerow {library()}, and the sweep has {cargo.library}; install the same")
-        keys, folder, axes, users_code = pickle.loads(cargo.grid)
+        keys, folder, axes, held, users_code = pickle.loads(cargo.grid)
         # A copy of a class or kernel is unknown to the registries that its original entered.
         for member in users_code:
             if isinstance(member, type) and issubclass(member, Registered):
@@ -120,31 +135,35 @@ class Workshop:
             elif getattr(member, "is_compiled", False):
                 kernel(member)
         if scratch is None:
-            return cls(Grid(keys, folder, axes), cargo.stamps)
+            return cls(Grid(keys, folder, axes, held), cargo.stamps)
         root = scratch / f"hedgerow-{cargo.key}"
         for path, contents in cargo.files.items():
             _mirrored(root, path).parent.mkdir(parents=True, exist_ok=True)
             _mirrored(root, path).write_bytes(zlib.decompress(contents))
         sent = {*cargo.files, *(path.parent for path in cargo.files)}
-        axes = [Axis(axis.key, _relocated(axis.values, root, sent)) for axis in axes]
-        return cls(Grid(_relocated(keys, root, sent), _mirrored(root, folder), axes), {}, root)
+        axes, held = ([Axis(key, _relocated(values, root, sent)) for key, values in part] for part in (axes, held))
+        return cls(Grid(_relocated(keys, root, sent), _mirrored(root, folder), axes, held), {}, root)
 
     def _as_sent(self, text: str) -> str:
         return text.replace(str(self._root), "") if self._root else text
 
-    def run(self, task: Task, threads: int) -> Stored | str:
-        """The cell's file, or the cause of its failure."""
+    def run(self, task: Task, threads: int, checkpoint: Path | None = None) -> Stored | str:
+        """What to store, or the cause of the cell's failure."""
         try:
             with self._loading:
                 scenario = self._grid.scenario(task.cell)
             _check_unchanged(self._stamps)
-            checkpoint = Checkpoint(task.checkpoint, scenario, resume=True) if task.checkpoint else None
-            result = run_scenario(scenario, threads, checkpoint=checkpoint)
+            result = run_scenario(scenario, threads, checkpoint=_resumed(checkpoint, scenario) if checkpoint else None)
             for name in ("scenario", "summary"):
                 result.data.attrs[name] = self._as_sent(result.data.attrs[name])
             return pack_result(result)
         except (Exception, SystemExit) as error:
             return self._as_sent(cause_of(error))
+
+    def run_into(self, store: Store, task: Task, threads: int) -> Header | str:
+        """A failure to store is raised, since it would meet every other cell too."""
+        outcome = self.run(task, threads, store.checkpoint(task.key) if task.is_long else None)
+        return outcome if isinstance(outcome, str) else store.keep(task.key, outcome)
 
 
 _unpacking = threading.Lock()

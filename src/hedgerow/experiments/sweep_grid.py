@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hedgerow.errors import InputError
-from hedgerow.experiments.loading import Source, read_source, with_value
+from hedgerow.experiments.loading import Source, in_full, read_source, with_value
 from hedgerow.settings import Count, Number, Registered, SettingError, Settings, relative_to, under
 from hedgerow.simulation.scenario import Scenario, describe
 
@@ -67,6 +67,12 @@ def _steps(key: str) -> tuple[str, ...]:
     return tuple(key.replace("[", ".").replace("]", "").split("."))
 
 
+def _lies_within(key: str, axis: Axis) -> bool:
+    """Whether a key names a part of what the axis sets, as players.0.learner does for players and players.learner."""
+    inner, outer = ([step for step in _steps(name) if not step.isdecimal()] for name in (key, axis.key))
+    return len(_steps(key)) > len(_steps(axis.key)) and inner[: len(outer)] == outer
+
+
 def _text(value: Any) -> str:
     if isinstance(value, Registered):
         value = {value.registry_key: value.name} | {key: getattr(value, key) for key in sorted(value.model_fields_set)}
@@ -91,8 +97,9 @@ def _labels(axis: Axis) -> list[Any]:
 
 
 class Grid:
-    def __init__(self, keys: dict[str, Any], folder: Path, axes: list[Axis]) -> None:
-        self.keys, self.folder, self.axes = keys, folder, axes
+    def __init__(self, keys: dict[str, Any], folder: Path, axes: list[Axis], held: list[Axis]) -> None:
+        """`held` has the fixed keys that a swept one would overwrite, each with its one value."""
+        self.keys, self.folder, self.axes, self.held = keys, folder, axes, held
         self.shape = tuple(len(axis.values) for axis in axes)
         self._game_axes = [at for at, axis in enumerate(axes) if _steps(axis.key)[0] == "game"]
         self._last_game: tuple[Cell | None, Any] = None, None
@@ -101,18 +108,28 @@ class Grid:
     def read(cls, source: Source, over: Iterable[tuple[str, Any]], changes: Iterable[tuple[str, Any]]) -> "Grid":
         """`changes` hold a key fixed, even a swept one. `over` adds axes, or replaces the scenario's."""
         keys, folder = read_source(source)
-        with under("sweep"):
-            axes = {_steps(axis.key): axis for axis in _axes_in(keys.pop("sweep", {}))}
+        axes: dict[tuple[str, ...], Axis] = {}
+        fixed = []
+
+        def add_axes(table: Any) -> None:
+            with under("sweep"):
+                for key, values in _axes_in(table):
+                    key = in_full(key, keys.get("game"))
+                    axes[_steps(key)] = Axis(key, values)
+
+        add_axes(keys.pop("sweep", {}))
         for key, value in changes:
             if _steps(key)[0] == "sweep":
-                axes |= {_steps(axis.key): axis for axis in _axes_in(_sweep_table(key, value))}
+                add_axes(_sweep_table(key, value))
                 continue
-            axes.pop(_steps(key), None)
             with under(key):
+                key = in_full(key, keys.get("game"))
                 keys = with_value(keys, key, value)
-        with under("sweep"):
-            axes |= {_steps(axis.key): axis for axis in _axes_in(dict(over))}
-        grid = cls(keys, folder.absolute(), list(axes.values()))
+            axes.pop(_steps(key), None)
+            fixed.append(Axis(key, [value]))
+        add_axes(dict(over))
+        held = [each for each in fixed if any(_lies_within(each.key, axis) for axis in axes.values())]
+        grid = cls(keys, folder.absolute(), list(axes.values()), held)
         if not axes:
             raise InputError(
                 'sweep: there is nothing to vary; add a [sweep] table such as "population.turnover" = [0, 0.01], '
@@ -136,8 +153,9 @@ class Grid:
 
     def scenario(self, cell: Cell) -> Scenario:
         keys = self.keys
+        places = [*((axis, 0) for axis in self.held), *zip(self.axes, cell, strict=True)]
         # A whole table first, then the keys within it.
-        for axis, place in sorted(zip(self.axes, cell, strict=True), key=lambda pair: len(_steps(pair[0].key))):
+        for axis, place in sorted(places, key=lambda pair: len(_steps(pair[0].key))):
             with under(axis.key):
                 keys = with_value(keys, axis.key, axis.values[place])
         if self._last_game[0] == self._game_of(cell):

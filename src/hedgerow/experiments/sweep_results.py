@@ -13,9 +13,10 @@ import xarray as xr
 
 from hedgerow.errors import InputError, choices
 from hedgerow.experiments.sweep_grid import Cell
-from hedgerow.experiments.sweep_store import Store
+from hedgerow.experiments.sweep_store import Header, Store
 from hedgerow.formats.files import replacing
 from hedgerow.formats.flows import inert
+from hedgerow.report.blocks import counted
 from hedgerow.simulation.fingerprint import library
 from hedgerow.simulation.result import Result
 from hedgerow.viewed import Viewed
@@ -32,7 +33,7 @@ class Sweep(Viewed):
     def __init__(self, title: str, labels: dict[str, list[Any]], store: Store) -> None:
         self.title, self.labels, self._store = title, labels, store
         self.keys: dict[Cell, str] = {}
-        self.headers: dict[Cell, dict[str, Any]] = {}
+        self.headers: dict[Cell, Header] = {}
         self.causes: dict[Cell, str] = {}
         self.reused = 0
 
@@ -61,12 +62,23 @@ class Sweep(Viewed):
     def failures(self) -> list[dict[str, Any]]:
         return [{"settings": self.settings(cell), "error": cause} for cell, cause in sorted(self.causes.items())]
 
+    @property
+    def notes(self) -> list[str]:
+        """How far the figures can be trusted, and what the cells' readers assumed or left out."""
+        headers = [header for _, header in sorted(self.headers.items())]
+        notes = []
+        if bounds := sum(header["figures"].get("optimum_is") == "bound" for header in headers):
+            notes.append(f"In {counted(bounds, 'cell')} the optimum is a bound, so the true ratio may be nearer to 1")
+        if sampled := sum("optimum_sampled_rounds" in header["figures"] for header in headers):
+            notes.append(f"In {counted(sampled, 'cell')} the optimum is taken on a sample of rounds")
+        return [*notes, *dict.fromkeys(note for header in headers for note in header["notes"])]
+
     def summary(self) -> dict[str, Any]:
         """Plain data: what `--json` prints."""
         counts = {"cells": len(self.headers) + len(self.causes), "computed": len(self.headers) - self.reused}
         counts |= {"reused": self.reused, "failed": len(self.causes)}
         # JSON has no infinity, which a refused cell may have been asked to use.
-        plain = {"swept": self.labels, **counts, "failures": self.failures, "rows": self.rows()}
+        plain = {"swept": self.labels, **counts, "failures": self.failures, "notes": self.notes, "rows": self.rows()}
         return json.loads(json.dumps(plain), parse_constant=str)
 
     @functools.cached_property
@@ -86,7 +98,12 @@ class Sweep(Viewed):
             for cell, header in self.headers.items():
                 by_run[cell] = header["by_run"]
             variables["value_by_run"] = (*dimensions, "run"), by_run
-        attrs = {"hedgerow_sweep_format": FORMAT, "title": self.title, "library": library()}
+        attrs = {
+            "hedgerow_sweep_format": FORMAT,
+            "title": self.title,
+            "library": library(),
+            "notes": json.dumps(self.notes),
+        }
         return xr.Dataset(variables, coords=self.labels, attrs=attrs)
 
     def result(self, settings: Mapping[str, Any]) -> Result:

@@ -1,31 +1,32 @@
 """A sweep's finished cells: one file each, named by the hash of all that decided it."""
 
 import contextlib
-import io
 import shutil
 import time
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import xarray as xr
-
 from hedgerow.errors import InputError
-from hedgerow.formats.archive import pack, read_archive
-from hedgerow.formats.files import check_writable, replacing
-from hedgerow.simulation.checkpoint_state import capture, restore
-from hedgerow.simulation.result import Result
+from hedgerow.formats.archive import Contents, read_archive, read_header, write_archive
+from hedgerow.formats.files import check_writable
+from hedgerow.simulation.checkpoint_state import capture
+from hedgerow.simulation.fingerprint import library
+from hedgerow.simulation.result import CELL, Result, load_result
 from hedgerow.simulation.summary import measured_mean
 
-_KIND = "sweep cell"
 _MOST_LIST_ENTRIES = 12
 _MOST_RUNS_LISTED = 10_000
 _ABANDONED_SECONDS = 3600
 
 
+Header = dict[str, Any]
+"""`figures`, the run's summary in one row; its `notes`; and `by_run`, each run's value."""
+
+
 class Stored(NamedTuple):
-    header: dict[str, Any]
-    """`figures`, the run's summary in one row, and `by_run`, each run's value."""
-    file: bytes
+    header: Header
+    contents: Contents
 
 
 def _flattened(node: Any, prefix: str = "") -> dict[str, Any]:
@@ -40,16 +41,16 @@ def _flattened(node: Any, prefix: str = "") -> dict[str, Any]:
 
 def pack_result(result: Result) -> Stored:
     """A netCDF file would take longer to write than a small cell takes to run."""
-    data, by_run, file = result.data, measured_mean(result.data, "value"), io.BytesIO()
-    header = {"figures": _flattened(result.summary()), "by_run": by_run.tolist() * (len(by_run) <= _MOST_RUNS_LISTED)}
+    data, by_run, summary = result.data, measured_mean(result.data, "value"), result.summary()
+    header = {"library": library(), "figures": _flattened(summary), "notes": summary.get("notes", [])}
+    header["by_run"] = by_run.tolist() * (len(by_run) <= _MOST_RUNS_LISTED)
     variables = {name: (variable.dims, variable.values) for name, variable in data.variables.items()}
-    pack(file, _KIND, header, capture([variables, dict(data.attrs)]))
-    return Stored(header, file.getvalue())
+    return Stored(header, capture([variables, dict(data.attrs)]))
 
 
 class Store:
     def __init__(self, folder: Path) -> None:
-        self._folder = folder / "cells"
+        self._folder = folder.absolute() / "cells"
 
     def prepare(self) -> None:
         try:
@@ -67,20 +68,28 @@ class Store:
         return self._folder / f"{key}.cell"
 
     def checkpoint(self, key: str) -> Path:
-        return self._path(key).with_suffix(".checkpoint").absolute()
+        return self._path(key).with_suffix(".checkpoint")
 
-    def header(self, key: str) -> dict[str, Any] | None:
+    def header(self, key: str) -> Header | None:
         """None for a cell that is missing or damaged."""
         try:
-            return read_archive(self._path(key), _KIND)[0]
+            return read_archive(self._path(key), CELL)[0]
         except InputError:
             return None
 
-    def keep(self, key: str, stored: Stored) -> None:
-        with replacing(self._path(key)) as scratch:
-            scratch.write_bytes(stored.file)
+    def count_outdated(self, wanted: Collection[str]) -> int:
+        """How many of the folder's other cells another version wrote."""
+        count = 0
+        for path in self._folder.glob("*.cell"):
+            with contextlib.suppress(InputError):
+                count += path.stem not in wanted and read_header(path, CELL).get("library") != library()
+        return count
+
+    def keep(self, key: str, stored: Stored) -> Header:
+        # A cell that a power cut damages fails its checksum and runs again, so nothing waits for the disk.
+        write_archive(self._path(key), CELL, *stored, durable=False)
         self.checkpoint(key).unlink(missing_ok=True)
+        return stored.header
 
     def result(self, key: str) -> Result:
-        variables, attrs = restore(read_archive(self._path(key), _KIND)[1])
-        return Result(xr.Dataset(variables, attrs=attrs))
+        return load_result(self._path(key))

@@ -4,9 +4,10 @@ import json
 import os
 import zipfile
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +16,7 @@ from hedgerow.errors import InputError
 from hedgerow.formats.files import reading, replacing
 
 FORMAT = 1
+_PIECE = 2**24
 
 
 class Contents(NamedTuple):
@@ -24,21 +26,26 @@ class Contents(NamedTuple):
     buffers: Sequence[NDArray[np.uint8]]
 
 
-def pack(file: IO[bytes], kind: str, header: Mapping[str, Any], contents: Contents) -> None:
-    with zipfile.ZipFile(file, "w") as archive:
-        archive.writestr("header.json", json.dumps({"hedgerow": kind, "format": FORMAT, **header}))
-        archive.writestr("state.json", json.dumps([contents.tree, [len(buffer) for buffer in contents.buffers]]))
-        with archive.open("memory.bin", "w", force_zip64=True) as memory:
-            for buffer in contents.buffers:
-                memory.write(buffer.data)
-
-
-def write_archive(path: Path, kind: str, header: Mapping[str, Any], contents: Contents) -> None:
-    with replacing(path) as scratch, scratch.open("wb") as file:
-        pack(file, kind, header, contents)
-        # Otherwise a power cut could leave a hollow file in place of the good one.
-        file.flush()
-        os.fsync(file.fileno())
+def write_archive(path: Path, kind: str, header: Mapping[str, Any], contents: Contents, *, durable: bool) -> None:
+    """Unless it is `durable`, a power cut can leave a damaged file in place of the one that it replaced."""
+    with replacing(path) as scratch, scratch.open("wb") as file, ThreadPoolExecutor(1) as disk:
+        flushes, unflushed = [], 0
+        with zipfile.ZipFile(file, "w") as archive:
+            archive.writestr("header.json", json.dumps({"hedgerow": kind, "format": FORMAT, **header}))
+            archive.writestr("state.json", json.dumps([contents.tree, [len(buffer) for buffer in contents.buffers]]))
+            with archive.open("memory.bin", "w", force_zip64=True) as memory:
+                for buffer in contents.buffers:
+                    for start in range(0, len(buffer), _PIECE):
+                        unflushed += memory.write(buffer.data[start : start + _PIECE])
+                        # The disk works on one piece while the next is summed and copied.
+                        if durable and unflushed >= _PIECE:
+                            flushes.append(disk.submit(os.fsync, file.fileno()))
+                            unflushed = 0
+        if durable:
+            file.flush()
+            os.fsync(file.fileno())
+        for flush in flushes:
+            flush.result()
 
 
 @contextmanager

@@ -168,3 +168,6 @@ def blocks(sweep: Any) -> Iterator[Block]:
     cells = [[*(_label(row[key]) for key in keys), *figures(row)] for row in rows[:_MOST_ROWS]]
     note = f"{counted(len(rows), 'cell')}, {sweep.reused:,} of them kept from before.{_more(len(cells), len(rows))}"
     yield Table("Cells", cells, [*headings, *(_heading(data, name) for name in names[:3])], note)
+    if notes := sweep.notes:
+        more = f"The first {_MOST_ROWS} are shown; --json gives all." if len(notes) > _MOST_ROWS else ""
+        yield Table("Notes", [("-", note) for note in notes[:_MOST_ROWS]], note=more)

@@ -93,7 +93,7 @@ class Checkpoint:
         for part in parts:
             trees.append([part.tree, len(buffers), len(buffers) + len(part.buffers)])
             buffers += part.buffers
-        write_archive(self.path, _KIND, self._header, Contents(trees, buffers))
+        write_archive(self.path, _KIND, self._header, Contents(trees, buffers), durable=True)
         self.holds_this_run = True
 
     def give_up(self, cause: CannotSave) -> None:

@@ -7,12 +7,15 @@ from typing import Any
 import xarray as xr
 
 from hedgerow.errors import InputError
+from hedgerow.formats.archive import read_archive
 from hedgerow.formats.files import reading, replacing
 from hedgerow.games.routing.results import with_baseline, write_run_flows
+from hedgerow.simulation.checkpoint_state import restore
 from hedgerow.simulation.measures.bids import write_log
 from hedgerow.viewed import Viewed
 
 FORMAT = 1
+CELL = "sweep cell"
 
 
 class Result(Viewed):
@@ -59,8 +62,11 @@ class Result(Viewed):
 
 
 def load_result(path: str | Path) -> Result:
-    """Open a file written by `Result.save` or `--out`."""
+    """Open a file written by `Result.save` or `--out`, or one of the files in a sweep's folder `cells`."""
     path, advice = Path(path), "give a file written by `hedgerow run --out`"
+    if path.suffix == ".cell":
+        variables, attrs = restore(read_archive(path, CELL)[1])
+        return Result(xr.Dataset(variables, attrs=attrs))
     with reading(path), path.open("rb") as file:
         try:
             data = xr.load_dataset(file, engine="h5netcdf")
