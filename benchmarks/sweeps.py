@@ -1,6 +1,8 @@
 """What a sweep adds to its cells' own time, how it scales to two workers, and whether a cold cache is safe.
 
-python benchmarks/sweeps.py [--quick] [--only overhead|scaling|cold]
+python benchmarks/sweeps.py [--quick] [--only overhead|overhead-alone|scaling|cold]
+
+Each part takes about a minute.
 """
 
 import argparse
@@ -40,27 +42,32 @@ def sweep_seconds(rounds, cells, jobs):
     return seconds
 
 
-def overhead(cells):
+def overhead(cells, workers):
     rounds = 2000
     sweep_seconds(rounds, 2, 1)
     for _ in range(4):
         rounds = max(1, round(rounds * CELL_SECONDS / seconds_per_run(rounds, 5)))
     # Timed before and after, in case the machine's speed drifts.
     before = seconds_per_run(rounds, cells // 20)
-    start_up = {jobs: min(sweep_seconds(rounds, 2, jobs) for _ in range(2)) for jobs in (1, 2)}
-    whole = {jobs: sweep_seconds(rounds, cells, jobs) for jobs in (1, 2)}
+    start_up = {jobs: min(sweep_seconds(rounds, 2, jobs) for _ in range(2)) for jobs in workers}
+    whole = {jobs: sweep_seconds(rounds, cells, jobs) for jobs in workers}
     summed = cells * (before + seconds_per_run(rounds, cells // 20)) / 2
     print(f"{cells:,} cells of {1000 * summed / cells:.1f} ms each. Start-up is a whole sweep of two cells.\n")
     print_header("Workers", "Seconds", "Start-up", "Core time after start-up / summed run time (target 1.3)")
     for jobs, seconds in whole.items():
         print_row(jobs, f"{seconds:.1f}", f"{start_up[jobs]:.1f}", f"{jobs * (seconds - start_up[jobs]) / summed:.2f}")
-    after = (whole[1] - start_up[1]) / (whole[2] - start_up[2])
-    print(f"\nTwo workers against one (target 1.8): {whole[1] / whole[2]:.2f} in all, {after:.2f} after start-up.\n")
+    print()
+    if len(workers) == 2:
+        after = (whole[1] - start_up[1]) / (whole[2] - start_up[2])
+        print(f"Two workers against one (target 1.8): {whole[1] / whole[2]:.2f} in all, {after:.2f} after start-up.\n")
 
 
 def scaling(cells):
     """Cells of the size that research uses, with start-up and the report counted."""
-    rounds = round(20_000 * 0.5 / min(seconds_per_run(20_000, 1) for _ in range(3)))
+    rounds = 20_000
+    sweep_seconds(rounds, 2, 1)
+    for _ in range(2):
+        rounds = round(rounds * 0.5 / seconds_per_run(rounds, 1))
     one, two = (sweep_seconds(rounds, cells, jobs) for jobs in (1, 2))
     print_header("Cells of about 0.5 s", "One worker, s", "Two workers, s", "Ratio (target 1.8)")
     print_row(cells, f"{one:.1f}", f"{two:.1f}", f"{one / two:.2f}")
@@ -85,11 +92,11 @@ def cold_cache(workers):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="under a minute: 300 short cells, and two cold workers")
-    parser.add_argument("--only", choices=["overhead", "scaling", "cold"])
+    parser.add_argument("--only", choices=["overhead", "overhead-alone", "scaling", "cold"])
     options = parser.parse_args()
-    if options.only in (None, "overhead"):
-        overhead(300 if options.quick else 2000)
+    if workers := {None: (1, 2), "overhead": (2,), "overhead-alone": (1,)}.get(options.only):
+        overhead(300 if options.quick else 2000, workers)
     if options.only == "scaling" or not (options.only or options.quick):
-        scaling(24 if options.quick else 240)
+        scaling(24 if options.quick else 84)
     if options.only in (None, "cold"):
         cold_cache(2 if options.quick else 4)

@@ -38,7 +38,7 @@ def short_stretches(monkeypatch):
     monkeypatch.setattr(batches, "_FIRST_WORK", 0)
 
 
-def run_until(scenario, path, chances, **options):
+def run_until(scenario, path, chances, resume=True, **options):
     """Resume, and press Ctrl-C at the given chance to pause. None unless the run ends first."""
     asked, is_due = itertools.count(1), Checkpoint.is_due
 
@@ -49,7 +49,7 @@ def run_until(scenario, path, chances, **options):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Checkpoint, "is_due", interrupt)
         try:
-            return hr.run(scenario, checkpoint=path, resume=True, **options)
+            return hr.run(scenario, checkpoint=path, resume=resume, **options)
         except KeyboardInterrupt:
             return None
 
@@ -127,6 +127,22 @@ def test_a_checkpoint_from_another_scenario_is_refused(change, tmp_path):
     with pytest.raises(hr.InputError, match="from another scenario"):
         hr.run(CROWD, change, checkpoint=path, resume=True)
     assert path.read_bytes() == saved
+
+
+def test_forgetting_resume_loses_no_work(tmp_path):
+    scenario, path = CROWD | {"runs": 1}, tmp_path / "work"
+    results = [run_until(scenario, path, 10, resume=False) for _ in range(3)]
+    assert results[:2] == [None, None] and not list(tmp_path.iterdir())
+    xr.testing.assert_identical(results[2].data, hr.run(scenario).data)
+
+
+@pytest.mark.parametrize("has_users_code", [False, True])
+def test_work_that_is_not_continued_is_set_aside(has_users_code, tmp_path):
+    first = {"rounds": 12, "game": Counting()} if has_users_code else CROWD | {"seed": 1}
+    run_until(first, path := tmp_path / "work", 3)
+    saved = path.read_bytes()
+    run_until(first | {"seed": 0}, path, 2, resume=False)
+    assert (tmp_path / "work.old").read_bytes() == saved != path.read_bytes()
 
 
 def test_an_edited_input_file_is_refused_and_a_moved_one_is_not(tmp_path):

@@ -30,7 +30,7 @@ def run(
     log
         In an auction, write every bid after the warm-up to this .csv or .parquet file, for `hedgerow infer`.
     resume
-        Continue an interrupted run from its checkpoint, if there is one.
+        Continue from the checkpoint even with code of your own, and refuse that of another run.
     checkpoint
         Where the work is kept until the run ends; by default beside `--out`, or else in this folder.
     checkpoint_every

@@ -37,7 +37,8 @@ def run(
     never changes the numbers. The progress bar shows by default when standard error is a terminal.
 
     The result is saved to `out`, if given. Until then the work so far is kept in `checkpoint`, by default `out` plus
-    ".checkpoint", on Ctrl-C and every `checkpoint_every` seconds. `resume` continues from it, if it exists.
+    ".checkpoint", on Ctrl-C and every `checkpoint_every` seconds. The same run continues from it by itself,
+    unless it has code of your own. `resume` continues it in that case too, and refuses the checkpoint of another run.
     """
     options = _Options(threads=threads, checkpoint_every=checkpoint_every)
     if out:
@@ -53,7 +54,7 @@ def run(
         elif keeper and resume:
             bar.say(f"There is no {keeper.path}, so the run starts at its first round.")
         elif keeper and keeper.path.exists():
-            bar.say(f"Starting afresh. With --resume, the run would continue from {keeper.path}.")
+            bar.say(f"Starting afresh. The work in {keeper.path} moves to {keeper.aside} when this run first saves.")
         bar.expect(loaded.rounds * loaded.runs)
         try:
             result = run_scenario(loaded, options.threads, bar.advance, keeper)

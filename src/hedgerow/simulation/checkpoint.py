@@ -26,11 +26,16 @@ _GRACE_SECONDS = 0.7
 
 
 class Checkpoint:
-    """One run's checkpoint file. It is written every `every` seconds, and when the run is interrupted."""
+    """One run's checkpoint file. It is written every `every` seconds, and when the run is interrupted.
+
+    Work found in the file is continued if it is surely this run's, and otherwise moved to `aside` before the first
+    write. With `resume`, work that does not match is refused instead.
+    """
 
     def __init__(self, path: Path, scenario: Scenario, resume: bool, every: float | None = None) -> None:
         check_writable(path)
         self.path, self._scenario, self._every = path, scenario, every
+        self.aside = path.with_name(f"{path.name}.old")
         fingerprints = Fingerprints()
         self._header = {"library": library(), "scenario": fingerprints(scenario)}
         self._has_users_code = bool(fingerprints.users_code)
@@ -43,7 +48,8 @@ class Checkpoint:
             found = read_header(path, _KIND)
             if resume:
                 self._check(found)
-                self.holds_this_run = True
+            # Users' code can depend on more than its hash shows, so only they can vouch for it.
+            self.holds_this_run = resume or (self._header.items() <= found.items() and not self._has_users_code)
 
     def _check(self, found: dict[str, Any]) -> None:
         advice = "or leave out --resume to start afresh"
@@ -93,6 +99,9 @@ class Checkpoint:
         for part in parts:
             trees.append([part.tree, len(buffers), len(buffers) + len(part.buffers)])
             buffers += part.buffers
+        if not self.holds_this_run and self.path.exists():
+            check_writable(self.aside)
+            self.path.replace(self.aside)
         write_archive(self.path, _KIND, self._header, Contents(trees, buffers), durable=True)
         self.holds_this_run = True
 

@@ -18,6 +18,7 @@ from hedgerow.formats.files import reading
 from hedgerow.settings import Settings
 from hedgerow.simulation.scenario import Scenario
 
+_LIBRARIES = {"hedgerow", "numpy", "numba", "scipy", "pydantic", *sys.stdlib_module_names}
 # Fields in which a reader keeps the place of its file, for messages. A moved folder is still the same input.
 _PLACES = ("source", "notes")
 # Where methods, properties, Numba's functions and other wrappers keep a function, and what else tells them apart.
@@ -41,7 +42,7 @@ def file_digest(path: Path) -> str:
 
 def _is_users(member: Any) -> bool:
     package = (getattr(member, "__module__", None) or "builtins").partition(".")[0]
-    return package not in ("hedgerow", "numpy", "numba", "scipy", "pydantic", *sys.stdlib_module_names)
+    return package not in _LIBRARIES
 
 
 def _is_installed(file: str | None) -> bool:
