@@ -5,6 +5,7 @@ then its own numbers. Its kernels are called by address, so no pairing is compil
 """
 
 import dataclasses
+import functools
 import math
 from typing import Annotated, Any, Self
 
@@ -39,6 +40,11 @@ class Wrapper(Learner):
         return self
 
     def inner(self) -> Learner:
+        return self._rated_base
+
+    @functools.cached_property
+    def _rated_base(self) -> Learner:
+        """Kept, or each level of nested wrappers would check all those below it several times over."""
         return self.base if self.learning_rate is None else self.base.with_settings(learning_rate=self.learning_rate)
 
     def is_trusted(self) -> bool:
