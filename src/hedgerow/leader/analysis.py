@@ -9,7 +9,7 @@ from hedgerow.equilibria.correlated import correlated_equilibrium
 from hedgerow.equilibria.stackelberg import stackelberg
 from hedgerow.leader.programs import Contest, Course
 from hedgerow.leader.search import Search
-from hedgerow.leader.steering import hedge_concedes, steer
+from hedgerow.leader.steering import steer
 from hedgerow.numerics.arrays import Floats
 from hedgerow.numerics.lp import Deadline
 
@@ -36,8 +36,12 @@ class Prospects:
     """The follower's replies in the best schedule."""
     legs: list[Leg]
     """A schedule near the best that keeps clear of ties."""
-    too_fine: bool
-    """Whether Hedge would give up far less than `value` under `legs`."""
+    attainable: float
+    """What `legs` earns."""
+    without_ties: float
+    """Of the best schedule found that needs no tie to go the leader's way."""
+    falls_short: bool
+    """Whether `attainable` is far below `value`."""
     proved: bool
     phases_searched: int
     programs: int
@@ -66,16 +70,17 @@ def begin_search(payoffs: Floats, most_programs: int, seconds: float | None) -> 
 
 def prospects(payoffs: Floats, most_phases: int, most_programs: int, seconds: float, rounds: int) -> Prospects:
     search = begin_search(payoffs, most_programs, seconds).run(most_phases)
-    steered = steer(payoffs[1], search, rounds, Deadline(max(seconds, _FEWEST_SECONDS_TO_STEER)))
-    shortfall = search.value - hedge_concedes(payoffs[0], payoffs[1], steered.times, rounds)
+    steered = steer(payoffs[1], search, most_phases, rounds, Deadline(max(seconds, _FEWEST_SECONDS_TO_STEER)))
     return Prospects(
         stackelberg=search.found[0].value,
         value=search.value,
         # They can cross by rounding.
         upper_bound=max(search.upper_bound, search.value),
         replies=search.found[-1].replies,
-        legs=_legs(steered),
-        too_fine=bool(shortfall > _FAR_SHORT * np.ptp(payoffs[0]) > 0),
+        legs=_legs(steered.course),
+        attainable=steered.attainable,
+        without_ties=steered.without_ties,
+        falls_short=bool(search.value - steered.attainable > _FAR_SHORT * np.ptp(payoffs[0]) > 0),
         proved=search.proved,
         phases_searched=search.phases,
         programs=search.programs,

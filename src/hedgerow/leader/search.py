@@ -45,6 +45,10 @@ class Search:
     def _cutoff(self) -> float:
         return self.value + _TOLERANCE * self.contest.unit
 
+    def beats(self, value: float) -> bool:
+        """Whether the best schedule earns more than `value`, beyond the solver's tolerance."""
+        return self.value > value + 10 * _TOLERANCE * self.contest.unit
+
     def run(self, most_phases: int) -> "Search":
         self.phases = 1 if self.found else 0
         # A program that fails its check ends the search as a limit does: what was found stands, as a lower bound.
