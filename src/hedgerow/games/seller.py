@@ -12,6 +12,7 @@ from pydantic import Field
 from hedgerow.formats.table import PayoffTable
 from hedgerow.games.base import Benchmark, Game, Plan, Seat, Session, Setup
 from hedgerow.games.matrix import Matrix
+from hedgerow.games.reserves import FallingReserve, best_falling_reserve
 from hedgerow.numerics.arrays import Floats, Ints
 from hedgerow.numerics.compile import inline
 from hedgerow.numerics.streams import pick, uniform
@@ -100,6 +101,11 @@ class SellerAndBuyer(Game):
     @functools.cached_property
     def _policies(self) -> Matrix:
         return Matrix(payoffs=self.table().payoffs)
+
+    @functools.cached_property
+    def falling_reserve(self) -> FallingReserve:
+        """The best pay-your-bid auction against a mean-based buyer who bids one of the values, never above its own."""
+        return best_falling_reserve(np.array(self.values), self._chances)
 
     def _price_names(self) -> tuple[str, ...]:
         return tuple(f"charge {price:g}" for price in self._offers)

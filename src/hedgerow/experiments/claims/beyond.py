@@ -86,3 +86,5 @@ def no_regret_buyer() -> Iterator[Any]:
     yield Claim("Best schedule", near(1 / 3, 1e-9), answer.summary()["value"])
     seller = hr.run("no-regret-buyer", {"game.per_value": True}).summary()["players"][0]["payoff"]
     yield Claim("Taken from one Hedge for each value", near(1 / 3, 0.005), seller)
+    game: Any = hr.load_game("no-regret-buyer")
+    yield Claim("From a buyer who never overbids", near(7 / 24, 1e-9), game.falling_reserve.revenue)
