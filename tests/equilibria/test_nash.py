@@ -13,7 +13,7 @@ from hedgerow.equilibria.zero_sum import minimax
 from hedgerow.errors import InputError
 from hedgerow.formats.nfg import read_nfg
 from hedgerow.numerics.exact import as_integers
-from hedgerow.numerics.lp import Deadline, TooLarge
+from hedgerow.numerics.lp import NEVER, Deadline, TooLarge
 
 
 def listed(equilibria):
@@ -79,7 +79,42 @@ def test_all_extreme_equilibria_match_brute_force(values):
 
 def test_rounded_and_integer_arithmetic_find_the_same_vertices():
     behind = shortfalls(np.random.default_rng(0).random((7, 8)), 0)
-    assert np.array_equal(vertices._search(behind, False)[0], vertices._search(as_integers(behind), True)[0])
+    rounded, exact = vertices._search(behind, False, NEVER), vertices._search(as_integers(behind), True, NEVER)
+    assert np.array_equal(rounded[0], exact[0])
+
+
+@np.errstate(over="ignore")
+def test_floats_stay_exact_where_products_outgrow_them():
+    floats = 1.0 * np.random.default_rng(0).integers(1, 1000, (6, 6))
+    integers, divisor = floats.astype(int).astype(object), 1
+    for step in range(4):
+        rounded, exact = np.empty_like(floats), np.empty_like(integers)
+        vertices._pivot(integers, divisor, step, step, exact)
+        vertices._pivot(floats, float(divisor), step, step, rounded)
+        needed_mending = rounded.tolist() != exact.tolist()
+        assert vertices._mend(floats, float(divisor), step, step, rounded)
+        assert rounded.tolist() == exact.tolist()
+        floats, integers, divisor = rounded, exact, integers[step, step]
+    assert needed_mending
+    assert vertices._compare(2.0**50 + 1, 2.0**50 - 1, 2.0**50, 2.0**50, True) == -1
+
+
+def test_a_12_by_12_game_of_digits_needs_no_slow_integers():
+    behind = shortfalls(1.0 * np.random.default_rng(0).integers(0, 10, (12, 12)), 0)
+    floats, exact = vertices._search(behind, True, NEVER), vertices._search(as_integers(behind), True, NEVER)
+    assert np.array_equal(floats[0], exact[0])
+
+
+def test_floats_give_up_where_entries_outgrow_them():
+    assert vertices._search(1.0 * np.random.default_rng(0).integers(0, 10**6, (6, 6)), True, NEVER) is None
+
+
+def test_a_time_limit_stops_the_listing_but_leaves_an_equilibrium():
+    payoffs = np.random.default_rng(0).integers(0, 100, (2, 12, 12))
+    found = nash_equilibria(payoffs, deadline=Deadline(1e-9))
+    assert not found.complete
+    assert "time limit" in found.reason
+    assert nash_gap(payoffs, found.equilibria[0]) < 1e-9
 
 
 def test_a_huge_penalty_hides_no_equilibrium():

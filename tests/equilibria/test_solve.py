@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 import hedgerow as hr
+from hedgerow.equilibria.concepts import solve_concepts
+from hedgerow.experiments.solve_table import TableAnswer
 from hedgerow.report import ladder
 from hedgerow.report.page import write_report
 from hedgerow.report.terminal import show
@@ -47,6 +49,27 @@ def test_limits_skip_by_default_and_refuse_by_name():
         hr.solve(game, "coarse-correlated", time_limit=1e-6)
     with pytest.raises(hr.InputError, match="did you mean 'nash'"):
         hr.solve(game, "nahs")
+
+
+@pytest.mark.parametrize("sense", ["welfare", "cost"])
+def test_past_its_limit_the_worst_correlated_equilibrium_is_bounded(monkeypatch, capsys, sense):
+    table = hr.games.Matrix(payoffs=np.random.default_rng(1).random((2, 9, 9))).table()
+    exact = solve_concepts(table, sense)["correlated"]
+    monkeypatch.setattr("hedgerow.equilibria.concepts._MOST_CORRELATED_BY_DEFAULT", 10)
+    found = solve_concepts(table, sense)
+    partial = found["partial"]["correlated"]
+    assert "correlated" in found["skipped"].keys() - found.keys()
+    assert partial["price_of_stability"] == exact["price_of_stability"]
+    assert partial["worst_between"][0] < exact["worst"] < partial["worst_between"][1]
+    assert not partial.keys() & {"worst", "price_of_anarchy"}
+    show(TableAnswer("", table.players, table.actions, found))
+    assert "worst correlated " in capsys.readouterr().out
+
+
+def test_dominance_brings_a_large_price_war_within_the_limit():
+    found = hr.solve({"kind": "bertrand", "steps": 100}).summary()
+    assert not found["skipped"]
+    assert (found["correlated"]["worst"], found["correlated"]["best"]) == pytest.approx((0, found["nash"]["best"]))
 
 
 def test_the_run_report_has_a_ladder_unless_the_game_changes(tmp_path):

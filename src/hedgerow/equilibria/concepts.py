@@ -1,19 +1,21 @@
 """Every solution concept of a payoff table as plain data, within limits of size and time."""
 
+import contextlib
 import functools
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
 
-from hedgerow.equilibria.correlated import correlated_equilibrium
+from hedgerow.equilibria.correlated import Correlated, correlated_equilibrium
 from hedgerow.equilibria.logit import logit_path
 from hedgerow.equilibria.nash import nash_equilibria
-from hedgerow.equilibria.payoffs import ROUNDING, Sense, contract, sign_of
+from hedgerow.equilibria.payoffs import ROUNDING, Sense, means_at, sign_of
 from hedgerow.equilibria.smoothness import smoothness
 from hedgerow.equilibria.stackelberg import stackelberg
-from hedgerow.errors import InputError, choices
+from hedgerow.errors import InputError, SolverError, choices
 from hedgerow.formats.table import MOST_PLAYERS, PayoffTable
 from hedgerow.numerics.arrays import Floats
 from hedgerow.numerics.interior import MOST_COLUMNS
@@ -21,7 +23,8 @@ from hedgerow.numerics.lp import Deadline, TooLarge
 from hedgerow.settings import FiniteArray, NonNegative, Positive, Settings
 
 Data = dict[str, Any]
-_DEFAULT_SECONDS, _NAMED_SECONDS = 20.0, 600.0
+_BRIEF_SECONDS, _DEFAULT_SECONDS, _NAMED_SECONDS = 3.0, 20.0, 600.0
+_MOST_CORRELATED_BY_DEFAULT = 2_500
 
 
 class Options(Settings):
@@ -69,27 +72,30 @@ class _Problem:
 
 def _nash(problem: _Problem, deadline: Deadline) -> Data:
     found = nash_equilibria(problem.table.payoffs, deadline=deadline)
-    values = [float(contract(problem.values, profile)) for profile in found.equilibria]
+    values = means_at(problem.values, found.equilibria).tolist()
     data: Data = {
         "equilibria": [[strategy.tolist() for strategy in profile] for profile in found.equilibria],
         "complete": found.complete,
-        "payoffs": [[float(contract(own, profile)) for own in problem.payoffs] for profile in found.equilibria],
+        "payoffs": np.transpose([means_at(own, found.equilibria) for own in problem.payoffs]).tolist(),
         "values": values,
         "gaps": found.gaps.tolist(),
         "gap": float(found.gaps.max()),
         **problem.spread(values),
     }
-    pure = [value for value, profile in zip(values, found.equilibria, strict=True) if min(map(np.max, profile)) == 1]
+    pure = [value for value, profile in zip(values, data["equilibria"], strict=True) if min(map(max, profile)) == 1]
     data["pure"] = {"count": len(pure), **problem.spread(pure)} if pure else {"count": 0}
     return data if found.complete else data | {"reason": found.reason}
 
 
-def _correlated(problem: _Problem, deadline: Deadline, coarse: bool) -> Data:
+def _end(problem: _Problem, **options: Any) -> Correlated:
     given = problem.options.objective
-    solve = functools.partial(correlated_equilibrium, problem.payoffs, problem.sense, coarse=coarse, deadline=deadline)
     # Left unstated, the sum of the payoffs lets a constant-sum game take its short cut.
     objective = problem.values if given is None and problem.table.revenue is not None else given
-    best, worst = (solve(worst=worst, objective=objective) for worst in (False, True))
+    return correlated_equilibrium(problem.payoffs, problem.sense, objective=objective, **options)
+
+
+def _ends(problem: _Problem, best: Correlated, worst: Correlated) -> Data:
+    given = problem.options.objective
     return {
         **(problem.spread([best.value, worst.value]) if given is None else {"best": best.value, "worst": worst.value}),
         "gap": max(best.gap, worst.gap),
@@ -97,6 +103,28 @@ def _correlated(problem: _Problem, deadline: Deadline, coarse: bool) -> Data:
         "best_distribution": best.distribution.tolist(),
         "worst_distribution": worst.distribution.tolist(),
     }
+
+
+def _correlated(problem: _Problem, deadline: Deadline, coarse: bool) -> Data:
+    return _ends(problem, *(_end(problem, worst=worst, coarse=coarse, deadline=deadline) for worst in (False, True)))
+
+
+def _salvage_correlated(problem: _Problem, data: Data, deadline: Deadline) -> None:
+    """Add what comes cheaply of the correlated equilibria of a game that is past their limit.
+
+    The best usually needs few profiles. The worst needs about half of those that dominance leaves.
+    """
+    best = _end(problem, deadline=deadline)
+    try:
+        worst = _end(problem, worst=True, most_profiles=_MOST_CORRELATED_BY_DEFAULT, deadline=deadline)
+    except SolverError:
+        # Every Nash equilibrium is correlated, and every correlated one is coarse.
+        reached = data["nash"]["worst"] if "nash" in data and problem.options.objective is None else best.value
+        found = {key: value for key, value in _ends(problem, best, best).items() if not re.search("worst|anarchy", key)}
+        data["partial"]["correlated"] = found | {"worst_between": sorted([data["coarse_correlated"]["worst"], reached])}
+    else:
+        data["correlated"] = _ends(problem, best, worst)
+        del data["skipped"]["correlated"]
 
 
 def _stackelberg(problem: _Problem, deadline: Deadline) -> Data:
@@ -140,9 +168,8 @@ def obstacle(concept: str, table: PayoffTable, named: bool) -> str:
     limits = [(size, "payoffs", 200_000_000 if concept == "optimum" else 5_000_000, 200_000_000)]
     limits += [(len(actions), "players", MOST_PLAYERS, MOST_PLAYERS)]
     if concept == "correlated":
-        limits += [
-            (min(swaps, profiles), "profiles" if profiles <= swaps else "incentive constraints", 2_500, MOST_COLUMNS)
-        ]
+        fewer = "profiles" if profiles <= swaps else "incentive constraints"
+        limits += [(min(swaps, profiles), fewer, _MOST_CORRELATED_BY_DEFAULT, MOST_COLUMNS)]
         limits += [(swaps, "incentive constraints", 1_000_000, 20_000_000)]
     if concept.endswith("correlated"):
         limits += [(profiles, "profiles", 100_000, 5_000_000)]
@@ -187,4 +214,8 @@ def solve_concepts(table: PayoffTable, sense: Sense, concepts: Sequence[str] | N
             if concepts:
                 raise TooLarge(f"{name}: {limit}; raise time_limit to go on") from None
             skipped[name] = str(limit)
-    return data | {"skipped": skipped}
+    data |= {"skipped": skipped, "partial": {}}
+    if "correlated" in skipped and "coarse_correlated" in data:
+        with contextlib.suppress(SolverError):
+            _salvage_correlated(problem, data, Deadline(min(seconds, _BRIEF_SECONDS)))
+    return data

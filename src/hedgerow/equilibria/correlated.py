@@ -13,7 +13,7 @@ from hedgerow.equilibria.zero_sum import is_constant_sum, minimax
 from hedgerow.errors import InputError
 from hedgerow.numerics.arrays import Floats, Ints
 from hedgerow.numerics.constraints import Block
-from hedgerow.numerics.lp import NEVER, Deadline
+from hedgerow.numerics.lp import NEVER, Deadline, TooLarge
 
 _TIED = 1e-13
 _MOST_DOMINANCE_WORK = 300_000_000
@@ -93,13 +93,14 @@ def correlated_equilibrium(
     worst: bool = False,
     objective: ArrayLike | None = None,
     players: Sequence[int] | None = None,
+    most_profiles: float = np.inf,
     deadline: Deadline = NEVER,
 ) -> Correlated:
     """The best or worst correlated equilibrium: nobody gains by swapping a recommended action for another.
 
     In a `coarse` one, nobody gains by playing one action throughout. `objective` gives a number for each profile,
     the sum of the payoffs by default; best is highest for the sense "welfare" and lowest for "cost".
-    With `players`, only their incentives count.
+    With `players`, only their incentives count. If dominance leaves over `most_profiles`, it raises `TooLarge`.
 
     >>> chicken = [[[6, 2], [7, 0]], [[6, 7], [2, 0]]]
     >>> round(correlated_equilibrium(chicken).value, 9)
@@ -116,6 +117,8 @@ def correlated_equilibrium(
     behind = {player: shortfalls(table[player], player) for player in _listed(players, len(table))}
     behind = {player: own / unit_of(own) for player, own in behind.items()}
     cells = np.arange(values.size) if coarse else _possible_profiles(behind, values.shape)
+    if len(cells) > most_profiles:
+        raise TooLarge(f"dominance leaves {len(cells):,} profiles; the limit is {most_profiles:,}")
     blocks = []
     for player, own in behind.items():
         actions, stride = values.shape[player], int(np.prod(values.shape[player + 1 :]))

@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike
 
 from hedgerow.equilibria.lemke_howson import path_ends
 from hedgerow.equilibria.logit import branch_ends
-from hedgerow.equilibria.payoffs import ROUNDING, Profile, Sense, regret_at, shortfalls, typical, unit_of, utilities
+from hedgerow.equilibria.payoffs import ROUNDING, Profile, Sense, regrets_at, shortfalls, typical, unit_of, utilities
 from hedgerow.equilibria.programs import TOLERANCE, unsolved
-from hedgerow.equilibria.vertices import MOST_EQUILIBRIA, extreme_equilibria
+from hedgerow.equilibria.vertices import MOST_EQUILIBRIA, Unfinished, extreme_equilibria
 from hedgerow.equilibria.zero_sum import is_constant_sum, minimax
 from hedgerow.errors import SolverError
 from hedgerow.numerics.arrays import Floats, Ints
@@ -19,6 +19,8 @@ from hedgerow.numerics.lp import NEVER, Deadline, TooLarge
 
 _MOST_DOMINANCE_WORK = 300_000_000
 _MOST_LISTED_NUMBERS = 2_000_000
+# If listing took all the time, one equilibrium of so small a game still takes only a moment, once compiled.
+_SECONDS_FOR_ONE = 20.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +69,7 @@ def _undominated(table: Floats) -> list[Ints]:
     return kept
 
 
-def _every_extreme(table: Floats) -> list[Profile]:
+def _every_extreme(table: Floats, deadline: Deadline) -> list[Profile]:
     kept = _undominated(table)
     choosers = [player for player, actions in enumerate(kept) if len(actions) > 1]
     if len(choosers) > 2:
@@ -78,7 +80,7 @@ def _every_extreme(table: Floats) -> list[Profile]:
     if len(choosers) == 1:
         found = [_pure(part.shape[1:], actions) for actions in _few(pure_equilibria(part), table, whole=True)]
     else:
-        found = extreme_equilibria(part) if choosers else [()]
+        found = extreme_equilibria(part, deadline) if choosers else [()]
     equilibria = []
     for mixes in found:
         chosen, profile = dict(zip(choosers, mixes, strict=True)), tuple(map(np.zeros, table.shape[1:]))
@@ -114,7 +116,7 @@ def one_equilibrium(payoffs: ArrayLike, sense: Sense = "welfare", deadline: Dead
     table = utilities(payoffs, sense)
     behind = _all_shortfalls(table)
     for profile in _guesses(table, behind, deadline):
-        if regret_at(-behind, profile) <= TOLERANCE:
+        if regrets_at(-behind, [profile])[0] <= TOLERANCE:
             return profile
     raise unsolved()
 
@@ -127,9 +129,11 @@ def nash_equilibria(payoffs: ArrayLike, sense: Sense = "welfare", deadline: Dead
     """
     table, reason = utilities(payoffs, sense), ""
     try:
-        found = _every_extreme(table)
+        found = _every_extreme(table, deadline)
     except TooLarge as limit:
         pure, reason = pure_equilibria(table), str(limit)
+        if isinstance(limit, Unfinished):
+            deadline = Deadline(_SECONDS_FOR_ONE)
         found = [_pure(table.shape[1:], actions) for actions in _few(pure, table)]
         if len(found) < len(pure):
             reason += f"; only {len(found):,} of the {len(pure):,} pure ones are listed"
@@ -142,4 +146,4 @@ def nash_equilibria(payoffs: ArrayLike, sense: Sense = "welfare", deadline: Dead
                 raise
             reason += f"; the search for a mixed one failed: {error}"
     found.sort(key=lambda profile: (sum(map(np.count_nonzero, profile)), (-np.concatenate(profile)).round(9).tolist()))
-    return Nash(found, np.array([regret_at(table, profile) for profile in found]), not reason, reason)
+    return Nash(found, regrets_at(table, found), not reason, reason)

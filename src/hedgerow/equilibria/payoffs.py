@@ -92,10 +92,23 @@ def contract(table: Floats, profile: Sequence[Floats], keep: Sequence[int] = ())
     return table
 
 
-def regret_at(table: Floats, profile: Sequence[Floats]) -> float:
-    """`nash_gap` for utilities and strategies that are already checked."""
-    pays = (contract(own, profile, [player]) for player, own in enumerate(table))
-    return max(float((own.max() - own) @ strategy) for own, strategy in zip(pays, profile, strict=True))
+def _action_means(table: Floats, player: int, profiles: Sequence[Sequence[Floats]]) -> tuple[Floats, Floats]:
+    """By profile and the player's action: the table's mean against the others' strategies, and the action's chance."""
+    chances = np.array([profile[player] for profile in profiles])
+    if table.ndim == 2:
+        return np.array([profile[1 - player] for profile in profiles]) @ np.moveaxis(table, player, 1), chances
+    return np.array([contract(table, profile, [player]) for profile in profiles]), chances
+
+
+def means_at(table: Floats, profiles: Sequence[Sequence[Floats]]) -> Floats:
+    """The mean of a table under each profile of strategies."""
+    return np.vecdot(*_action_means(table, 0, profiles))
+
+
+def regrets_at(table: Floats, profiles: Sequence[Sequence[Floats]]) -> Floats:
+    """`nash_gap` of each profile, for utilities and strategies that are already checked."""
+    by_player = (_action_means(own, player, profiles) for player, own in enumerate(table))
+    return np.max([np.vecdot(pays.max(axis=1, keepdims=True) - pays, chances) for pays, chances in by_player], axis=0)
 
 
 def nash_gap(payoffs: ArrayLike, profile: Sequence[ArrayLike], sense: Sense = "welfare") -> float:
@@ -104,7 +117,7 @@ def nash_gap(payoffs: ArrayLike, profile: Sequence[ArrayLike], sense: Sense = "w
     strategies = [finite(strategy, "profile") for strategy in profile]
     if [strategy.shape for strategy in strategies] != [(count,) for count in table.shape[1:]]:
         raise InputError(f"profile must hold a strategy for each player, of lengths {table.shape[1:]}")
-    return regret_at(table, strategies)
+    return float(regrets_at(table, [strategies])[0])
 
 
 def distribution(weights: Floats) -> Floats:

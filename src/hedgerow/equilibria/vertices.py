@@ -1,7 +1,7 @@
 """All extreme equilibria of a two-player game, from the vertices of its two best-reply polytopes.
 
 Vertices are found by reverse search with a lexicographic ratio test, which is right on degenerate polytopes if the
-arithmetic is exact. One walk serves three kinds of number, the quickest that can be trusted: floats that hold small
+arithmetic is exact. One walk serves three kinds of number, the quickest that can be trusted: floats that hold
 whole numbers exactly; rounded floats, given up at the first near tie; and Python's integers, without compilation.
 """
 
@@ -14,7 +14,7 @@ from hedgerow.equilibria.whole_numbers import whole_shortfalls
 from hedgerow.numerics.arrays import Floats, Ints
 from hedgerow.numerics.compile import compiled, inline
 from hedgerow.numerics.exact import as_integers
-from hedgerow.numerics.lp import TooLarge
+from hedgerow.numerics.lp import NEVER, Deadline, TooLarge
 
 MOST_ACTIONS = 63
 MOST_EQUILIBRIA = 100_000
@@ -22,7 +22,15 @@ MOST_EQUILIBRIA = 100_000
 _COMPILED_WORK, _INTEGER_WORK, _MOST_PAIRS = 400_000_000, 5_000_000, 3_000_000_000
 _DEEPEST = 600
 _NEAR = 1e-9
-_IN_DOUBT, _TOO_MANY = -1, -2
+_CALLS_PER_WALK = 32
+_DEPTH, _COUNT = range(2)
+_IN_DOUBT, _TOO_DEEP, _FINISHED, _PAUSED = -1, -2, 0, 1
+# Floats hold whole numbers exactly up to twice this.
+_WHOLE = 2.0**52
+
+
+class Unfinished(TooLarge):
+    """Time ran out on a game that is small enough to list."""
 
 
 @inline
@@ -33,10 +41,20 @@ def _quotient(top: Any, bottom: Any) -> Any:
 
 
 @inline
-def _compare(left: Any, right: Any, exact: bool) -> int:
-    """The sign of left - right, which is 0 too where rounding could hide it."""
+def _wrapped(a: Any, b: Any, c: Any, d: Any) -> Any:
+    """a b - c d for whole numbers, modulo 2^64: exact if the difference is small, however large the products."""
+    return np.int64(np.uint64(np.int64(a)) * np.uint64(np.int64(b)) - np.uint64(np.int64(c)) * np.uint64(np.int64(d)))
+
+
+@inline
+def _compare(a: Any, b: Any, c: Any, d: Any, exact: bool) -> int:
+    """The sign of a b - c d. Unless `exact`, it is 0 too where rounding could hide it."""
+    left, right = a * b, c * d
     if not exact and abs(left - right) <= _NEAR * (abs(left) + abs(right)):
         return 0
+    # Rounding keeps the order of two products, but may make them equal.
+    if left == right and isinstance(left, float):
+        return np.sign(_wrapped(a, b, c, d))
     return 1 if left > right else -1 if left < right else 0
 
 
@@ -49,37 +67,53 @@ def _leaving_row(table: Any, basic: Ints, nonbasic: Ints, column: int, exact: bo
             if best < 0:
                 best = row
                 continue
-            order = _compare(table[row, width] * table[best, column], table[best, width] * table[row, column], exact)
+            order = _compare(table[row, width], table[best, column], table[best, width], table[row, column], exact)
             if order == 0 and not exact:
                 return _IN_DOUBT
-            slack = width
-            while order == 0:
-                order = 1 if basic[row] == slack else -1 if basic[best] == slack else 0
+            if order == 0:
+                first = width + len(basic)
+                if basic[row] >= width:
+                    first, order = basic[row], 1
+                if width <= basic[best] < first:
+                    first, order = basic[best], -1
                 for at in range(width):
-                    if nonbasic[at] == slack:
-                        order = _compare(
-                            table[row, at] * table[best, column], table[best, at] * table[row, column], True
-                        )
-                slack += 1
+                    if width <= nonbasic[at] < first:
+                        sign = _compare(table[row, at], table[best, column], table[best, at], table[row, column], True)
+                        if sign != 0:
+                            first, order = nonbasic[at], sign
             if order < 0:
                 best = row
     return best
 
 
 @inline
-def _pivot(table: Any, divisor: Any, row: int, column: int, out: Any) -> bool:
-    """Pivot without fractions: entries are kept times the basis's determinant. Say whether products stay exact."""
-    pivot, large = table[row, column], False
+def _pivot(table: Any, divisor: Any, row: int, column: int, out: Any) -> None:
+    """Pivot without fractions: entries are kept times the basis's determinant."""
+    pivot = table[row, column]
     for line in range(len(table)):
         factor = table[line, column]
         for at in range(table.shape[1]):
-            entry = (
+            out[line, at] = (
                 table[row, at] if line == row else _quotient(table[line, at] * pivot - factor * table[row, at], divisor)
             )
-            out[line, at] = entry
-            large |= abs(entry) > 2**26
         out[line, column] = divisor if line == row else -factor
-    return not large
+
+
+@inline
+def _mend(table: Floats, divisor: float, row: int, column: int, out: Floats) -> bool:
+    """Take the rounding of large products out of a pivot on whole numbers. False if an entry is too large to hold."""
+    for line in range(len(table)):
+        for at in range(table.shape[1]):
+            size = abs(table[line, at] * table[row, column]) + abs(table[line, column] * table[row, at])
+            if size >= _WHOLE and line != row and at != column:
+                if not abs(out[line, at]) < _WHOLE:
+                    return False
+                near = np.int64(out[line, at])
+                top = _wrapped(table[line, at], table[row, column], table[line, column], table[row, at])
+                out[line, at] = near + np.rint(_wrapped(top, 1, near, divisor) / divisor)
+                if not abs(out[line, at]) < _WHOLE:
+                    return False
+    return True
 
 
 @inline
@@ -94,21 +128,16 @@ def _drifted(start: Floats, point: Floats, tight: int) -> bool:
     return False
 
 
-def _walk(tables: Any, divisors: Any, exact: bool, bounded: bool, labels: Ints, points: Floats) -> int:
+def _walk(tables: Any, divisors: Any, path: Any, exact: bool, whole: bool, labels: Ints, points: Floats) -> int:
     """Write each basis's vertex and the bits of its zero variables, from the origin's tableau in `tables[0]`.
 
     The last row is an objective that is best at the origin. The search tree reverses the paths by which the
-    least-index rule leads there. Returns the number of bases.
+    least-index rule leads there. When `labels` is full the walk pauses, and `path` holds its place.
     """
     height, width = tables.shape[1] - 1, tables.shape[2] - 1
-    basics, nonbasics = np.empty((_DEEPEST, height), np.int64), np.empty((_DEEPEST, width), np.int64)
-    tried = np.zeros(_DEEPEST, np.int64)
-    for at in range(width):
-        nonbasics[0, at] = at
-    for row in range(height):
-        basics[0, row] = width + row
-    depth = count = 0
-    while depth >= 0:
+    basics, nonbasics, tried, place = path
+    depth, count = place[_DEPTH], place[_COUNT]
+    while depth >= 0 and count < len(labels):
         table, basic, nonbasic, column = tables[depth], basics[depth], nonbasics[depth], tried[depth]
         tried[depth] += 1
         if column == width:
@@ -122,17 +151,18 @@ def _walk(tables: Any, divisors: Any, exact: bool, bounded: bool, labels: Ints, 
         order = 1
         for at in range(width):
             if at != column and nonbasic[at] < basic[row]:
-                order = _compare(table[height, at] * table[row, column], table[height, column] * table[row, at], exact)
+                order = _compare(table[height, at], table[row, column], table[height, column], table[row, at], exact)
                 if order == 0 and not exact:
                     return _IN_DOUBT
                 if order < 0:
                     break
         if order < 0:
             continue
-        if count == len(labels) or depth + 1 == _DEEPEST:
-            return _TOO_MANY
+        if depth + 1 == _DEEPEST:
+            return _TOO_DEEP
         depth += 1
-        if not _pivot(table, divisors[depth - 1], row, column, tables[depth]) and bounded:
+        _pivot(table, divisors[depth - 1], row, column, tables[depth])
+        if whole and not _mend(table, divisors[depth - 1], row, column, tables[depth]):
             return _IN_DOUBT
         divisors[depth], tried[depth], tight = table[row, column], 0, 0
         for at in range(width):
@@ -149,13 +179,14 @@ def _walk(tables: Any, divisors: Any, exact: bool, bounded: bool, labels: Ints, 
             return _IN_DOUBT
         labels[count] = tight
         count += 1
-    return count
+    place[_DEPTH], place[_COUNT] = depth, count
+    return _PAUSED if depth >= 0 else _FINISHED
 
 
 _compiled_walk = compiled(_walk)
 
 
-def _search(behind: Any, exact: bool) -> tuple[Ints, Floats] | None:
+def _search(behind: Any, exact: bool, deadline: Deadline) -> tuple[Ints, Floats] | None:
     """The vertices but the origin, or None if this kind of number cannot be trusted with them."""
     height, width = behind.shape
     integers = behind.dtype == object
@@ -171,21 +202,31 @@ def _search(behind: Any, exact: bool) -> tuple[Ints, Floats] | None:
         tables[0, -1] += np.random.default_rng(0).random(width + 1)
     most = min((_INTEGER_WORK if integers else _COMPILED_WORK) // tables[0].size, 1_500_000)
     labels, points = np.empty(most, np.int64), np.empty((most, width))
-    count = (_walk if integers else _compiled_walk)(tables, divisors, exact, exact and not integers, labels, points)
-    if count == _TOO_MANY:
-        raise TooLarge(f"a best-reply polytope has more than {most:,} bases")
-    if count == _IN_DOUBT:
+    basics, nonbasics = np.empty((_DEEPEST, height), np.int64), np.empty((_DEEPEST, width), np.int64)
+    nonbasics[0], basics[0], place = np.arange(width), width + np.arange(height), np.zeros(2, np.int64)
+    path, walk = (basics, nonbasics, np.zeros(_DEEPEST, np.int64), place), _walk if integers else _compiled_walk
+    for end in np.linspace(0, most, _CALLS_PER_WALK + 1, dtype=int)[1:]:
+        status = walk(tables, divisors, path, exact, exact and not integers, labels[:end], points)
+        if status != _PAUSED:
+            break
+        try:
+            deadline.check()
+        except TooLarge as late:
+            raise Unfinished(f"listing them all was {late}") from None
+    if status == _IN_DOUBT:
         return None
-    distinct, first = np.unique(labels[:count], return_index=True)
+    if status != _FINISHED:
+        raise TooLarge(f"a best-reply polytope has more than {most:,} bases")
+    distinct, first = np.unique(labels[: place[_COUNT]], return_index=True)
     return distinct, points[first]
 
 
-def _vertices(own: Floats) -> tuple[Ints, Ints, Floats]:
+def _vertices(own: Floats, deadline: Deadline) -> tuple[Ints, Ints, Floats]:
     """For a player whose actions are the rows: the opponent's unplayed actions, the best replies, and the points."""
     whole = whole_shortfalls(own)
     behind = shortfalls(own, 0) if whole is None else whole
-    found = _search(behind, exact=True) if whole is not None and whole.max() < 2**25 else None
-    found = found or _search(behind, exact=False) or _search(as_integers(behind), exact=True)
+    found = _search(behind, True, deadline) if whole is not None and whole.max() < _WHOLE / 2 else None
+    found = found or _search(behind, False, deadline) or _search(as_integers(behind), True, deadline)
     assert found is not None
     labels, points = found
     return labels & (1 << own.shape[1]) - 1, labels >> own.shape[1], points
@@ -204,13 +245,13 @@ def _covering(first: Ints, second: Ints, everything: int, out: Ints) -> int:
     return count
 
 
-def extreme_equilibria(table: Floats) -> list[Profile]:
+def extreme_equilibria(table: Floats, deadline: Deadline = NEVER) -> list[Profile]:
     """For utilities of shape (2, rows, columns). Raises `TooLarge` rather than give part of the list."""
     _, height, width = table.shape
     if height + width > MOST_ACTIONS:
         raise TooLarge(f"listing all equilibria is limited to {MOST_ACTIONS} undominated actions in all")
-    unplayed_rows, best_columns, xs = _vertices(table[1].T)
-    unplayed_columns, best_rows, ys = _vertices(table[0])
+    unplayed_rows, best_columns, xs = _vertices(table[1].T, deadline)
+    unplayed_columns, best_rows, ys = _vertices(table[0], deadline)
     first, second = unplayed_rows | best_columns << height, best_rows | unplayed_columns << height
     everything = (1 << height + width) - 1
     # Vertices with no label to spare can only pair with their exact complement.

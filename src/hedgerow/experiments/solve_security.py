@@ -32,7 +32,8 @@ def solve_security(game: Security, concepts: Sequence[str] | None = None, **opti
     if Options(**options).leader:
         raise InputError("leader: in a security game the defender, 0, leads; got 1")
     title = f"A security game with {len(game.names):,} targets"
-    answer = TableAnswer(title, ("defender", "attacker"), ((), game.names), {"objective": "welfare", "skipped": {}})
+    data = {"objective": "welfare", "skipped": {}, "partial": {}}
+    answer = TableAnswer(title, ("defender", "attacker"), ((), game.names), data)
     if others := [name for name in names if name != "stackelberg"]:
         answer = solve_table(game, others, **options)
     if "stackelberg" in names:

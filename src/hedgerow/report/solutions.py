@@ -38,17 +38,20 @@ def _price(found: Data, kind: str) -> str:
 
 
 def _ranges(data: Data) -> Table:
-    kinds = [(label, data[key]) for key, label in reversed(RUNGS.items()) if key in data]
+    known = {**data["partial"], **data}
+    kinds = [(label, known[key]) for key, label in reversed(RUNGS.items()) if key in known]
     if data.get("nash", {}).get("pure", {}).get("count"):
         kinds.insert(0, ("Pure Nash", data["nash"]["pure"]))
     rows = [("Optimum", number(data["optimum"]), "", "", "")] if "optimum" in data else []
     for label, found in kinds:
-        ends = number(found["best"]), number(found["worst"]), _price(found, "stability"), _price(found, "anarchy")
+        worst = number(found["worst"]) if "worst" in found else " to ".join(map(number, found["worst_between"]))
+        ends = number(found["best"]), worst, _price(found, "stability"), _price(found, "anarchy")
         rows.append((label if found.get("complete", True) else f"{label}, those found", *ends))
     notes = ["A price is the ratio between the optimum and the best or worst equilibrium."] * bool(kinds)
     notes += ["Where either is not positive, the loss is their difference."] * any(
         "note" in found for _, found in kinds
     )
+    notes += ["The worst correlated equilibrium is only bounded."] * bool(data["partial"])
     gaps = [found["gap"] for _, found in kinds if "gap" in found]
     notes += [f"No player gains more than {max(gaps):.1g} by leaving any of them."] if gaps else []
     header = ("", "Best", "Worst", "Price of stability", "Price of anarchy")
@@ -122,4 +125,5 @@ def blocks(answer: Any) -> Iterator[Block]:
         if len(path["precisions"]) > 2:
             yield Plot("The logit path", functools.partial(_draw_logit, answer, path))
     if data["skipped"]:
-        yield Table("Skipped", list(data["skipped"].items()))
+        names = [f"worst {name}" if name in data["partial"] else name for name in data["skipped"]]
+        yield Table("Skipped", list(zip(names, data["skipped"].values(), strict=True)))
