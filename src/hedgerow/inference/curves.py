@@ -77,16 +77,17 @@ def _fetch_rows(book: Book, rows: SmallInts, place: int) -> None:
     """Start loading later rows, then their auctions, then the rivals there, each once the last has had time."""
     last = len(rows) - 1
     row, auction = rows[min(place + _AHEAD, last)], book.auctions[rows[min(place + _AHEAD // 2, last)]]
-    start = book.starts[book.auctions[rows[min(place + _AHEAD // 4, last)]]]
+    nearest = book.auctions[rows[min(place + _AHEAD // 4, last)]]
     fetch(book.auctions, row)
     fetch(book.bids, row)
     fetch(book.scores, row)
     fetch(book.starts, auction)
     fetch(book.entered, auction)
     fetch(book.tied, auction)
-    for rank in (start, start + 3):
+    for rank in (book.starts[nearest], book.starts[nearest] + 3):
         fetch(book.ranked, rank)
-        fetch(book.ties, rank)
+        if book.tied[nearest]:
+            fetch(book.ties, rank)
 
 
 @compiled

@@ -9,6 +9,7 @@ import polars as pl
 
 from hedgerow.errors import InputError
 from hedgerow.formats.bid_log import LogTable, read_time
+from hedgerow.inference.ordering import order_by_label
 from hedgerow.inference.terms import Terms
 from hedgerow.numerics.arrays import Ints, SmallInts
 from hedgerow.numerics.compile import compiled
@@ -36,26 +37,47 @@ def _starts(labels: pl.Series) -> Ints:
     return np.concatenate([[0], np.flatnonzero(changes.to_numpy()) + 1, [len(labels)]])
 
 
+def _as_numbers(labels: pl.Series) -> pl.Series | None:
+    numbers = labels if labels.dtype.is_numeric() else labels.cast(pl.String).cast(pl.Float64, strict=False)
+    return None if numbers.has_nulls() else numbers
+
+
+def _is_in_order(heads: pl.DataFrame) -> bool:
+    """Whether stretches of rows that begin so are whole auctions, in the order that `_by_auction` wants."""
+    numbers = _as_numbers(heads["auction"])
+    rising = numbers is not None and (numbers > numbers.shift()).all()
+    in_order = heads["time"].is_sorted() if "time" in heads else rising or numbers is None
+    return in_order and (rising or heads["auction"].n_unique() == len(heads))
+
+
+def _codes(labels: pl.Series) -> SmallInts:
+    """Small numbers that are equal where the labels are."""
+    ends: Any = (labels.min(), labels.max()) if labels.dtype in (pl.Int32, pl.Int64) else (0, np.inf)
+    if ends[1] - ends[0] < len(labels):
+        return (labels - ends[0]).cast(pl.Int32).to_numpy()
+    if labels.dtype.is_numeric():
+        return labels.rank("dense").cast(pl.Int32).to_numpy()
+    return labels.cast(pl.String).cast(pl.Categorical(pl.Categories.random())).to_physical().cast(pl.Int32).to_numpy()
+
+
 def _by_auction(frame: pl.DataFrame) -> tuple[pl.DataFrame, Ints]:
     """Auctions go by time, then by number if their labels are numbers, and otherwise as they first appear."""
     starts = _starts(frame["auction"])
-    heads = frame.select(pl.col("^(auction|time)$").gather(starts[:-1]))
-    numbers = heads["auction"] if heads["auction"].dtype.is_numeric() else None
-    if numbers is None:
-        numbers = heads["auction"].cast(pl.String).cast(pl.Float64, strict=False)
-    numbered = not numbers.has_nulls()
-    rising = numbered and (numbers > numbers.shift()).all()
-    in_order = heads["time"].is_sorted() if "time" in heads else rising or not numbered
-    if in_order and (rising or heads["auction"].n_unique() == len(heads)):
+    if _is_in_order(frame.select(pl.col("^(auction|time)$").gather(starts[:-1]))):
         return frame, starts
-    runs = heads.with_columns(number=numbers if numbered else 0).with_row_index("run")
-    keys = [pl.col("time").min().over("auction")] if "time" in runs else []
-    keys += [pl.col("number")] if numbered else []
-    keys += [] if heads["auction"].dtype.is_numeric() else [pl.col("run").min().over("auction")]
-    order = runs.select(pl.arg_sort_by(keys, maintain_order=True)).to_series().to_numpy()
-    sizes = np.diff(starts)[order]
-    frame = frame[np.repeat(starts[order] - (np.cumsum(sizes) - sizes), sizes) + np.arange(len(frame))]
-    return frame, _starts(frame["auction"])
+    codes = _codes(frame["auction"])
+    order, starts = order_by_label(codes, int(codes.max()) + 1)
+    starts = starts[np.diff(starts, prepend=-1) > 0]
+    firsts = order[starts[:-1]]
+    keys = {"number": _as_numbers(frame["auction"].gather(firsts)), "first": firsts}
+    if "time" in frame:
+        keys = {"time": np.minimum.reduceat(frame["time"].to_physical().to_numpy()[order], starts[:-1])} | keys
+    turns = pl.DataFrame(keys).select(pl.arg_sort_by(*keys)).to_series()
+    if not turns.is_sorted():
+        sizes, begun = np.diff(starts)[turns], starts[turns]
+        starts = np.concatenate([[0], np.cumsum(sizes)])
+        order = order[np.repeat(begun - starts[:-1], sizes) + np.arange(len(frame))]
+    return frame[order], starts
 
 
 def _numbered(labels: pl.Series) -> tuple[pl.Series, list[str]]:
@@ -72,7 +94,7 @@ def _numbered(labels: pl.Series) -> tuple[pl.Series, list[str]]:
     known = pl.DataFrame({"name": distinct, "code": distinct.cast(coded.dtype).to_physical()}).sort(padded, "name")
     places = np.zeros(known["code"].to_numpy().max() + 1, dtype=np.int32)
     places[known["code"].to_numpy()] = np.arange(len(known))
-    return pl.Series(labels.name, places.take(codes.to_numpy())), known["name"].to_list()
+    return pl.Series(labels.name, places).gather(codes), known["name"].to_list()
 
 
 @compiled
@@ -132,15 +154,14 @@ def tidy(table: LogTable, terms: Terms) -> Rows:
         frame, dropped = _drop_faults(place, frame, terms)
     if frame.is_empty():
         raise InputError(f"{place}: no bid is left in it; it needs a row for each auction and bidder")
-    while True:
-        frame, starts = _by_auction(frame)
-        bidders, names = _numbered(frame["bidder"])
-        if not _has_repeats(starts, bidders.to_numpy(), np.full(len(names), -1)):
-            break
+    bidders, names = _numbered(frame["bidder"])
+    frame, starts = _by_auction(frame.with_columns(bidders))
+    if _has_repeats(starts, frame["bidder"].to_numpy(), np.full(len(names), -1)):
         frame, dropped = _drop_faults(place, frame, terms)
+        frame, starts = _by_auction(frame)
     auctions = frame.select(pl.col("^(auction|time)$").gather(starts[:-1]))
     if "context" in frame and frame["context"].dtype == pl.String:
         frame = frame.with_columns(pl.col("context").str.to_lowercase())
     others = [_numbered(frame[name])[0] for name in ("context", "period") if name in frame]
-    frame = frame.drop(auctions.columns).with_columns(bidders, *others)
+    frame = frame.drop(auctions.columns).with_columns(others)
     return Rows(place, frame, starts, auctions, names, throttled, dropped)
