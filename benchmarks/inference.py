@@ -105,33 +105,9 @@ def memory(quick):
                 print_row(path.suffix[1:], f"{rows:,}", f"{seconds:.2f}", f"{peak / 1e9:.2f}")
 
 
-def plain_exp3_estimates(rule, markets, seed, **options):
-    """The same markets with Exp3 at its textbook tuning, learning from profits as they are.
-
-    The learner `exp3` first shifts and scales them into [0, 1], as its bound requires, which here makes it far noisier.
-    """
-    import numpy as np
-    import polars as pl
-
-    import hedgerow as hr
-    from hedgerow.experiments.claims.inference import TERMS
-    from hedgerow.games.auctions.pricing import clear
-
-    random, grid, rounds = np.random.default_rng(seed), np.linspace(0, 1.5, 31), 20_000
-    values, seats = random.uniform(0.3, 1, 6 * markets), np.arange(6 * markets)
-    scores, totals = random.lognormal(0, 0.3, (rounds, len(seats))), np.zeros((len(seats), len(grid)))
-    share, bids = np.sqrt(len(grid) * np.log(len(grid)) / ((np.e - 1) * rounds)), np.empty_like(scores)
-    for round in range(rounds):
-        weights = np.exp(share / len(grid) * (totals - totals.max(axis=1, keepdims=True)))
-        chances = (1 - share) * weights / weights.sum(axis=1, keepdims=True) + share / len(grid)
-        actions = (chances.cumsum(axis=1)[:, :-1] < random.random((len(seats), 1))).sum(axis=1)
-        bids[round] = grid[actions]
-        sold = clear(rule, TERMS["click_rates"], bids[round], 6 * np.arange(markets + 1), scores[round], None, 0.1)
-        totals[seats, actions] += (values * sold.clicks - sold.cost) / chances[seats, actions]
-    auctions, bidders = np.indices(bids.shape).reshape(2, -1)
-    log = pl.DataFrame({"auction": auctions, "bidder": bidders, "bid": bids.ravel(), "score": scores.ravel()})
-    logs = log.with_columns(true_value=values[bidders], market=bidders // 6).partition_by("market")
-    return [hr.infer(each, rule, **TERMS, **options) for each in logs]
+def is_plausible(entry):
+    low, high = entry["plausible"] or (None, None)
+    return low is not None and low <= entry["true_value"] <= (float("inf") if high is None else high)
 
 
 def recovery(quick):
@@ -140,20 +116,19 @@ def recovery(quick):
     from hedgerow.experiments.claims.inference import ad_market, inferred_from, relative_errors
 
     keys = ("additive_value", "multiplicative_value", "quantal_value")
-    print_header("Error in %, median / 90th percentile", "Additive (targets 2, 4)", "Multiplicative", "Quantal, 100")
+    names = ("Additive (targets 2, 4)", "Multiplicative", "Quantal, 100", "Truth in the plausible range")
+    print_header("Error in %, median / 90th percentile", *names)
     count, options = 5 if quick else 20, {"bootstrap": 0, "rationality": 100}
-    cases = [("hedge", True), ("Exp3 on raw profits", True), ("exp3", True), ("hedge", False), ("exp3", False)]
-    for learner, overbidding in cases[:3] if quick else cases:
+    cases = [("hedge", True), ("exp3", True), ("hedge", False), ("exp3", False)]
+    for learner, overbidding in cases[:2] if quick else cases:
         for rule in ("gsp", "gfp"):
-            if "raw" in learner:
-                answers = plain_exp3_estimates(rule, count, 100, **options)
-            else:
-                markets = [ad_market(rule, learner, 100 + seed, overbidding) for seed in range(count)]
-                answers = [inferred_from(market, **options) for market in markets]
+            markets = [ad_market(rule, learner, 100 + seed, overbidding) for seed in range(count)]
+            answers = [inferred_from(market, **options) for market in markets]
             errors = [[relative_errors(answer, key) for answer in answers] for key in keys]
             ends = [np.quantile(each, [0.5, 0.9], method="higher") for each in errors]
             name = f"{rule.upper()}, {learner}" + ("" if overbidding else ", no overbidding")
-            print_row(name, *(f"{100 * median:.1f} / {100 * high:.0f}" for median, high in ends))
+            covered = np.mean([is_plausible(entry) for answer in answers for entry in answer.bidders])
+            print_row(name, *(f"{100 * median:.1f} / {100 * high:.0f}" for median, high in ends), f"{covered:.0%}")
 
 
 def forecast(quick):

@@ -93,6 +93,8 @@ def test_sets_and_estimates_equal_a_search_over_values(rule, columns):
         inside = values[regrets <= entry["regret"] + 0.02]
         assert found.values_within(entry["regret"] + 0.02) == pytest.approx(inside[[0, -1]], abs=1e-3)
         assert found.values_within(entry["regret"] - 0.01) is None
+        near = values[regrets <= entry["regret"] + abs(entry["regret"]) + 1e-9]
+        assert ((entry["plausible"][0] - 1e-6 <= near) & (near <= entry["plausible"][1] + 1e-6)).all()
         weights = np.exp(-20 * regrets)
         mean = integrate.trapezoid(values * weights) / integrate.trapezoid(weights)
         assert entry["quantal_value"] == pytest.approx(mean, rel=1e-4)

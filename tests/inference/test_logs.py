@@ -74,6 +74,20 @@ def test_bounds_stand_in_for_values_that_the_log_cannot_tell():
     assert bidders(duel(np.where(np.arange(1000) % 10, 0, 0.95), EVEN))[0]["status"] == "high-regret"
 
 
+def test_rare_slips_do_not_pin_down_a_dominant_bidders_value():
+    own = np.where(np.arange(5000) % 1000, 9.0, 0.8)
+    entry = bidders(duel(own, np.random.default_rng(0).random(5000) ** 0.2), "second-price", bootstrap=0)[0]
+    assert entry["clicks"] < 1
+    assert [entry["status"], entry["value"], entry["high"], entry["plausible"][1]] == ["always-wins", None, None, None]
+
+
+def test_the_plausible_range_is_where_regret_is_at_most_twice_its_least():
+    answer = hr.infer(duel(np.random.default_rng(1).uniform(0.2, 0.4, 1000), EVEN), "first-price", bootstrap=0)
+    entry = answer.bidders[0]
+    assert entry["plausible"] == pytest.approx(answer.rationalizable_set("a").values_within(2 * entry["regret"]))
+    assert set(answer.summary()["ranges"]) == {"plausible", "interval"}
+
+
 def test_contexts_explain_negative_regret():
     is_dear = np.arange(1000) % 2
     log = duel(np.where(is_dear, 0.7, 0.5), EVEN + 0.4 * is_dear, context=is_dear)
@@ -128,6 +142,23 @@ def test_every_kind_of_table_and_order_of_rows_gives_the_same_answer(tmp_path):
     renamed = log.rename({"bid": "price", "bidder": "line", "auction": "Lot No."})
     names = {"bid": "price", "bidder": "line", "auction": "lot no"}
     assert bidders(renamed, "gsp", click_rates=[1, 0.5], columns=names) == expected
+
+
+@pytest.mark.parametrize("label", [lambda n: n - 7, lambda n: n * 10**12, lambda n: n / 2, lambda n: f"lot {n}"])
+@pytest.mark.parametrize("timed", [False, True])
+def test_scattered_rows_are_gathered_into_auctions_in_order(label, timed):
+    numbers = [3, 1, 2, 1, 3, 2]
+    log = pl.DataFrame({"auction": list(map(label, numbers)), "bidder": list("aaabbb"), "bid": numbers})
+    rows = hr.infer(log.with_columns(time=pl.col("bid") % 2) if timed else log, "vcg").log.rows
+    is_text = isinstance(label(1), str)
+    expected = ([2, 3, 1] if is_text else [2, 1, 3]) if timed else [3, 1, 2] if is_text else [1, 2, 3]
+    assert (rows.frame["bid"].to_list(), rows.starts.tolist()) == (np.repeat(expected, 2).tolist(), [0, 2, 4, 6])
+
+
+@pytest.mark.parametrize("twin", ["ZOË", "Zoe\u0308"])
+def test_names_that_look_alike_are_pointed_out(twin):
+    log = pl.DataFrame({"auction": [1, 1], "bidder": ["Zoë", twin], "bid": [1, 2]})
+    assert twin in hr.infer(log, "vcg").summary()["notes"][0]
 
 
 def test_a_spreadsheets_log_reads_like_a_clean_one(tmp_path):

@@ -63,10 +63,62 @@ def test_bidders_who_sit_out_leave_the_optimum_to_the_others():
     assert hr.simulate(game, "hedge", rounds=8000).summary()["optimum"] == pytest.approx(0.625, abs=0.01)
 
 
-@pytest.mark.parametrize(("rule", "most"), [("gsp", 0.02), ("gfp", 0.04)])
-def test_hedge_bidders_values_are_recovered(rule, most):
-    answers = [inferred_from(ad_market(rule, "hedge", seed), bootstrap=0) for seed in range(3)]
+@pytest.mark.parametrize(
+    ("learner", "rule", "most"), [("hedge", "gsp", 0.02), ("hedge", "gfp", 0.04), ("exp3", "gfp", 0.04)]
+)
+def test_learners_values_are_recovered(learner, rule, most):
+    answers = [inferred_from(ad_market(rule, learner, seed), bootstrap=0) for seed in range(3)]
     assert np.median(list(map(relative_errors, answers))) < most
+
+
+def test_bidders_who_settle_on_a_step_get_values_that_allow_for_it():
+    answer = inferred_from(ad_market("gsp", "default", 100, overbidding=False), bootstrap=0)
+    assert all(entry["plausible"][0] < entry["true_value"] < entry["plausible"][1] for entry in answer.bidders)
+    game, highest = answer.scenario()["game"], answer.log.column("bid").reshape(-1, 6).max(axis=0)
+    assert not game["overbidding"]
+    assert (game["values"] >= highest).all()
+
+
+def test_one_large_bidder_leaves_the_others_a_fine_grid_and_their_caution():
+    market = ad_market("gsp", "hedge", 1, overbidding=False, rounds=5000)
+    market["game"] |= {"bids": {"count": 801, "high": 16}, "values": [16, 1, 0.8, 0.7, 0.5, 0.4]}
+    answer = inferred_from(market, bootstrap=0)
+    game = hr.load_game(answer.scenario()["game"])
+    assert np.diff(game.grid[game.grid < 1]).max() < 0.06
+    assert (answer.bidders[0]["status"], game.overbidding) == ("always-wins", False)
+
+
+def test_bidders_who_seldom_take_part_get_enough_rounds_to_learn():
+    random, auctions = np.random.default_rng(0), np.repeat(np.arange(20_000), 2)
+    bidders = (random.integers(100, size=(20_000, 1)) + np.array([0, 100])).ravel()
+    log = pl.DataFrame({"auction": auctions, "bidder": bidders, "bid": random.uniform(0.5, 1, 40_000)})
+    assert hr.infer(log, "first-price", bootstrap=0).scenario()["rounds"] == 20_000
+
+
+@pytest.mark.parametrize(
+    ("column", "cells", "lacking"),
+    [
+        ("context", np.arange(200) // 100, "contexts"),
+        ("context", np.arange(200) % 2, None),
+        ("budget", np.full(200, 40.0), "budgets"),
+        ("budget", np.full(200, 400.0), None),
+        ("pacing_multiplier", np.full(200, 0.5), "budgets"),
+        ("limit", np.full(200, 0.9), "limits"),
+    ],
+)
+def test_a_forecast_without_what_shaped_the_bids_must_be_asked_for(column, cells, lacking):
+    rows = {"auction": np.arange(200) // 2, "bidder": ["a", "b"] * 100, "bid": np.random.default_rng(0).random(200)}
+    answer = hr.infer(pl.DataFrame(rows | {column: cells}), "first-price", bootstrap=0)
+    options = {"rule": "vcg", "learners": "hedge", "turnover": 0, "calibrate": False}
+    short = {"rounds": 20, "warmup": 0}
+    if lacking:
+        with pytest.raises(hr.InputError, match=f"depend on {lacking}.*--simplify"):
+            hr.what_if(answer, **options, changes=short)
+    forecast = hr.what_if(answer, **options, changes=short, simplify=bool(lacking))
+    assert forecast.summary()["left_out"] == [lacking] * bool(lacking)
+    if lacking == "budgets":
+        budgets = {"game.budgets": 4, "game.period": 10}
+        assert hr.what_if(answer, **options, changes=short | budgets).summary()["left_out"] == []
 
 
 def test_the_fitted_market_has_the_logs_scores_attendance_and_turnover(tmp_path):
@@ -107,7 +159,9 @@ def test_calibration_removes_the_bias_that_exploring_bidders_leave():
     options = {"rule": "gfp", "learners": explorer, "turnover": 0}
     shift = hr.what_if(answer, **options, changes={"runs": 2}).summary()["baselines"][0]["value_correction"]
     assert abs(fitted * (1 + shift) - truth) < 0.5 * (fitted - truth)
-    assert not hr.what_if(answer, **options, changes={"runs": 2, "game.values": [1] * 6}).summary()["calibrated"]
+    edited = hr.what_if(answer, **options, changes={"runs": 2, "game.values": [1] * 6}).summary()
+    assert not edited["calibrated"]
+    assert any("not corrected" in note for note in edited["notes"])
 
 
 def test_frozen_bids_are_replayed_under_a_new_rule_and_reserve():

@@ -80,7 +80,7 @@ def infer(
     rationality
         For quantal regret, in units of one over money per auction.
     bootstrap
-        Resamples for the 95% intervals; 200 by default, or none beyond 200,000 rows.
+        Resamples for the 95% intervals, which the table then shows too. 200 by default, or none beyond 200,000 rows.
     seed
         For the resamples.
     out
@@ -129,6 +129,7 @@ def what_if(
     turnover: list[float] | None = None,
     newcomers: list[str] | None = None,
     calibrate: Annotated[bool, Parameter(negative="--no-calibrate")] = True,
+    simplify: bool = False,
     common: Threaded = DEFAULTS,
 ) -> None:
     """Forecast revenue and welfare under other auction rules, once bidders have learned them.
@@ -151,6 +152,8 @@ def what_if(
         Whether they start `fresh` or `copy` an incumbent; both by default.
     calibrate
         Correct the fitted values for the bias that each learner would have left in them.
+    simplify
+        Forecast even though the fitted market lacks the log's contexts, limits on bids or tight budgets.
     """
     with common.guarding(scenario):
         answer = hedgerow.what_if(
@@ -162,6 +165,7 @@ def what_if(
             turnover=turnover,
             newcomers=newcomers,
             calibrate=calibrate,
+            simplify=simplify,
             changes=common.changes,
             threads=common.threads,
             progress=True,

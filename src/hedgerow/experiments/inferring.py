@@ -9,8 +9,9 @@ from typing import Any
 from hedgerow.errors import InputError
 from hedgerow.formats.files import replacing
 from hedgerow.formats.flows import inert
-from hedgerow.inference.answer import Estimates, estimate_values
-from hedgerow.inference.market import caveats, fit_market
+from hedgerow.inference.answer import RANGES, Estimates, estimate_values
+from hedgerow.inference.market import fit_market
+from hedgerow.inference.omissions import caveats
 from hedgerow.inference.terms import Terms
 from hedgerow.viewed import Viewed
 
@@ -50,9 +51,10 @@ class Inference(Estimates, Viewed):
 
 
 def _flat(entry: dict[str, Any]) -> dict[str, Any]:
-    row = {key: cell for key, cell in entry.items() if key not in ("interval", "windows")}
-    ends = dict(zip(("interval_low", "interval_high"), entry["interval"] or (None, None), strict=True))
-    return row | {"bidder": inert(entry["bidder"]), "flags": " ".join(entry["flags"])} | ends
+    row = {key: cell for key, cell in entry.items() if key not in (*RANGES, "windows")}
+    for key in RANGES:
+        row[f"{key}_low"], row[f"{key}_high"] = entry[key] or (None, None)
+    return row | {"bidder": inert(entry["bidder"]), "flags": " ".join(entry["flags"])}
 
 
 def check_scenario_path(path: Path) -> None:

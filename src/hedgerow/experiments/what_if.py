@@ -16,7 +16,8 @@ from hedgerow.games.auctions.position import PositionAuction, ProcurementAuction
 from hedgerow.games.auctions.pricing import ClickRates, Rule
 from hedgerow.inference.answer import Estimates
 from hedgerow.inference.calibration import calibrated, values_of
-from hedgerow.inference.market import caveats, fit_market, money_unit, working_values
+from hedgerow.inference.market import fit_market, money_unit, working_values
+from hedgerow.inference.omissions import accept_omissions, caveats
 from hedgerow.inference.replay import replay
 from hedgerow.learners import Learner
 from hedgerow.numerics.arrays import Floats
@@ -34,6 +35,7 @@ USUAL_TURNOVER = (0.0, 0.001)
 FITS_WITHIN = {"revenue": 0.05, "welfare": 0.05, "mean_bid": 0.1}
 """How near the log a simulation under the present rules must come to be said to reproduce it."""
 _FEWEST_RUNS = 8
+_MOST_TURNS_LOGGED = 5 * 10**6
 _OUTCOMES = ("revenue", "welfare")
 
 
@@ -128,12 +130,15 @@ def _corrected(cases: list[_Case], base: Scenario, estimates: Estimates) -> list
     return [_Case(label, scenario.with_settings(game=games[label["learner"]])) for label, scenario in cases]
 
 
-def _is_as_fitted(game: Any, estimates: Estimates) -> bool:
-    """Whether the user has left the values and the present rules alone."""
+def _obstacle_to_calibration(base: Scenario, estimates: Estimates) -> str | None:
+    game: Any = base.game
     fitted = load_scenario(fit_market(estimates)).game
-    return all(
-        describe(getattr(game, key)) == describe(getattr(fitted, key, None)) for key in ("values", *game.changeable)
-    )
+    for key in ("values", *game.changeable):
+        if describe(getattr(game, key)) != describe(getattr(fitted, key, None)):
+            return f"the scenario and a fresh fit to the log differ in {key}"
+    if game.seats * min(base.rounds, estimates.facts["auctions"]) > _MOST_TURNS_LOGGED:
+        return f"that needs simulated logs of over {_MOST_TURNS_LOGGED:,} rounds times bidders"
+    return None
 
 
 def _by_run(result: Result) -> dict[str, Floats]:
@@ -207,6 +212,7 @@ def what_if(
     turnover: float | Sequence[float] | None = None,
     newcomers: str | Sequence[str] | None = None,
     calibrate: bool = True,
+    simplify: bool = False,
     changes: Mapping[str, Any] | Iterable[tuple[str, Any]] = (),
     threads: int | None = None,
     progress: bool | None = None,
@@ -216,7 +222,8 @@ def what_if(
     `market` is the answer of `infer`, or an auction's scenario. Each proposal and the present rules are simulated for
     every combination of `learners`, `turnover` and `newcomers` ("fresh" or "copy"). `changes` sets the scenario's
     dotted keys, such as `rounds` and `runs`. With `calibrate`, fitted values are first corrected for the bias that
-    each learner would have left in them.
+    each learner would have left in them. A log with contexts, limits on bids or tight budgets is refused, since the
+    fitted market has none; `simplify` forecasts for that simpler market.
     """
     assumed = {"learners": learners, "turnover": turnover, "newcomers": newcomers}
     question = _Question(rule=rule, reserve=reserve, click_rates=click_rates, threads=threads, **assumed)
@@ -226,11 +233,15 @@ def what_if(
         raise InputError("events: they would change the rules that are being compared; leave them out")
     base = base.with_settings(runs=base.runs if base.runs > 1 else _FEWEST_RUNS, measure=[])
     game: Any = base.game
+    left_out = accept_omissions(estimates, game, simplify) if estimates else []
     cases = _cases(base, question)
     for case in cases:
         for scenario in case.under(proposals):
             Blueprint(scenario)
-    calibrate = calibrate and estimates is not None and _is_as_fitted(game, estimates)
+    notes = [*estimates.facts["notes"], *caveats(estimates)] if estimates else []
+    if calibrate and estimates and (obstacle := _obstacle_to_calibration(base, estimates)):
+        calibrate, notes = False, [*notes, f"The values are not corrected for each learner's bias, since {obstacle}."]
+    calibrate = calibrate and estimates is not None
     with progress_bar(progress) as bar:
         bar.expect(len(cases) * (1 + len(proposals)) * base.rounds * base.runs)
         cases = _corrected(cases, base, estimates) if calibrate and estimates else cases
@@ -255,12 +266,13 @@ def what_if(
         fitting = _ranges([forecast for forecast in forecasts if forecast["fits"]])
         answers.append({"change": describe(proposal), **_ranges(forecasts), "fitting": fitting})
         answers[-1] |= {"frozen": replayed, "forecasts": forecasts}
-    notes = [*estimates.facts["notes"], *caveats(estimates)] if estimates else []
+    if logged:
+        notes.append("The standard errors take the fitted values as exact.")
     if logged and not any(baseline["fits"] for baseline in baselines):
         notes.append("No simulation reproduces the log under its own rules, so these forecasts are weak evidence.")
     scope = {key: getattr(base, key) for key in ("title", "rounds", "warmup", "runs", "seed")}
     present = {"kind": game.name, "rule": game.rule, "reserve": game.reserve, "fits_within": FITS_WITHIN}
-    present["calibrated"] = calibrate
+    present |= {"calibrated": calibrate, "left_out": left_out}
     return Forecast({"proposals": answers, "log": logged, "baselines": baselines, "notes": notes} | present | scope)
 
 

@@ -2,6 +2,7 @@
 
 import copy
 import os
+import unicodedata
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,11 @@ from hedgerow.numerics.arrays import Flags, SmallInts
 _USUAL_RESAMPLES, _BOOTSTRAP_UP_TO = 200, 200_000
 _MOST_LINES = 1000
 _BY_WINDOW = ("value", "low", "high", "regret", "multiplicative_regret", "status", "auctions", "mean_bid")
+
+RANGES = {
+    "interval": "covers chance in the log at 95%, and not bidders' lasting mistakes, so it often misses the true value",
+    "plausible": "holds the values that need at most twice the least regret, and is no confidence interval",
+}
 
 
 @dataclass(repr=False)
@@ -84,6 +90,14 @@ def _add_truth(log: Log, bidders: list[dict[str, Any]]) -> float | None:
     return float(np.median([abs(entry["value"] / entry["true_value"] - 1) for entry in known])) if known else None
 
 
+def _near_twins(names: list[str]) -> str | None:
+    seen: dict[str, str] = {}
+    for name in names:
+        if (first := seen.setdefault(unicodedata.normalize("NFKC", name).casefold(), name)) != name:
+            return f"{first!r} and {name!r}"
+    return None
+
+
 def estimate_values(source: Any, terms: Terms) -> Estimates:
     table = read_bid_log(source, terms.columns, terms.procurement)
     headers, rows = table.headers, tidy(table, terms)
@@ -95,8 +109,8 @@ def estimate_values(source: Any, terms: Terms) -> Estimates:
             f"{checked['mismatches']:,} row(s) disagree with the stated rules. Check the rule, the click rates, the "
             "reserve and the scores, and that slots count from 1, before trusting any value."
         )
-    if len({name.casefold() for name in rows.names}) < len(rows.names):
-        notes.append("Some bidders' names differ only in letter case. They count as different bidders.")
+    if twins := _near_twins(rows.names):
+        notes.append(f"Names that differ only in case or in how letters are encoded count as two bidders: {twins}.")
     if has_no_losers(log):
         notes.append("No auction has a loser. If the log leaves out losing bids, these estimates are wrong.")
     usual = _USUAL_RESAMPLES * (len(rows.frame) <= _BOOTSTRAP_UP_TO)
@@ -114,6 +128,7 @@ def estimate_values(source: Any, terms: Terms) -> Estimates:
         "value_scale": log.scaled_by,
         "median_value": float(np.median(values)) if values else None,
         "bootstrap": resamples,
+        "ranges": dict(RANGES),
         "audit": checked,
         "dropped": {
             fault: {"count": len(lines), "lines": lines[:_MOST_LINES].tolist()} for fault, lines in rows.dropped.items()

@@ -15,9 +15,13 @@ from hedgerow.numerics.arrays import Floats, Ints
 from hedgerow.numerics.compile import compiled, inline
 
 SLOPE, WIDTH = range(2)
-LOW, HIGH, REGRET, RATIO, RATIO_LOW, RATIO_HIGH, QUANTAL, REACH, OUTSIDE = range(9)
-"""Columns of an estimate. `RATIO` is multiplicative regret, and `REACH` the most clicks that a constant bid gets."""
+LOW, HIGH, REGRET, RATIO, RATIO_LOW, RATIO_HIGH, QUANTAL, FORGONE, NEAR_LOW, NEAR_HIGH, OUTSIDE = range(11)
+"""Columns of an estimate. `RATIO` is multiplicative regret, and `FORGONE` the share of the most clicks to be
+had that the bidder went without, or just some share above `FEW_CLICKS`.
+From `NEAR_LOW` to `NEAR_HIGH`, regret is at most its least plus the size of that."""
 ROUNDING = 1e-9
+FEW_CLICKS = 0.05
+_CLEAR_RISE = 1e-4
 
 
 @compiled
@@ -37,14 +41,6 @@ def pool_edges(corners: Floats, groups: Ints, bidders: Ints) -> tuple[Floats, In
 
 
 @inline
-def _best_utility(edges: Floats, value: float) -> float:
-    best = 0.0
-    for edge in range(len(edges)):
-        best += edges[edge, WIDTH] * max(value - edges[edge, SLOPE], 0.0)
-    return best
-
-
-@inline
 def _additive(edges: Floats, won: float, paid: float, lowest: float, highest: float, out: Floats) -> None:
     """Regret falls while the best bid gets fewer clicks than the logged ones did, and rises once it gets more."""
     low, high, reach, slack = np.inf, np.inf, 0.0, ROUNDING * won
@@ -54,14 +50,37 @@ def _additive(edges: Floats, won: float, paid: float, lowest: float, highest: fl
             low = min(low, edges[edge, SLOPE])
         if reach > won + slack:
             high = min(high, edges[edge, SLOPE])
+            if reach - won > FEW_CLICKS * reach:
+                break
     low = low if won > 0.0 else -np.inf
-    out[REACH], out[OUTSIDE] = reach, low > highest or high < lowest
+    out[FORGONE], out[OUTSIDE] = 1.0 - won / reach if reach else 1.0, low > highest or high < lowest
     out[LOW], out[HIGH] = min(max(low, lowest), highest), min(max(high, lowest), highest)
     if out[LOW] == np.inf:
         out[LOW], out[REGRET] = max(edges[len(edges) - 1, SLOPE], lowest) if len(edges) else lowest, -np.inf
-    else:
-        regret = _best_utility(edges, out[LOW]) - (out[LOW] * won - paid)
-        out[REGRET] = regret if abs(regret) > ROUNDING * (paid + out[LOW] * won) else 0.0
+        return
+    value, best = out[LOW], 0.0
+    for edge in range(len(edges)):
+        if edges[edge, SLOPE] >= value:
+            break
+        best += edges[edge, WIDTH] * (value - edges[edge, SLOPE])
+    regret = best - (value * won - paid)
+    out[REGRET] = regret if abs(regret) > ROUNDING * (paid + value * won) else 0.0
+
+
+@inline
+def _near(edges: Floats, won: float, paid: float, out: Floats) -> None:
+    """Against each corner of the hull regret is a line in the value, which bounds it from below or from above."""
+    rise, room = -won, out[REGRET] + abs(out[REGRET]) - paid
+    low, high = room / rise if won > 0.0 else -np.inf, np.inf
+    for edge in range(len(edges)):
+        if edges[edge, SLOPE] > high:
+            break
+        rise, room = rise + edges[edge, WIDTH], room + edges[edge, WIDTH] * edges[edge, SLOPE]
+        if rise > ROUNDING * won:
+            high = min(high, room / rise)
+        elif rise < -ROUNDING * won and edges[edge, SLOPE] < low:
+            low = max(low, room / rise)
+    out[NEAR_LOW], out[NEAR_HIGH] = min(low, out[LOW]), max(high, out[HIGH])
 
 
 @inline
@@ -74,7 +93,7 @@ def _consider(value: float, ratio: float, out: Floats) -> None:
 
 @inline
 def _multiplicative(edges: Floats, won: float, paid: float, lowest: float, highest: float, out: Floats) -> None:
-    """Regret over U(v) is monotone between slopes, so its least is at a slope or at an end."""
+    """Regret over U(v) is monotone between slopes, so its least is at a slope or at an end. It has only one dip."""
     out[RATIO], out[RATIO_LOW], out[RATIO_HIGH] = np.inf, np.nan, np.nan
     clicks = cost = 0.0
     for edge in range(len(edges)):
@@ -85,6 +104,8 @@ def _multiplicative(edges: Floats, won: float, paid: float, lowest: float, highe
             best, earned = left * clicks - cost, left * won - paid
             if best > ROUNDING * cost:
                 _consider(left, 1.0 - earned / best, out)
+                if earned > 0.0 and best - earned > (out[RATIO] + _CLEAR_RISE) * best + ROUNDING * cost:
+                    return
             elif earned >= -ROUNDING * paid:
                 # The limit where U(v) vanishes.
                 _consider(left, -np.inf if earned > ROUNDING * paid else 1.0 - won / clicks, out)
@@ -126,9 +147,11 @@ def _estimate(
         weight, won, paid = earned[bidder, WEIGHT], earned[bidder, CLICKS], earned[bidder, COST]
         _additive(own, won, paid, lowest, highest, row)
         _multiplicative(own, won, paid, lowest, highest, row)
-        if rationality and row[REGRET] > -np.inf:
-            row[QUANTAL] = _quantal(own, won, paid, lowest, highest, rationality / weight, row[REGRET])
-        row[REGRET], row[REACH] = row[REGRET] / weight, row[REACH] / weight
+        if row[REGRET] > -np.inf:
+            _near(own, won, paid, row)
+            if rationality:
+                row[QUANTAL] = _quantal(own, won, paid, lowest, highest, rationality / weight, row[REGRET])
+        row[REGRET] /= weight
 
 
 def estimate(edges: Floats, starts: Ints, earned: Floats, span: tuple[float, float], rationality: float) -> Floats:

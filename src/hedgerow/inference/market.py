@@ -5,11 +5,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hedgerow.inference.answer import Estimates
-from hedgerow.inference.book import ON_TICK, Log
+from hedgerow.inference.book import Log
+from hedgerow.inference.grids import fit_grid, short, size_of, step_of
 from hedgerow.numerics.arrays import Floats, Ints
 
-_USUAL_BIDS, _MOST_BIDS, _QUANTILES = 41, 151, 200
+_QUANTILES = 200
 _FEWEST_ROUNDS, _WORK_PER_RUN, _RUNS = 2000, 10**7, 8
+_FEWEST_TURNS, _MOST_TURNS_PER_RUN = 300, 3 * 10**7
 _GAPS_TO_BE_GONE = 10
 _MOST_CHAINED = 200
 # Bidders are taken to overbid if this share of bids is this far over the value, or if most bidders ever bid that far.
@@ -29,10 +31,6 @@ def working_values(estimates: Estimates) -> Floats:
 def money_unit(log: Log) -> float:
     """A fitted market holds every auction at the mean value scale."""
     return float(log.by_auction(log.book.scales).mean())
-
-
-def _short(numbers: Any) -> Any:
-    return np.vectorize(lambda number: float(f"{number:.6g}"))(numbers).tolist()
 
 
 def _quantiles(numbers: Floats, weights: Any, count: int) -> Floats:
@@ -91,62 +89,45 @@ def _fit_draws(log: Log, numbers: Floats, seats: Ints | None, key: str, factors_
     levels = np.bincount(owners, numbers) / counts
     noise = numbers / np.maximum(levels, 1e-300)[owners]
     if seats is not None and np.allclose(numbers, levels[owners]):
-        return {key: _short(levels)}
+        return {key: short(levels)}
     if seats is None and (numbers - levels[owners]).var() < 0.5 * numbers.var():
-        return {key: {"choice": _short(_quantiles(levels, counts, _QUANTILES))}}
+        return {key: {"choice": short(_quantiles(levels, counts, _QUANTILES))}}
     # Finer in the tails, since learners tune themselves by the extremes.
     tail = 0.5 ** np.arange(1, np.log2(max(len(numbers) / _QUANTILES, 1))) / _QUANTILES
     edges = np.sort(np.concatenate([np.linspace(0, 1, _QUANTILES + 1), tail, 1 - tail]))
     points = np.quantile(numbers if seats is None else noise, (edges[1:] + edges[:-1]) / 2)
-    drawn = {"choice": _short(points), "weights": _short(np.diff(edges) * _QUANTILES), "redraw": True}
-    return {key: drawn} | ({} if seats is None else {factors_key: _short(levels)})
+    drawn = {"choice": short(points), "weights": short(np.diff(edges) * _QUANTILES), "redraw": True}
+    return {key: drawn} | ({} if seats is None else {factors_key: short(levels)})
 
 
-def _fit_grid(log: Log, bids: Floats, values: Floats, reserve: float) -> dict[str, Any]:
-    """The log's own steps if it has few, and wide enough for every value, since another rule may draw bids there."""
-    levels = np.unique(bids)
-    least, most = np.quantile(bids, [0.02, 0.999]) if len(levels) > _MOST_BIDS else levels[[0, -1]]
-    least = min(least, np.quantile(values[log.column("bidder")], 0.02))
-    low, high = (min(least, 0.9 * reserve), reserve) if log.mirror else (0.0, max(most, values.max()))
-    step = log.terms.tick or _short(np.diff(levels).min() if len(levels) > 1 else 0.0)
-    if step and 10 <= (high - low) / step < _MOST_BIDS and np.abs(levels / step - np.round(levels / step)).max() < 1e-3:
-        ends = np.floor(low / step + ON_TICK), np.ceil(high / step - ON_TICK)
-        return {"step": step, "low": _short(ends[0] * step), "high": _short(ends[1] * step)}
-    return {"count": _USUAL_BIDS, "low": _short(low), "high": _short(high or 1.0)}
+def _raised_to_caps(log: Log, bids: Floats, step: float, values: Floats) -> Floats:
+    """A bidder who stops at a ceiling of its own, a little above its estimate, is stopping at its value.
 
-
-def _raised_to_caps(log: Log, bids: Floats, values: Floats) -> Floats:
-    """A bidder whose bids pile up at a ceiling of its own, a little above its estimate, is stopping at its value."""
+    Where its bids pile up there, the value is anywhere short of the next step. Where they do not, the estimate is
+    good to half a step, and a ceiling within that reach rules out the values below it. Each range gives its middle.
+    """
     bidders, tops = log.column("bidder"), np.zeros(len(values))
     np.maximum.at(tops, bidders, bids)
     if log.mirror or (tops[bidders] == tops.max()).mean() > 0.5:
         return values
     piles_up = np.bincount(bidders, bids == tops[bidders]) >= np.maximum(_PILE * np.bincount(bidders), _FEWEST_IN_PILE)
-    return np.where(piles_up & (tops > values) & (tops <= (1 + 2 * _FAR) * values), tops, values)
+    most = np.where(piles_up, tops + np.minimum(step, _FAR * tops), values + step / 2)
+    return np.where((values < tops) & (tops <= np.minimum(most, (1 + 2 * _FAR) * values)), (tops + most) / 2, values)
 
 
-def caveats(estimates: Estimates) -> list[str]:
-    """What the log has and the fitted market lacks."""
-    log, found = estimates.log, []
-    doubtful = [entry for entry in estimates.bidders if entry["status"] not in ("identified", "wide-bounds")]
-    if doubtful:
-        share = sum(entry["payment"] * entry["auctions"] for entry in doubtful)
-        share /= sum(entry["payment"] * entry["auctions"] for entry in estimates.bidders) or 1.0
-        found.append(
-            f"{len(doubtful):,} bidder(s), with {share:.0%} of the revenue, have only a bound or a doubtful value."
-        )
-    reserves = log.book.reserves / log.by_auction(log.book.scales)
-    lacking = {
-        "changes of reserve (it has the mean)": np.ptp(reserves) > 1e-9 * reserves.max(),
-        "value scales (it has the mean)": log.scaled_by,
-        "contexts": log.has("context"),
-        "limits on bids": log.has("limit"),
-        "budgets": log.has("budget") or log.has("pacing_multiplier") or log.rows.throttled,
-        "weights": log.has("weight"),
-    }
-    if names := [name for name, holds in lacking.items() if holds]:
-        found.append(f"The fitted market leaves out the log's {', '.join(names)}.")
-    return found
+def _overbids(estimates: Estimates, bids: Floats, values: Floats) -> bool:
+    """Judged on the bidders whose values are known, since a stand-in value lies among the bidder's own bids."""
+    log = estimates.log
+    bidders, known = log.column("bidder"), np.array([entry["value"] is not None for entry in estimates.bidders])
+    own, counts = values[bidders], np.bincount(bidders) * known
+    over = np.bincount(bidders, (own - bids if log.mirror else bids - own) > _FAR * own) * known
+    return bool(over.sum() > _OFTEN * counts.sum() or counts[over > 0].sum() > 0.5 * counts.sum())
+
+
+def _rounds(auctions: int, seats: int, bids: float, attendance: float) -> int:
+    """The log's length where that is quick to play, and otherwise enough for bidders who seldom take part to learn."""
+    to_learn = min(_FEWEST_TURNS / attendance, _MOST_TURNS_PER_RUN / seats)
+    return int(max(min(auctions, max(_WORK_PER_RUN / (seats * bids), to_learn)), _FEWEST_ROUNDS))
 
 
 def fit_market(estimates: Estimates) -> dict[str, Any]:
@@ -154,30 +135,27 @@ def fit_market(estimates: Estimates) -> dict[str, Any]:
     log, terms, book = estimates.log, estimates.log.terms, estimates.log.book
     unit, total, stays = money_unit(log), len(book.entered), _stays(log)
     values, bids = np.maximum(working_values(estimates), 0.0) * unit, log.column("bid") / book.scales * unit
-    values = _raised_to_caps(log, bids, values)
-    reserve = _short(float(log.shown(book.reserves / log.by_auction(book.scales)).mean()) * unit)
-    seats, lengths, own = _seats(stays, values, total), stays.end - stays.first, values[log.column("bidder")]
+    step = terms.tick or step_of(bids)
+    values = _raised_to_caps(log, bids, step, values)
+    reserve = short(float(log.shown(book.reserves / log.by_auction(book.scales)).mean()) * unit)
+    seats, lengths = _seats(stays, values, total), stays.end - stays.first
     ranks = log.has("score") or log.has("quality") or terms.rates.tolist() != [1.0]
     kind = "procurement" if terms.procurement else "position" if ranks else "single-item"
     game: dict[str, Any] = {"kind": f"{kind}-auction", "rule": terms.rule, "reserve": reserve}
     game |= {"click_rates": terms.rates.tolist()} if ranks else {}
     if seats is None:
         size = max(round(lengths.sum() / total), 1)
-        game |= {"size": size, "values": {"choice": _short(_quantiles(values, stays.bids, _QUANTILES))}}
+        game |= {"size": size, "values": {"choice": short(_quantiles(values, stays.bids, _QUANTILES))}}
         attendance = np.minimum(len(bids) / (size * total), 1.0)
     else:
-        game["values"] = _short(_medians(values, stays.bids, seats))
+        game["values"] = short(_medians(values, stays.bids, seats))
         attendance = np.bincount(seats, stays.bids) / total
-    game["bids"] = _fit_grid(log, bids, values, reserve)
-    overbids = (own - bids if terms.procurement else bids - own) > _FAR * own
-    ever = np.bincount(log.column("bidder"), overbids) > 0
-    game["overbidding"] = bool(overbids.mean() > _OFTEN or np.average(ever, weights=stays.bids) >= 0.5)
-    game |= {"participation": _short(attendance)} if attendance.min() < 0.999 else {}
+    game["bids"], game["overbidding"] = fit_grid(log, bids, step, values, reserve), _overbids(estimates, bids, values)
+    game |= {"participation": short(attendance)} if attendance.min() < 0.999 else {}
     for column, key, factors in (("score", "scores", "score_factors"), ("quality", "qualities", "quality_factors")):
         game |= _fit_draws(log, log.column(column), seats, key, factors) if log.has(column) else {}
-    grid = game["bids"]
-    work = game.get("size", len(game["values"])) * (grid.get("count") or (grid["high"] - grid["low"]) / grid["step"])
-    rounds = int(max(min(total, _WORK_PER_RUN / work), _FEWEST_ROUNDS))
+    usual_attendance = np.sum(attendance**2) / np.sum(attendance)
+    rounds = _rounds(total, game.get("size", len(game["values"])), size_of(game["bids"]), usual_attendance)
     return {
         "title": f"The market fitted to {log.rows.place.name}",
         "rounds": rounds,

@@ -22,6 +22,7 @@ def _words(given: Any) -> Any:
 
 class Terms(Settings):
     rule: Annotated[str, BeforeValidator(lambda given: read_rule(given, _RULES))]
+    """gsp, gfp, vcg, first-price or second-price."""
     click_rates: ClickRates | None = None
     """One slot by default, but GSP and GFP need them."""
     reserve: NonNegative | None = None
@@ -31,17 +32,25 @@ class Terms(Settings):
     tick: Positive | None = None
     """Bids can only be multiples of this."""
     columns: dict[str, Annotated[str, BeforeValidator(lambda header: header or "")]] = {}
+    """The log's own header for a column, or "" to ignore that column."""
     drop: Annotated[list[Literal["missing", "repeated"]], BeforeValidator(_words)] = []
+    """Faulty rows to leave out, which are otherwise refused."""
     since: Any = None
+    """Use only auctions from this time on."""
     until: Any = None
+    """Use only auctions before this time."""
     windows: Annotated[Count, Field(le=1000)] = 1
+    """Also estimate in this many stretches of time."""
     value_range: tuple[NonNegative, Positive] | None = None
+    """The lowest and highest value to consider."""
     estimator: Literal["additive", "multiplicative", "quantal"] = "additive"
+    """Which estimate is the value."""
     rationality: Positive | None = None
     """Quantal regret weighs each value by exp(-rationality * regret), where regret is money per auction."""
     bootstrap: Annotated[Index, Field(le=100_000)] | None = None
     """The number of resamples. By default 200 for a log of up to 200,000 rows, and none for a longer one."""
     seed: Index = 0
+    """For the resamples."""
 
     @pydantic.model_validator(mode="after")
     def _check(self) -> Self:

@@ -64,8 +64,8 @@ def _overview(answer: Estimates) -> Table:
 def _bidders(answer: Estimates) -> Table:
     shown, facts = plots.busiest(answer, _MOST_LISTED), answer.facts
     cells: dict[str, Any] = {"bidder": lambda entry: entry["bidder"], plots.noun(answer): _value}
-    if facts["bootstrap"]:
-        cells["95% interval"] = lambda entry: _between(*entry["interval"]) if entry["interval"] else ""
+    ranges = ["plausible", *["interval"] * bool(answer.log.terms.bootstrap)]
+    cells |= {key: lambda entry, key=key: _between(*entry[key]) if entry[key] else "" for key in ranges}
     if answer.log.terms.rationality and facts["estimator"] != "quantal":
         cells["quantal"] = lambda entry: _short(entry["quantal_value"])
     if "median_error" in facts:
@@ -73,8 +73,7 @@ def _bidders(answer: Estimates) -> Table:
     cells |= {"mean bid": lambda entry: _short(entry["mean_bid"]), "regret": _ratio}
     cells |= {"bids": lambda entry: f"{entry['auctions']:,}", "status": lambda entry: entry["status"]}
     note = "Regret is the smallest multiplicative one."
-    if facts["bootstrap"]:
-        note += " The intervals cover chance in the log, and not bidders' lasting mistakes."
+    note += "".join(f' The column "{key}" {facts["ranges"][key]}.' for key in ranges)
     if len(shown) < len(answer.bidders):
         note += f" These {len(shown)} bid most often; --out and --json give all {len(answer.bidders):,}."
     return Table("Bidders", [[cell(entry) for cell in cells.values()] for entry in shown], list(cells), note)
@@ -125,7 +124,7 @@ def blocks(answer: Estimates) -> Iterator[Block]:
     note += f" These {len(shown)} bid most often." if len(shown) < len(answer.bidders) else ""
     height = 0.4 + 1.55 * -(-len(shown) // plots.columns_for(len(shown)))
     yield Plot("Rationalizable sets", functools.partial(plots.draw_sets, answer, shown), note, max(height, 2.8))
-    note = f"Bars are 95% intervals, where there are any. An arrowhead marks a {noun} that is bounded on one side only."
+    note = f"Bars are the plausible ranges. An arrowhead marks a {noun} that is bounded on one side only."
     yield Plot(f"Bid against {noun}", functools.partial(plots.draw_bids, answer), note)
     if len(plots.ratios(answer)):
         note = "Near 0, a bidder did as well as the best constant bid. Below 0 it did better, by reacting to something."

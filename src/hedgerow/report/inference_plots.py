@@ -91,8 +91,8 @@ def draw_bids(answer: Estimates, figure: Any) -> None:
         axes.plot(*np.transpose(points), marker, color=colour, markersize=4.5, alpha=0.8, label=label)
     limits = axes.get_xlim()
     for entry in busiest(answer, _MOST_BARS):
-        if entry["interval"] and None not in entry["interval"]:
-            axes.plot(entry["interval"], [entry["mean_bid"]] * 2, color="C0", linewidth=0.8, alpha=0.4, zorder=0)
+        if entry["value"] is not None and entry["plausible"] and None not in entry["plausible"]:
+            axes.plot(entry["plausible"], [entry["mean_bid"]] * 2, color="C0", linewidth=0.8, alpha=0.4, zorder=0)
     heights = axes.get_ylim()
     ends = min(limits[0], heights[0]), max(limits[1], heights[1])
     axes.plot(ends, ends, color="0.6", linewidth=0.8, linestyle="--", label=f"bid = {noun(answer)}")

@@ -49,7 +49,8 @@ def _headline(facts: Mapping[str, Any], proposal: Mapping[str, Any]) -> Table:
         )
     if proposal["frozen"]:
         rows.append(["Bids stay frozen", *(_percent(proposal["frozen"][key]) for key in _CHANGES)])
-    return Table(f"The change under {_proposed(proposal)}", rows, ["", *_names(facts)])
+    simpler = f", in a market without the log's {' and '.join(facts['left_out'])}" if facts["left_out"] else ""
+    return Table(f"The change under {_proposed(proposal)}{simpler}", rows, ["", *_names(facts)])
 
 
 def _draw(facts: Mapping[str, Any], proposal: Mapping[str, Any], figure: Any) -> None:
@@ -91,7 +92,6 @@ def _detail(facts: Mapping[str, Any], proposal: Mapping[str, Any]) -> Table:
     ]
     note = f"Means over rounds {facts['warmup'] + 1:,} to {facts['rounds']:,} of {facts['runs']} runs, "
     note += "with standard errors."
-    note += " They take the fitted values as exact." if facts["log"] else ""
     header = [*_ASSUMPTIONS, *_names(facts), *(["fits"] if facts["log"] else [])]
     return Table(f"Each assumption under {_proposed(proposal)}", rows, header, note)
 
