@@ -253,6 +253,8 @@ def test_ranges_and_tables_as_values():
         ({"seed": 3}, "sweep.seed: must be a list"),
         ({"seed": []}, "sweep.seed: must be a list"),
         ({"seed": [1, 1]}, "each value once"),
+        ({"seed": [1, 2**70]}, "below 2"),
+        ({"game.trips.a/b->c": [1]}, "without a slash"),
         ({"seed": range(10**12)}, "1,000,000 cells"),
         ({"seed": {"start": 0, "stop": 1, "points": 2, "log": True}}, "positive start"),
     ],

@@ -46,6 +46,11 @@ def test_an_oversized_file_is_not_read(name, limit, tmp_path):
         hr.load_game(tmp_path / name)
 
 
+def test_a_name_that_the_system_refuses_is_an_input_error():
+    with pytest.raises(hr.InputError, match="cannot read it"):
+        hr.load_game("a" * 5000)
+
+
 def test_deep_assignments_are_refused():
     with pytest.raises(hr.InputError, match="50 levels deep"):
         parse_assignment("a=" + "[" * 5000)

@@ -48,7 +48,7 @@ def main(arguments: list[str] | None = None) -> None:
     except cyclopts.CycloptsError as error:
         error.verbose = False
         _fail(error, 2)
-    except InputError as error:
+    except (InputError, OSError) as error:
         _fail(error, 2)
     except MemoryError:
         _fail("out of memory; use fewer players, actions or runs", 2)

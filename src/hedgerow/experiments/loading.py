@@ -9,7 +9,7 @@ from typing import Any
 
 from hedgerow.errors import InputError, choices
 from hedgerow.experiments.catalog import examples
-from hedgerow.formats.files import read_text
+from hedgerow.formats.files import read_text, reading
 from hedgerow.games import Game
 from hedgerow.settings import SettingError, relative_to, under
 from hedgerow.simulation.scenario import Scenario
@@ -59,7 +59,11 @@ def read_source(source: Source) -> tuple[dict[str, Any], Path]:
         return {"game": keys} if "kind" in keys and "game" not in keys else keys, Path()
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"expected a file name, an example's name, a mapping or a game; got {type(source).__name__}")
-    path = Path(source).expanduser()
+    with reading(path := Path(source).expanduser()):
+        return _read_named(source, path)
+
+
+def _read_named(source: str | os.PathLike[str], path: Path) -> tuple[dict[str, Any], Path]:
     example = examples().get(str(source).lower())
     if example is not None and not path.is_file() and not (path.is_dir() and _game_in(path)):
         path = example

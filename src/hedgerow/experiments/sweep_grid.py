@@ -86,6 +86,12 @@ def _text(value: Any) -> str:
 def _labels(axis: Axis) -> list[Any]:
     """Numbers and words stand for themselves, and anything else is written out."""
     kinds = set(map(type, axis.values))
+    # Found now, since netCDF would refuse them only after all the cells had run.
+    if not axis.key or "/" in axis.key:
+        raise SettingError(axis.key, "a swept key must have a name without a slash; sweep the table that holds it")
+    for value in axis.values:
+        if (isinstance(value, str) and "\0" in value) or (isinstance(value, int) and abs(value) >= 2**63):
+            raise SettingError(axis.key, f"needs whole numbers below 2**63 and text without NUL; got {value!r:.60}")
     if kinds <= {int, float} or kinds in ({str}, {bool}):
         if len(set(axis.values)) < len(axis.values) or any(value != value for value in axis.values):
             raise SettingError(axis.key, f"must list each value once, and no nan; got {reprlib.repr(axis.values)}")
