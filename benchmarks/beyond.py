@@ -124,18 +124,22 @@ def search(quick):
 
 
 def replays(quick):
-    print_header("Random games up to 8x8", "Games", "With a gain", "Proved optimal", "Worst shortfall against Hedge")
-    for family, opposition in FAMILIES.items():
-        random, rows = np.random.default_rng(2027), []
+    """Shortfalls are against Hedge, as shares of the range of the leader's payoffs."""
+    shortfalls = "Worst shortfall from the value", "From the value without ties"
+    print_header("Random games up to 8x8", "Games", "With a gain", "Proved optimal", "Resting on a tie", *shortfalls)
+    families = [(f"{family.capitalize()} payoffs", opposition, False) for family, opposition in FAMILIES.items()]
+    for name, opposition, whole in [*families, ("Whole numbers from 0 to 4", 0.0, True)]:
+        random, counts, shortfalls = np.random.default_rng(2027), [], []
         for _ in range(10 if quick else 200):
             payoffs = random_game(random, random.integers(2, 9, 2), opposition)
+            payoffs = np.floor(5 * payoffs) if whole else payoffs
             found = hr.exploit(hr.games.Matrix(payoffs=payoffs)).summary()
             assert found["stackelberg"] <= found["value"] <= found["upper_bound"]
-            shortfall = abs(found["value"] - found["replay"]) / np.ptp(payoffs[0])
-            rows.append([found["value"] > found["stackelberg"], found["value_is"] == "optimal", shortfall])
-        gains, proofs, shortfalls = np.transpose(rows)
-        counts = len(rows), int(gains.sum()), int(proofs.sum())
-        print_row(f"{family.capitalize()} payoffs", *counts, f"{shortfalls.max():.1%} of the range")
+            gains, proved = found["value"] > found["stackelberg"], found["value_is"] == "optimal"
+            counts.append([1, gains, proved, found["rests_on_tie"]])
+            span = np.ptp(payoffs[0]) or 1
+            shortfalls.append([(found[key] - found["replay"]) / span for key in ("value", "without_ties")])
+        print_row(name, *np.sum(counts, axis=0), *(f"{worst:.1%}" for worst in np.max(shortfalls, axis=0)))
 
 
 if __name__ == "__main__":

@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 
 import hedgerow as hr
+from hedgerow.equilibria import concepts
 from hedgerow.equilibria.concepts import solve_concepts
 from hedgerow.experiments.solve_table import TableAnswer
+from hedgerow.numerics.lp import Deadline
 from hedgerow.report import ladder
 from hedgerow.report.page import write_report
 from hedgerow.report.terminal import show
@@ -64,6 +66,31 @@ def test_past_its_limit_the_worst_correlated_equilibrium_is_bounded(monkeypatch,
     assert not partial.keys() & {"worst", "price_of_anarchy"}
     show(TableAnswer("", table.players, table.actions, found))
     assert "worst correlated " in capsys.readouterr().out
+
+
+def test_a_best_equilibrium_outlives_a_worst_that_runs_out_of_time(monkeypatch):
+    payoffs = np.random.default_rng(1).random((2, 60, 60))
+    exact = hr.solve({"kind": "matrix", "payoffs": payoffs}, "coarse_correlated").summary()["coarse_correlated"]
+    monkeypatch.setitem(concepts._SOLVERS, "coarse_correlated", lambda *_: Deadline(0).check())
+    partial = hr.solve({"kind": "matrix", "payoffs": payoffs}).summary()["partial"]
+    assert partial["coarse_correlated"]["best"] == exact["best"] >= partial["correlated"]["best"] - 1e-9
+    low, high = partial["coarse_correlated"]["worst_between"]
+    assert payoffs.sum(axis=0).min() == low < exact["worst"] < high
+
+
+def test_prices_cover_the_pure_equilibria_that_are_not_listed():
+    """Nobody affects its own payoff, so every profile is an equilibrium."""
+    pays = np.broadcast_to(np.arange(1.0, 121), (120, 120))
+    found = hr.solve({"kind": "matrix", "payoffs": [pays, pays.T]}, "nash").summary()["nash"]
+    assert len(found["equilibria"]) < found["pure"]["count"] == 120**2
+    assert (found["pure"]["best"], found["best"], found["price_of_stability"]) == (240, 240, 1)
+
+
+def test_a_market_says_what_it_left_out(capsys):
+    answer = hr.solve({"kind": "bertrand", "size": 5})
+    assert "100,000 payoffs" in answer.summary()["skipped"]["nash"]
+    show(answer)
+    assert "Skipped" in capsys.readouterr().out
 
 
 def test_dominance_brings_a_large_price_war_within_the_limit():

@@ -11,7 +11,7 @@ import numpy as np
 
 from hedgerow.equilibria.correlated import Correlated, correlated_equilibrium
 from hedgerow.equilibria.logit import logit_path
-from hedgerow.equilibria.nash import nash_equilibria
+from hedgerow.equilibria.nash import nash_equilibria, pure_equilibria
 from hedgerow.equilibria.payoffs import ROUNDING, Sense, means_at, sign_of
 from hedgerow.equilibria.smoothness import smoothness
 from hedgerow.equilibria.stackelberg import stackelberg
@@ -73,6 +73,9 @@ class _Problem:
 def _nash(problem: _Problem, deadline: Deadline) -> Data:
     found = nash_equilibria(problem.table.payoffs, deadline=deadline)
     values = means_at(problem.values, found.equilibria).tolist()
+    # A long list is cut short, but the ranges cover every pure equilibrium.
+    pure = problem.values[tuple(pure_equilibria(problem.table.payoffs).T)]
+    pure_ends = [float(pure.min()), float(pure.max())] if len(pure) else []
     data: Data = {
         "equilibria": [[strategy.tolist() for strategy in profile] for profile in found.equilibria],
         "complete": found.complete,
@@ -80,10 +83,9 @@ def _nash(problem: _Problem, deadline: Deadline) -> Data:
         "values": values,
         "gaps": found.gaps.tolist(),
         "gap": float(found.gaps.max()),
-        **problem.spread(values),
+        **problem.spread(values + pure_ends),
+        "pure": {"count": len(pure), **problem.spread(pure_ends)} if len(pure) else {"count": 0},
     }
-    pure = [value for value, profile in zip(values, data["equilibria"], strict=True) if min(map(max, profile)) == 1]
-    data["pure"] = {"count": len(pure), **problem.spread(pure)} if pure else {"count": 0}
     return data if found.complete else data | {"reason": found.reason}
 
 
@@ -109,22 +111,24 @@ def _correlated(problem: _Problem, deadline: Deadline, coarse: bool) -> Data:
     return _ends(problem, *(_end(problem, worst=worst, coarse=coarse, deadline=deadline) for worst in (False, True)))
 
 
-def _salvage_correlated(problem: _Problem, data: Data, deadline: Deadline) -> None:
-    """Add what comes cheaply of the correlated equilibria of a game that is past their limit.
+def _salvage(problem: _Problem, data: Data, name: str, deadline: Deadline) -> None:
+    """Add what comes cheaply of a correlated concept that was skipped.
 
-    The best usually needs few profiles. The worst needs about half of those that dominance leaves.
+    The best equilibrium usually needs few profiles. The worst needs many of those that dominance leaves.
     """
-    best = _end(problem, deadline=deadline)
+    end = functools.partial(_end, problem, coarse=name == "coarse_correlated", deadline=deadline)
+    best = end()
     try:
-        worst = _end(problem, worst=True, most_profiles=_MOST_CORRELATED_BY_DEFAULT, deadline=deadline)
+        data[name] = _ends(problem, best, end(worst=True, most_profiles=_MOST_CORRELATED_BY_DEFAULT))
+        del data["skipped"][name]
     except SolverError:
-        # Every Nash equilibrium is correlated, and every correlated one is coarse.
-        reached = data["nash"]["worst"] if "nash" in data and problem.options.objective is None else best.value
+        # Every Nash equilibrium is correlated, every correlated one is coarse, and none is below the worst profile.
+        given, sign = problem.options.objective, sign_of(problem.sense)
+        floor = sign * float((sign * (problem.values if given is None else given)).min())
+        reached = data["nash"]["worst"] if "nash" in data and given is None else best.value
+        between = sorted([data.get("coarse_correlated", {"worst": floor})["worst"], reached])
         found = {key: value for key, value in _ends(problem, best, best).items() if not re.search("worst|anarchy", key)}
-        data["partial"]["correlated"] = found | {"worst_between": sorted([data["coarse_correlated"]["worst"], reached])}
-    else:
-        data["correlated"] = _ends(problem, best, worst)
-        del data["skipped"]["correlated"]
+        data["partial"][name] = found | {"worst_between": between}
 
 
 def _stackelberg(problem: _Problem, deadline: Deadline) -> Data:
@@ -215,7 +219,8 @@ def solve_concepts(table: PayoffTable, sense: Sense, concepts: Sequence[str] | N
                 raise TooLarge(f"{name}: {limit}; raise time_limit to go on") from None
             skipped[name] = str(limit)
     data |= {"skipped": skipped, "partial": {}}
-    if "correlated" in skipped and "coarse_correlated" in data:
-        with contextlib.suppress(SolverError):
-            _salvage_correlated(problem, data, Deadline(min(seconds, _BRIEF_SECONDS)))
+    for name in ("coarse_correlated", "correlated"):
+        if name in skipped and not obstacle("coarse_correlated", table, named=False):
+            with contextlib.suppress(SolverError):
+                _salvage(problem, data, name, Deadline(min(seconds, _BRIEF_SECONDS)))
     return data

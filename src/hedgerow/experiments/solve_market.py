@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from hedgerow.equilibria.concepts import CONCEPTS
+from hedgerow.equilibria.concepts import CONCEPTS, DEFAULT_CONCEPTS
 from hedgerow.errors import InputError, choices
 from hedgerow.experiments.solve_table import TableAnswer, solve_table
 from hedgerow.games.oligopoly import partitions
@@ -50,9 +50,10 @@ class MarketAnswer(Viewed):
     own: dict[str, Any]
     table: TableAnswer | None
     """The answer for the game as a table of payoffs, or None."""
+    skipped: dict[str, str]
 
     def summary(self) -> dict[str, Any]:
-        return (self.table.summary() if self.table else {}) | self.own
+        return (self.table.summary() if self.table else {"skipped": self.skipped}) | self.own
 
 
 def solve_market(game: Any, concepts: Sequence[str] | None = None, **options: Any) -> MarketAnswer:
@@ -68,4 +69,6 @@ def solve_market(game: Any, concepts: Sequence[str] | None = None, **options: An
         table = solve_table(game, others or None, **options)
     elif options:
         raise InputError(f"{next(iter(options))}: this option does not apply to the concept {name!r}")
-    return MarketAnswer(game, {name: solver(game)} if name in wanted else {}, table)
+    reason = f"the game has over {_MOST_PAYOFFS_BY_DEFAULT:,} payoffs; ask for a concept by name to go further"
+    skipped = dict.fromkeys(DEFAULT_CONCEPTS if concepts is None and table is None else (), reason)
+    return MarketAnswer(game, {name: solver(game)} if name in wanted else {}, table, skipped)

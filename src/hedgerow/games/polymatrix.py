@@ -221,6 +221,7 @@ class Polymatrix(GraphGame):
     name = "polymatrix"
 
     edges: Annotated[list[Edge], Field(min_length=1)]
+    """The two-player games, each with `between` and `payoffs`."""
 
     @functools.cached_property
     def bundles(self) -> list[Bundle]:
@@ -249,7 +250,9 @@ class CyclicMatchingPennies(GraphGame):
     name = "cyclic-matching-pennies"
 
     size: Annotated[Count, Field(ge=2, le=MOST_PLAYERS)] = 3
+    """The number of players in the ring."""
     reward: Annotated[Positive, Field(le=LARGEST)] = 2.0
+    """What tails earns against the predecessor's heads."""
 
     @functools.cached_property
     def bundles(self) -> list[Bundle]:

@@ -74,6 +74,7 @@ class SellerAndBuyer(Game):
     name = "seller-and-buyer"
 
     values: Amounts
+    """What the good may be worth to the buyer; one is drawn each round."""
     shares: Distribution | None = None
     """How often each value is drawn; equally by default."""
     prices: Amounts | None = None

@@ -37,7 +37,8 @@ def _verdict(trajectory: Trajectory) -> Table:
         growth = f"each takes {number(verdict.lap_growth)} times as long as the last"
         rows.append(("Laps", f"each takes {number(verdict.period)}" if verdict.period else growth))
     if trajectory.means is not None:
-        rows.append(("Mean welfare", f"{trajectory.mean_welfare:.7g} up to time {number(trajectory.times[-1])}"))
+        span = f"up to time {number(trajectory.times[-1])}"
+        rows.append(("Mean welfare", f"{trajectory.mean_welfare:.7g}, the sum of the populations' payoffs {span}"))
     return Table("Outcome", rows, note=f"For the verdict, the orbit was followed to time {number(verdict.time)}.")
 
 

@@ -69,6 +69,8 @@ def blocks(answer: Any) -> Iterator[Block]:
         yield _coalitions(answer.own["coalitions"])
     if answer.table:
         yield from view_of(answer.table).blocks(answer.table)
+    elif answer.skipped:
+        yield Table("Skipped", [("The concepts of a table", answer.skipped["nash"])])
 
 
 def _draw(result: Result, name: str, figure: Any) -> None:

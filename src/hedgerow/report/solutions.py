@@ -51,7 +51,7 @@ def _ranges(data: Data) -> Table:
     notes += ["Where either is not positive, the loss is their difference."] * any(
         "note" in found for _, found in kinds
     )
-    notes += ["The worst correlated equilibrium is only bounded."] * bool(data["partial"])
+    notes += ["Where the worst is a range, it is only bounded."] * bool(data["partial"])
     gaps = [found["gap"] for _, found in kinds if "gap" in found]
     notes += [f"No player gains more than {max(gaps):.1g} by leaving any of them."] if gaps else []
     header = ("", "Best", "Worst", "Price of stability", "Price of anarchy")

@@ -97,7 +97,9 @@ class CournotCoalitions(Game):
     size: Annotated[Count, Field(le=MOST_FIRMS_ON_A_PATH)]
     """The number of firms."""
     steps: Count = 60
+    """Quantities run from 0 to 1 in this many equal steps."""
     cost: Annotated[NonNegative, Field(lt=1)] = 0.0
+    """Per unit sold, the same for all firms."""
     partition: Annotated[list[Count], Field(min_length=1)] | None = None
     """The sizes of the first coalitions; by default every firm is alone."""
     every: Annotated[Count, Field(le=10**12)] | None = None

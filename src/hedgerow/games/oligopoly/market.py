@@ -59,6 +59,7 @@ class Market(Game):
     """Firms on a grid of actions. Welfare is their total profit."""
 
     size: Annotated[Count, Field(le=_MOST_FIRMS)] = 2
+    """The number of firms."""
     steps: Annotated[Count, Field(le=_MOST_STEPS)] = 20
     """The grid runs from 0 to its top in this many equal steps."""
     cost: FiniteArray = np.zeros(())

@@ -59,9 +59,13 @@ class Security(Game):
     resources: Count
     """The most targets that one day's patrol covers."""
     defender_covered: FiniteArray
+    """By target, what the defender gets from an attack there when it is covered."""
     defender_uncovered: FiniteArray
+    """By target, what the defender gets from an attack there when it is not covered."""
     attacker_covered: FiniteArray
+    """By target, what the attacker gets from an attack there when it is covered."""
     attacker_uncovered: FiniteArray
+    """By target, what the attacker gets from an attack there when it is not covered."""
     targets: list[str] | None = None
     """Their names."""
     coverage: FiniteArray | None = None
