@@ -11,7 +11,8 @@ from hedgerow.errors import InputError
 from hedgerow.games.base import Setup
 from hedgerow.games.congestion.game import Congestion
 from hedgerow.games.congestion.kernels import Crowd, resources
-from hedgerow.games.congestion.optimum import least_total_cost, marginal_cost, total_cost
+from hedgerow.games.congestion.optimum import least_total_cost
+from hedgerow.games.congestion.polynomials import marginal_cost, total_cost
 from hedgerow.numerics.arrays import Floats, Ints, SmallInts
 from hedgerow.numerics.compile import compiled, inline
 from hedgerow.stability.coupling import Coupled

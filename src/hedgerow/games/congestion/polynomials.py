@@ -1,0 +1,23 @@
+"""What all users of a resource pay together, and what more load adds to that."""
+
+from hedgerow.numerics.arrays import Floats
+from hedgerow.numerics.compile import inline
+
+TOLERANCE = 1e-11
+"""A saving below this share of a cost may be rounding."""
+
+
+@inline
+def total_cost(costs: Floats, resource: int, load: float) -> float:
+    value = 0.0
+    for power in range(costs.shape[1] - 1, -1, -1):
+        value = (value + costs[resource, power]) * load
+    return value
+
+
+@inline
+def marginal_cost(costs: Floats, resource: int, load: float) -> float:
+    value = 0.0
+    for power in range(costs.shape[1] - 1, -1, -1):
+        value = value * load + (power + 1) * costs[resource, power]
+    return value
