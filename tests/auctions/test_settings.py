@@ -131,3 +131,47 @@ def test_a_small_auction_is_a_table_of_its_open_bids():
 def test_smoothness_is_refused_where_it_does_not_hold(more, key):
     with pytest.raises(hr.InputError, match=key):
         Game.read(POSITION | more).smoothness()
+
+
+@pytest.mark.parametrize("values", [[1, 0.73, 0.4], [0, 0], {"uniform": [0.1, 1]}, {"uniform": [0, 1], "count": 11}])
+def test_even_steps_stand_alone_where_they_tell_values_apart(values):
+    size = {"size": 500} if isinstance(values, dict) else {}
+    assert hr.load_game(POSITION | size | {"values": values}).grid == pytest.approx(np.linspace(0, 1, 21))
+
+
+@pytest.mark.parametrize(
+    ("values", "law", "size"),
+    [
+        ({"lognormal": [0, 1.5]}, stats.lognorm(1.5), 2),
+        ({"uniform": [90, 100]}, stats.uniform(90, 10), 5),
+        ({"pareto": 1.5}, stats.pareto(1.5), 3),
+    ],
+)
+def test_the_default_grid_tells_most_bidders_apart(values, law, size):
+    grid = hr.load_game(POSITION | {"values": values, "size": size}).grid
+    assert np.diff(law.cdf(grid)).max() < 0.11
+    assert len(hr.load_game(POSITION | {"values": values, "size": size, "bids": 21}).grid) == 21
+
+
+def test_the_default_grid_reaches_the_winners_of_a_large_market():
+    grid = hr.load_game(POSITION | {"values": {"exponential": 1}, "size": 50_000}).grid
+    assert 0.005 < 50_000 * stats.expon.sf(grid[-1]) < 0.021
+
+
+def test_small_bidders_beside_a_large_one_can_bid():
+    game = POSITION | {"rule": "vcg", "click_rates": [1, 1], "values": [1000, 3, 2]}
+    assert {2, 3} < set(hr.load_game(game).grid)
+    summary = hr.simulate(game, rounds=2000, warmup=1000).summary()
+    assert summary["value"] == pytest.approx(1003, abs=0.2)  # With 0 as their only bid, the two would tie.
+
+
+def test_a_crowd_under_kelly_is_offered_its_small_bids():
+    game = hr.load_game({"kind": "kelly", "size": 400, "values": 1})
+    assert np.abs(game.grid / (399 / 400**2) - 1).min() < 0.1  # What each bids in equilibrium.
+    assert len(game.with_settings(size=10).grid) == 41
+
+
+@pytest.mark.parametrize("values", [{"lognormal": [0, -1]}, {"exponential": 0}, {"lognormal": [800, 1]}])
+def test_familiar_distributions_check_their_parameters(values):
+    with pytest.raises(hr.InputError, match=r"values.*(domain|can exceed)"):
+        hr.load_game(POSITION | DRAWN | {"values": values})

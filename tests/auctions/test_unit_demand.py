@@ -55,19 +55,32 @@ def test_smoothness_holds_for_any_allocation(rule, values, supply, reserve, grid
 
 @given(st.integers(1, 3), st.integers(1, 6), st.booleans(), seeds)
 def test_matching_stays_optimal_as_bidders_change(demand, most_supply, tied, seed):
-    random, size, wants, goods = np.random.default_rng(seed), 30, 4, 9
-    supply = random.integers(1, most_supply + 1, goods)
+    random = np.random.default_rng(seed)
+    supply = random.integers(1, most_supply + 1, 9)
+    follow_changes(random, 30, demand, supply, lambda: random.integers(0, 4, 4) / 10 if tied else random.random(4))
+
+
+@pytest.mark.parametrize(("demand", "whole"), [(1, False), (2, False), (2, True)])
+def test_a_market_with_as_many_units_as_are_wanted_is_matched_exactly(demand, whole):
+    random, supply = np.random.default_rng(demand), np.full(20, 15 * demand)
+    graph = follow_changes(random, 300, demand, supply, lambda: random.integers(1, 999, 4) / (1 if whole else 997))
+    assert (graph.duals % 1 == 0).all() == whole
+
+
+def follow_changes(random, size, demand, supply, draw_values):
+    """Check the matching against a linear program as bidders change."""
+    wants, goods = 4, len(supply)
     graph, types = new_matching(1, size, wants, demand, supply), np.zeros((size, 1, 2 * wants))
     for turnover in (1, 0.03, 0.1, 0.5):
         changed = random.random((size, 1)) < turnover
         for seat in np.flatnonzero(changed):
-            values = random.integers(0, 4, wants) / 10 if tied else random.random(wants)
-            types[seat, 0] = *values, *random.choice(goods, wants, replace=False)
+            types[seat, 0] = *draw_values(), *random.choice(goods, wants, replace=False)
         values, wanted = types[:, 0, :wants].ravel(), types[:, 0, wants:].ravel()
         uses = np.vstack([np.repeat(np.eye(size), wants, axis=1), wanted == np.arange(goods)[:, None]])
         limits = [demand] * size + list(supply)
         assert rematch(graph, 0, types, changed) == pytest.approx(-linprog(-values, uses, limits, bounds=(0, 1)).fun)
         assert (uses @ graph.held[0] <= limits).all()
+    return graph
 
 
 def test_each_set_of_wanted_items_is_equally_likely():

@@ -11,7 +11,7 @@ import xarray as xr
 from pydantic import AliasChoices, Field
 
 from hedgerow.errors import InputError
-from hedgerow.games.auctions.bidders import Auction
+from hedgerow.games.auctions.auction import Auction
 from hedgerow.games.base import Game, Plan, Session, Setup
 from hedgerow.settings import Number, Positive, SettingError, under
 from hedgerow.simulation.observers import Measure, Observer

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from hedgerow.errors import InputError, choices
-from hedgerow.games.auctions.bidders import Auction
+from hedgerow.games.auctions.auction import Auction
 from hedgerow.games.auctions.combinatorial import CombinatorialAuction
 from hedgerow.games.auctions.kelly import Kelly
 from hedgerow.games.auctions.market import Goods

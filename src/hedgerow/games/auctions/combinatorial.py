@@ -140,6 +140,7 @@ class CombinatorialAuction(Goods, Scaled):
     name = "combinatorial-auction"
 
     rule: Annotated[str, BeforeValidator(lambda given: read_rule(given, _RULES))]
+    """One of "first-price" or "second-price" for simultaneous auctions, or "walrasian"."""
     demand: Count | None = None
     """How many goods count: 1 for unit demand. By default all, which makes values additive."""
 
@@ -198,14 +199,14 @@ class CombinatorialAuction(Goods, Scaled):
         data: Any
         if self.is_walrasian:
             data = walrasian.new_walrasian(bidders, self.capacity, self.stock, *optimum)
-            kernels, sales = (walrasian.menu, walrasian.payoffs, walrasian.clear), data.sales
+            menu, payoffs, sales = walrasian.menu, walrasian.payoffs, data.sales
+            clearing = [walrasian.allocate, walrasian.hand_out, walrasian.charge]
         else:
             containing = (np.argsort(self.members.ravel(), kind="stable") // self.capacity).reshape(self.wanted, -1)
             book = new_book(setup.runs, self.seats, self.capacity, self.stock)
             data = Bundles(bidders, self.members, containing, self.counts, book, *optimum)
-            kernels, sales = (_menu, _payoffs, _clear), book.sales  # type: ignore[assignment]
-        menu, payoffs, clear = kernels
-        steps = [Step(clear, setup.runs)]
+            menu, payoffs, sales, clearing = _menu, _payoffs, book.sales, [_clear]  # type: ignore[assignment, list-item]
+        steps = [Step(kernel, setup.runs) for kernel in clearing]
         return _Session.start_with(self, setup, data, menu=menu, payoffs=payoffs, steps=steps, sales=sales)
 
     def after(self, changes: Mapping[str, Any]) -> Self:

@@ -4,8 +4,9 @@ from typing import Any, ClassVar, Self
 
 import pydantic
 
-from hedgerow.games.auctions.bidders import Auction
+from hedgerow.games.auctions.auction import Auction
 from hedgerow.games.auctions.grid import Bids, Steps
+from hedgerow.numerics.arrays import Floats
 from hedgerow.settings import SettingError
 
 
@@ -31,3 +32,6 @@ class Scaled(Auction):
     @property
     def high_bid(self) -> float:
         return 1.0
+
+    def usual_grid(self, bids: Steps) -> Floats:
+        return bids.numbers(self.high_bid)

@@ -37,9 +37,13 @@ class Steps(Settings):
     """Evenly spaced numbers, by their `count` or their `step`."""
 
     count: Annotated[Integer, Field(ge=2, le=MOST_BIDS)] | None = None
+    """How many numbers there are."""
     step: Positive | None = None
+    """The distance between them."""
     low: NonNegative = Field(default=0.0, validation_alias=AliasChoices("low", "min", "from", "start"))
+    """The first."""
     high: Positive | None = Field(default=None, validation_alias=AliasChoices("high", "max", "to", "stop"))
+    """The last. By default the highest value."""
 
     def numbers(self, usual_high: float) -> Floats:
         high = self.high or usual_high

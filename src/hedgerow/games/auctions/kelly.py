@@ -8,22 +8,19 @@ from typing import Annotated, NamedTuple, Self
 import numpy as np
 from pydantic import Field
 
-from hedgerow.games.auctions.bidders import (
-    OPTIMUM,
-    REVENUE,
-    VALUE,
-    Auction,
-    AuctionSession,
-    Bidders,
-    allowed_bids,
-    note_bid,
-)
+from hedgerow.games.auctions.auction import Auction
+from hedgerow.games.auctions.bidders import OPTIMUM, REVENUE, VALUE, Bidders, allowed_bids, note_bid
 from hedgerow.games.auctions.grid import TRUTHFUL, Bids, Steps, add_random_bid, bids_up_to
+from hedgerow.games.auctions.session import AuctionSession
 from hedgerow.games.base import Plan, Play, Seat, Session, Setup, Step
 from hedgerow.games.smoothness import NOTHING, Smoothness
 from hedgerow.numerics.arrays import Floats
 from hedgerow.numerics.compile import inline
 from hedgerow.settings import Number
+
+_EVEN_BIDS, _FEW_BIDDERS = 41, 16
+_RATIO, _REPLACED = 1.2, 5
+"""Below this place, even steps are further apart than the ratio."""
 
 
 class Pool(NamedTuple):
@@ -109,13 +106,25 @@ class Kelly(Auction):
 
     name = "kelly"
 
-    bids: Bids = Steps(count=41)
+    bids: Bids = Steps()
+    """A rising list, a count or a step. By default 41 up to a quarter of the highest value, and more in a crowd."""
     power: Annotated[Number, Field(gt=0, le=1)] = 1.0
+    """Below 1, each further part of the resource is worth less."""
 
     @property
     def high_bid(self) -> float:
         """No best reply is higher."""
         return self.high_value / 4
+
+    def usual_grid(self, bids: Steps) -> Floats:
+        """Even steps and, in a crowd, bids that shrink by a ratio to a tenth of what each of its equals would pay."""
+        even = bids.with_settings(count=_EVEN_BIDS).numbers(self.high_bid)
+        least = max(self.power, 0.01) * self.high_value / (10 * self.seats)
+        if bids.low or self.seats <= _FEW_BIDDERS or least >= even[1]:
+            return even
+        count = math.ceil(math.log(even[_REPLACED] / least, _RATIO))
+        fine = np.geomspace(least, even[_REPLACED], count, endpoint=False)
+        return np.concatenate([[0.0], [float(f"{bid:.3g}") for bid in fine], even[_REPLACED:]])
 
     def plan(self, later: Sequence[Self] = ()) -> Plan:
         return self.plan_of_bids()

@@ -10,10 +10,12 @@ import pydantic
 from pydantic import Field
 
 from hedgerow.errors import InputError
-from hedgerow.games.auctions.bidders import OPTIMUM, SERIES, Auction, AuctionSession
+from hedgerow.games.auctions.auction import Auction
+from hedgerow.games.auctions.bidders import OPTIMUM, SERIES
 from hedgerow.games.auctions.grid import amounts
 from hedgerow.games.auctions.matching import Matching, new_matching, rematch
 from hedgerow.games.auctions.pricing import RULES, Rule
+from hedgerow.games.auctions.session import AuctionSession
 from hedgerow.games.auctions.values import Amounts
 from hedgerow.games.base import Benchmark, Plan, Play, Setup, Step
 from hedgerow.games.smoothness import NOTHING
@@ -103,8 +105,11 @@ class Goods(Valuations):
     changeable = ("reserve", "rule")
 
     rule: Rule
+    """One of "first-price", "second-price", "vcg" or "all-pay"."""
     reserve: NonNegative = 0.0
+    """The least bid that is accepted."""
     items: Annotated[Count, Field(le=MOST_GOODS)] | None = None
+    """How many kinds of item are for sale. By default the width of the table of values."""
     supplies: Amounts = Field(default=np.ones(()), validation_alias=pydantic.AliasChoices("supplies", "supply"))
     """Units of each item: one number, or one for each."""
 

@@ -14,6 +14,8 @@ from hedgerow.games.auctions.heaps import pop, push
 from hedgerow.numerics.arrays import Flags, Floats, Ints, SmallInts
 from hedgerow.numerics.compile import compiled, inline
 
+_WIDE_SEARCH = 32
+
 
 class Matching(NamedTuple):
     """Arrays by run. Nodes are the seats and then the goods. Edge `seat * wants + want` has two halves: twice its
@@ -96,6 +98,20 @@ def _unlink(graph: Matching, run: int, edge: int) -> None:
 
 
 @inline
+def _centre(graph: Matching, run: int, size: int, seat: int) -> None:
+    """Put a full bidder's dual midway in its allowed range, so that searches from either side pass it by."""
+    duals, wants = graph.duals[run], graph.held.shape[1] // size
+    low, high = 0.0, np.inf
+    for edge in range(seat * wants, (seat + 1) * wants):
+        if graph.ends[run, 2 * edge] >= 0:
+            surplus = graph.values[run, edge] - duals[graph.ends[run, 2 * edge + 1]]
+            low, high = (low, min(high, surplus)) if graph.held[run, edge] else (max(low, surplus), high)
+    spare = max(high - low, 0.0)
+    # Whole values keep whole duals, on which the Walrasian mechanism's exact sums rely.
+    duals[seat] = low + (np.floor(spare / 2) if spare == np.floor(spare) else spare / 2)
+
+
+@inline
 def _mend(graph: Matching, run: int, size: int, root: int) -> None:
     """Give the root one more edge or lower its dual to zero, whichever costs less."""
     ends, duals, distances, via = graph.ends[run], graph.duals[run], graph.distances[run], graph.via[run]
@@ -135,6 +151,9 @@ def _mend(graph: Matching, run: int, size: int, root: int) -> None:
         _unlink(graph, run, edge)
         _link(graph, run, edge, not held)
         end = ends[via[end]]
+    for place in range(count if count > _WIDE_SEARCH else 0):
+        if reached[place] < size and graph.room[run, reached[place]] == 0:
+            _centre(graph, run, size, reached[place])
 
 
 @inline
@@ -160,7 +179,11 @@ def rematch(graph: Matching, run: int, types: Floats, changed: Flags) -> float:
     """
     size, total = len(types), 0.0
     for halvings in range(graph.halvings[run], -1, -1):
-        for seat in range(size >> halvings):
+        # Halving rounds supplies down. Bidders shrink by the same share, or prices would lurch from step to step.
+        part = whole = 0
+        for supply in graph.supplies:
+            part, whole = part + (supply >> halvings), whole + supply
+        for seat in range(size * part // whole):
             if changed[seat, run]:
                 changed[seat, run] = False
                 _seat_bidder(graph, run, types, seat)

@@ -9,20 +9,12 @@ import numpy as np
 from pydantic import BeforeValidator, Field
 
 from hedgerow.errors import InputError
-from hedgerow.games.auctions.bidders import (
-    OPTIMUM,
-    RESERVE,
-    REVENUE,
-    RULE,
-    VALUE,
-    AuctionSession,
-    Bidders,
-    note_bid,
-)
+from hedgerow.games.auctions.bidders import OPTIMUM, RESERVE, REVENUE, RULE, VALUE, Bidders, note_bid
 from hedgerow.games.auctions.fractions import Scaled
 from hedgerow.games.auctions.grid import add_random_bid, amounts, deviation_shape, rounding_loss
 from hedgerow.games.auctions.heaps import pop, push
 from hedgerow.games.auctions.pricing import ALL_PAY, RULES, SECOND_PRICE, TIE, reaches, read_rule, unit_cost
+from hedgerow.games.auctions.session import AuctionSession
 from hedgerow.games.base import Plan, Play, Seat, Session, Setup, Step
 from hedgerow.games.smoothness import NOTHING, Smoothness
 from hedgerow.numerics.arrays import Floats, Ints, SmallInts
@@ -40,6 +32,8 @@ class Units(NamedTuple):
     supply: int
     bids: Floats
     """By run, seat and unit; 0 where there is none."""
+    thresholds: Floats
+    """By seat, run and unit: the rival bid to beat for it. The last entry is the best bid that loses regardless."""
     ranked: Floats
     """By run: all accepted bids, from the top."""
     labels: SmallInts
@@ -99,19 +93,20 @@ def _outcome(data: Units, run: int, seat: int, quantity: int, fraction: float) -
     values, own = data.bidders.types[seat, run], data.bids[seat, run]
     rule, reserve = int(data.bidders.terms[RULE]), data.bidders.terms[RESERVE]
     won = gain = cost = 0.0
-    unit, clearing = 0, _threshold(data, run, own, -1)
+    thresholds = data.thresholds[seat, run]
+    unit, clearing = 0, thresholds[-1]
     while unit < quantity and fraction * values[unit] > 0.0 and reaches(fraction * values[unit], reserve):
         bid, alike = fraction * values[unit], 1
         while unit + alike < quantity and reaches(fraction * values[unit + alike], bid):
             alike += 1
         expected = float(alike)
-        if reaches(_threshold(data, run, own, unit + alike - 1), bid):
+        if reaches(thresholds[unit + alike - 1], bid):
             above = _rivals_from(data, run, own, bid * (1.0 + TIE))
             tied = _rivals_from(data, run, own, bid * (1.0 - TIE)) - above
             expected = alike * min(max((data.supply - above - unit) / (tied + alike), 0.0), 1.0)
         won, gain = won + expected, gain + expected * values[unit]
         for step in range(alike):
-            threshold = min(_threshold(data, run, own, unit + step), bid)
+            threshold = min(thresholds[unit + step], bid)
             cost += unit_cost(rule, min(max(expected - step, 0.0), 1.0), bid, threshold)
             clearing = max(clearing, threshold)
         if expected < alike:
@@ -139,6 +134,8 @@ def _clear(data: Units, play: Play, run: int) -> None:
     _rank(data, run, data.bids, run)
     welfare = revenue = 0.0
     for seat in range(len(play.actions)):
+        for unit in range(-1, bidders.wants):
+            data.thresholds[seat, run, unit] = _threshold(data, run, data.bids[seat, run], unit)
         last, level = divmod(play.actions[seat, run], len(fractions))
         won, gain, cost = _outcome(data, run, seat, last + 1, fractions[level])
         welfare, revenue = welfare + gain, revenue + cost
@@ -190,10 +187,13 @@ class MultiUnitAuction(Scaled):
     changeable = ("reserve", "rule")
 
     rule: Annotated[str, BeforeValidator(lambda given: read_rule(given, _RULES))]
+    """One of "pay-as-bid", "uniform-price" or "vcg"."""
     units: Annotated[Count, Field(le=10**12)]
+    """How many are for sale."""
     demand: Annotated[Count, Field(le=_MOST_DEMAND)] | None = None
     """How many units each bidder values. By default the width of the table of values, or 1."""
     reserve: NonNegative = 0.0
+    """The least bid for a unit that is accepted."""
 
     def check_redraw(self) -> None:
         if self.wanted > 1:
@@ -242,6 +242,7 @@ class MultiUnitAuction(Scaled):
             bidders=bidders,
             supply=self.units,
             bids=np.zeros(bidders.types.shape),
+            thresholds=np.zeros((self.seats, runs, self.wanted + 1)),
             ranked=np.zeros(offers),
             labels=np.zeros(offers, dtype=np.int32),
             counts=np.zeros(runs, dtype=np.int64),

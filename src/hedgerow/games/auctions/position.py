@@ -3,34 +3,25 @@
 import dataclasses
 import functools
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pydantic
-from numpy.typing import NDArray
 
 from hedgerow.formats.table import PayoffTable
-from hedgerow.games.auctions import budgets, pricing
 from hedgerow.games.auctions import position_kernels as kernels
-from hedgerow.games.auctions.bidders import SERIES, Auction, AuctionSession
-from hedgerow.games.auctions.grid import TRUTHFUL, Bids, Steps, deviation_shape, grid_of
+from hedgerow.games.auctions import pricing
+from hedgerow.games.auctions.auction import Auction
+from hedgerow.games.auctions.bidders import SERIES
+from hedgerow.games.auctions.grid import TRUTHFUL, Bids, Steps, deviation_shape
+from hedgerow.games.auctions.position_session import SIDE, is_redrawn, open_slots
 from hedgerow.games.auctions.pricing import RULES, TIE, ClickRates, Rule
-from hedgerow.games.auctions.values import Amounts, Draw, Numbers, source_of
-from hedgerow.games.base import Plan, Session, Setup, Step, Variable
-from hedgerow.games.smoothness import NOTHING, Smoothness
-from hedgerow.numerics.arrays import Floats, Ints
-from hedgerow.numerics.packs import padded
+from hedgerow.games.auctions.usual_bids import through_crowds
+from hedgerow.games.auctions.values import Amounts, Draw, Numbers
+from hedgerow.games.base import Plan, Session, Setup
+from hedgerow.games.smoothness import Smoothness
+from hedgerow.numerics.arrays import Floats
 from hedgerow.settings import Count, NonNegative, Positive, SettingError
-
-SIDE = ("values", "bids", "truthful", "payments", "gain", "spend", "budget", "affordable", "multipliers")
-_MULTIPLIERS = 4
-_MOST_LAYERS = 12
-_MOST_SEATS_SHOWN = 100
-
-
-def _is_redrawn(numbers: Any) -> bool:
-    return isinstance(numbers, Draw) and numbers.redraw
 
 
 class _Ranked(Auction):
@@ -39,7 +30,9 @@ class _Ranked(Auction):
     losers_can_pay: ClassVar[bool] = False
 
     rule: Rule
+    """One of "first-price" ("gfp"), "second-price" ("gsp"), "vcg" or, for a single item, "all-pay"."""
     bids: Bids = Steps()
+    """A rising list, a count, a step, or a table of `low`, `high` and either. By default fitted to the values."""
     participation: Amounts | None = None
     """The chance of taking part in each auction: one for all, or one for each seat. 1 by default."""
 
@@ -90,73 +83,11 @@ class _Ranked(Auction):
 
     def plan(self, later: Sequence[Self] = ()) -> Plan:
         limited = self.optional("budgets") is not None or self.participation is not None
-        redraws = _is_redrawn(self.optional("scores")) or _is_redrawn(self.optional("qualities"))
+        redraws = is_redrawn(self.optional("scores")) or is_redrawn(self.optional("qualities"))
         return self.plan_of_bids(side=SIDE, menus_change=limited or redraws, actions_vanish=limited)
 
     def open(self, setup: Setup) -> Session:
-        runs, lanes = setup.runs, (self.seats, setup.runs)
-        slots = pricing.slots_of(self.rates, max(len(game.rates) for game in (self, *setup.later)))  # type: ignore[attr-defined]
-        scores, qualities, period = self.optional("scores"), self.optional("qualities"), self.optional("period") or 0
-
-        def by_lane(numbers: Any) -> Floats:
-            return np.ones(lanes) * (numbers.reshape(-1, 1) if isinstance(numbers, np.ndarray) else 1.0)
-
-        def by_seat(key: str) -> Floats:
-            return by_lane(self.optional(key))[:, 0].copy()
-
-        rates = np.full(self.seats, self.optional("budgets") / period if period else np.inf)
-        accounts = np.zeros((self.seats * (period > 0), runs, budgets.LIQUID + 1))
-        bidders = self.seat_bidders(setup)
-        if self.mirror:
-            bidders = bidders._replace(grid=grid_of(self.mirror - self.grid[::-1]))
-        sweeps = "payments" in setup.needs or len(slots.rates) - 1 > _MOST_LAYERS
-        data = kernels.Positions(
-            bidders=bidders,
-            padded_bids=np.resize(bidders.grid.bids, padded(len(self.grid))),
-            slots=slots,
-            ranking=pricing.new_ranking(2 * runs, slots),
-            values=np.zeros(lanes),
-            weights=by_lane(scores),
-            qualities=by_lane(qualities),
-            weight_source=source_of(scores),
-            quality_source=source_of(qualities),
-            weight_factors=by_seat("score_factors"),
-            quality_factors=by_seat("quality_factors"),
-            participation=by_seat("participation"),
-            quality_is_weight=int(qualities is None),
-            redraws_weights=int(_is_redrawn(scores)),
-            redraws_qualities=int(_is_redrawn(qualities)),
-            mirror=self.mirror,
-            is_new=np.ones(lanes, dtype=np.bool_),
-            levels=np.zeros(lanes, dtype=np.int32),
-            groups=np.zeros(lanes, dtype=np.int32),
-            gains=np.zeros(lanes),
-            spends=np.zeros(lanes),
-            payments=np.zeros((*lanes, padded(len(self.grid)) * ("payments" in setup.needs))),
-            affordable=np.full(lanes, np.inf),
-            multipliers=np.zeros((*lanes, _MULTIPLIERS)),
-            budgets=budgets.Budgets(rates, period, int(bool(self.optional("throttling"))), accounts),
-            totals=np.zeros((*lanes, 2)),
-            optima=np.zeros(runs),
-            sales=np.zeros((runs, len(slots.rates) - 1, 2)),
-        )
-        sits_out = self.participation is not None
-        truthful = np.array([float(self.is_truthful)])
-        side: tuple[Floats, ...] = data.values, self.grid, truthful, data.payments, data.gains, data.spends, rates
-        side += (data.affordable, data.multipliers)
-        return _Session.start_with(
-            self,
-            setup,
-            data,
-            arrive=kernels.welcome,
-            menu=kernels.menu,
-            allow=kernels.allow_from_cost if self.mirror and (sits_out or not self.overbidding) else None,
-            payoffs=kernels.sweep_payoffs if sweeps else kernels.layer_payoffs,
-            steps=[Step(kernels.clear, runs)],
-            side=dict(zip(SIDE, side, strict=True)),
-            sales=data.sales,
-            sold_by="slot",
-        )
+        return open_slots(self, setup)
 
     def table(self) -> PayoffTable:
         for key in ("scores", "qualities"):
@@ -184,6 +115,7 @@ class _Sale(_Ranked):
     budgets: Amounts | None = None
     """What each bidder may spend in one `period`."""
     period: Count | None = None
+    """The rounds after which budgets are renewed."""
     throttling: bool = False
     """Leave bidders out of auctions at random, so that their budgets last the period."""
 
@@ -203,6 +135,7 @@ class PositionAuction(_Sale):
     changeable = ("reserve", "rule", "click_rates")
 
     click_rates: ClickRates
+    """Each slot's clicks, from the top."""
     scores: Numbers | None = None
     """Ranking weights: one for each seat, or a distribution. 1 by default."""
     qualities: Numbers | None = None
@@ -224,6 +157,7 @@ class ProcurementAuction(_Ranked):
     changeable = ("reserve", "rule")
 
     values: Numbers = pydantic.Field(validation_alias=pydantic.AliasChoices("values", "costs"))
+    """The sellers' costs: one for each seat, or a distribution. Also spelt `costs`."""
     reserve: Positive | None = None
     """The highest bid accepted. By default the buyer's value."""
     buyer_value: Positive | None = None
@@ -240,6 +174,10 @@ class ProcurementAuction(_Ranked):
     @property
     def high_bid(self) -> float:
         return self.buyer_value or max(self.reserve or 0.0, self.high_value)
+
+    def usual_grid(self, bids: Steps) -> Floats:
+        """The lowest costs win, so the tail does not matter."""
+        return through_crowds(bids.numbers(self.high_bid), self.values)
 
     @functools.cached_property
     def mirror(self) -> float:
@@ -265,37 +203,3 @@ class ProcurementAuction(_Ranked):
         sale = super().smoothness()
         words = f"counting down from the buyer's value, {sale.deviation}"
         return dataclasses.replace(sale, against=sale.against.replace("revenue", "buyer_surplus"), deviation=words)
-
-
-@dataclass(kw_only=True)
-class _Session(AuctionSession):
-    def assign(self, seats: Ints, runs: Ints, types: NDArray[Any]) -> None:
-        super().assign(seats, runs, types)
-        self.data.is_new[seats, runs] = True
-
-    def change(self, game: Any, round: int) -> None:
-        super().change(game, round)
-        self.side["truthful"][0] = game.is_truthful
-        for old, new in zip(self.data.slots, pricing.slots_of(game.rates, len(self.data.sales[0])), strict=True):
-            old[:] = new
-
-    def start_measuring(self) -> None:
-        super().start_measuring()
-        self.data.totals.fill(0.0)
-        self.data.budgets.accounts[..., budgets.GAINED :] = 0.0
-
-    def optimal_shares(self, run: int) -> Floats:
-        worth = self.data.qualities[:, run] * self.data.values[:, run]
-        best = np.argsort(-worth, kind="stable")[: min(len(self.data.slots.rates) - 1, (worth > 0).sum())]
-        shares = np.full(len(worth), NOTHING)
-        shares[best] = np.arange(len(best))
-        return shares
-
-    def finish(self) -> Mapping[str, Variable]:
-        arrays = dict(super().finish())
-        if self.game.seats <= _MOST_SEATS_SHOWN:
-            for name, sums in zip(("player_gain", "player_spend"), self.data.totals.T, strict=True):
-                arrays[name] = ("run", "player"), sums / self.measured_rounds
-        if self.data.budgets.period:
-            arrays["liquid_welfare"] = ("run",), budgets.liquid_welfare(self.data.budgets) / self.measured_rounds
-        return arrays

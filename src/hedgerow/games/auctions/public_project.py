@@ -9,11 +9,12 @@ import numpy as np
 from pydantic import Field
 
 from hedgerow.games.auctions import choices
-from hedgerow.games.auctions.bidders import OPTIMUM, RESERVE, REVENUE, VALUE, AuctionSession, Bidders, good_of, note_bid
+from hedgerow.games.auctions.bidders import OPTIMUM, RESERVE, REVENUE, VALUE, Bidders, good_of, note_bid
 from hedgerow.games.auctions.choices import Choices, bid_at_random, chosen, find_want
 from hedgerow.games.auctions.grid import Bids, Steps, rounding_loss
 from hedgerow.games.auctions.market import Valuations
 from hedgerow.games.auctions.pricing import reaches
+from hedgerow.games.auctions.session import AuctionSession
 from hedgerow.games.base import Plan, Play, Seat, Session, Setup, Step
 from hedgerow.games.smoothness import Smoothness
 from hedgerow.numerics.arrays import Floats
@@ -119,7 +120,9 @@ class PublicProject(Valuations):
     goods_key = "projects"
 
     projects: Annotated[Count, Field(le=_MOST_PROJECTS)] | None = None
+    """How many compete. By default the width of the table of values."""
     bids: Bids = Steps()
+    """A rising list, a count, a step, or a table of `low`, `high` and either. By default fitted to the values."""
     reserve: NonNegative = 0.0
     """The least total for which anything is built."""
 

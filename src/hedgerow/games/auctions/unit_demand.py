@@ -80,6 +80,7 @@ class UnitDemandAuction(Goods):
     name = "unit-demand-auction"
 
     bids: Bids = Steps()
+    """A rising list, a count, a step, or a table of `low`, `high` and either. By default fitted to the values."""
 
     def plan(self, later: Sequence[Self] = ()) -> Plan:
         return plan_market(self, **choices.menu_traits(self))

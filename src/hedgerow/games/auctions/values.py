@@ -3,7 +3,8 @@
 import functools
 import math
 import reprlib
-from collections.abc import Mapping
+import statistics
+from collections.abc import Callable, Mapping
 from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
@@ -20,11 +21,6 @@ from hedgerow.settings import LARGEST, Count, File, NonNegative, Number, Positiv
 _MOST_POINTS = 1_000_000
 # Quantiles are tabulated at even steps of the log odds, which follows both tails to the last random bit.
 _REACH, _PER_UNIT = 37, 128
-_FAMILIAR = {
-    "lognormal": lambda mean, sigma: ("lognorm", [sigma, 0.0, math.exp(mean)]),
-    "exponential": lambda mean: ("expon", [0.0, mean]),
-    "normal": lambda mean, sigma: ("norm", [mean, sigma]),
-}
 Amounts = Annotated[np.ndarray, BeforeValidator(amounts)]
 
 
@@ -44,14 +40,21 @@ class Draw(Settings):
     uniform: Annotated[list[NonNegative], Field(min_length=2, max_length=2)] | None = None
     """The lowest and highest number. With `count` or `step`, even steps between them."""
     count: Count | None = None
+    """With `uniform`: how many even steps."""
     step: Positive | None = None
+    """With `uniform`: the distance between even steps."""
     choice: Amounts | None = None
+    """A finite set."""
     weights: Amounts | None = None
+    """With `choice`: how likely each is. Equal by default."""
     file: File | None = None
     """A CSV file with a column `value` or `score` and, if they are not equally likely, `weight`."""
     distribution: str | None = None
+    """A name in `scipy.stats`. `{ beta = [2, 5] }` is short for this with `parameters`."""
     parameters: list[Number] = []
+    """The distribution's parameters, in order."""
     keywords: dict[str, Number] = {}
+    """The distribution's parameters, by name."""
     redraw: bool = False
     """Draw afresh in every round, and not once for each bidder."""
     drift: Annotated[Number, Field(gt=0, le=1)] = 0.1
@@ -74,7 +77,7 @@ class Draw(Settings):
             points, weights = self._even(*self.uniform)
         elif self.distribution is not None:
             with under(self.distribution):
-                points, weights = _from_scipy(self.distribution, self.parameters, self.keywords)
+                points, weights = _from_name(self.distribution, self.parameters, self.keywords)
         else:
             points, weights = _from_file(self.file) if self.choice is None else (self.choice, self.weights)
             weights = np.ones(points.shape) if weights is None else weights
@@ -119,33 +122,57 @@ def _from_file(path: Any) -> tuple[Floats, Floats | None]:
     return frame["value"].to_numpy(), frame["weight"].to_numpy() if "weight" in frame else None
 
 
-@np.errstate(all="ignore")
-def _from_scipy(name: str, parameters: list[float], keywords: dict[str, float]) -> tuple[Floats, Floats | None]:
-    from scipy import special, stats
+def _tail() -> Floats:
+    """The tabulated ranks up to one half. The others are 1 less these."""
+    return 1 / (1 + np.exp(np.arange(_REACH * _PER_UNIT, -1, -1) / _PER_UNIT))
 
-    kinds = stats.rv_continuous | stats.rv_discrete
-    if name not in _FAMILIAR and not isinstance(getattr(stats, name, None), kinds):
+
+def _lognormal(mean: float, sigma: float) -> Floats | None:
+    below = np.array(list(map(statistics.NormalDist().inv_cdf, _tail().tolist())))
+    return np.exp(mean + sigma * np.concatenate([below, -below[-2::-1]])) if sigma > 0 else None
+
+
+def _exponential(mean: float) -> Floats | None:
+    return -mean * np.concatenate([np.log1p(-_tail()), np.log(_tail()[-2::-1])]) if mean > 0 else None
+
+
+# These have their usual parameters, and spare a small run the import of `scipy.stats`.
+_FAMILIAR: dict[str, Callable[..., Floats | None]] = {"lognormal": _lognormal, "exponential": _exponential}
+
+
+def _scipy_family(name: str) -> Any:
+    from scipy import stats
+
+    family = getattr(stats, "norm" if name == "normal" else name, None)
+    if not isinstance(family, stats.rv_continuous | stats.rv_discrete):
         known = [*Draw.model_fields, *_FAMILIAR, "beta", "gamma", "lognorm", "pareto", "triang", "truncnorm"]
         raise InputError(f"unknown key; {choices(name, known)}, or any other distribution in scipy.stats")
+    return family
+
+
+@np.errstate(all="ignore")
+def _from_name(name: str, parameters: list[float], keywords: dict[str, float]) -> tuple[Floats, Floats | None]:
+    family = _FAMILIAR.get(name) or _scipy_family(name)
     try:
-        if name in _FAMILIAR:
-            (name, parameters), keywords = _FAMILIAR[name](*parameters, **keywords), {}  # type: ignore[operator]
-        frozen = getattr(stats, name)(*parameters, **keywords)
-        low, high = frozen.support()
-    except (TypeError, OverflowError) as error:
+        made: Any = family(*parameters, **keywords)
+    except TypeError as error:
         problem = str(error).partition("() ")[2] or error
         raise InputError(f"cannot take the parameters {parameters or keywords}: {problem}") from None
-    if math.isnan(low):
+    if made is None or (name not in _FAMILIAR and math.isnan(made.support()[0])):
         raise InputError(f"these parameters are outside its domain: {parameters or keywords}")
+    return (made, None) if name in _FAMILIAR else _tabulate(made)
+
+
+def _tabulate(frozen: Any) -> tuple[Floats, Floats | None]:
+    low, high = frozen.support()
     if low < 0:
         raise InputError("can be negative; use one that starts at 0 or above, such as truncnorm or lognormal")
-    if isinstance(frozen.dist, stats.rv_discrete):
+    if hasattr(frozen.dist, "pmf"):
         if not frozen.sf(low + _MOST_POINTS) < 1e-15:
             raise InputError(f"has more than {_MOST_POINTS:,} likely values; use a continuous distribution")
         points = np.arange(low, min(high, frozen.isf(1e-15)) + 1.0)
         return points, frozen.pmf(points)
-    tail = special.expit(np.arange(-_REACH * _PER_UNIT, 1) / _PER_UNIT)
-    points = np.concatenate([frozen.ppf(tail), frozen.isf(tail[-2::-1])])
+    points = np.concatenate([frozen.ppf(_tail()), frozen.isf(_tail()[-2::-1])])
     # Far out, some distributions' quantiles are lost to rounding.
     return np.maximum.accumulate(np.where(np.isfinite(points), np.maximum(points, low), low)), None
 

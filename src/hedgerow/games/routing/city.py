@@ -17,7 +17,9 @@ class City(Settings):
     blocks: Annotated[Integer, Field(ge=4, le=60)] = 12
     """Along each side."""
     trips: Positive = 30_000
+    """In all, between its zones."""
     seed: Index = 1
+    """Another gives other streets and homes."""
 
     def build(self) -> tuple[Roads, Trips]:
         rng, side = np.random.default_rng(self.seed), self.blocks + 1

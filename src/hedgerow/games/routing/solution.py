@@ -24,10 +24,13 @@ _SCREENING_GAP = 1e-7
 
 class Effort(Settings):
     gap: Positive = DEFAULT_GAP
+    """The relative gap to reach."""
     iterations: Index = DEFAULT_ITERATIONS
+    """The most that one solve takes."""
     candidates: Count | None = None
     """The most links that the Braess search tries, those most overused at equilibrium first."""
     threads: Count = numba.config.NUMBA_NUM_THREADS
+    """All cores by default. The numbers do not depend on it."""
 
     def assign(self, network: Network, **settings: Any) -> Assignment:
         return assign(network, **self.model_dump(exclude={"candidates"}) | settings)

@@ -29,6 +29,7 @@ class _ValidUtility(SmoothGame):
     """Players each pick one site. A share of an allocation is the player's action."""
 
     size: Count | None = None
+    """The number of players, unless `options` lists them."""
     options: Any = None
     """The sites open to each seat, counted from 0, or how many each player draws at random. All by default."""
 
@@ -150,9 +151,11 @@ class FacilityLocation(_ValidUtility):
     benefits: Amounts | None = None
     """By site and customer: the value of being served from there, less the cost."""
     sites: FiniteArray | None = None
+    """Coordinates, with `customers` and `reach` in place of `benefits`."""
     customers: FiniteArray | None = None
     """Coordinates, in place of `benefits`. A customer's benefit is `reach` less the distance, or nothing."""
     reach: Positive | None = None
+    """A customer's benefit at no distance."""
 
     @functools.cached_property
     def table_of_benefits(self) -> Floats:
@@ -181,6 +184,7 @@ class Coverage(_ValidUtility):
     name = "coverage"
 
     weights: Amounts
+    """What each element is worth."""
     sets: Annotated[list[list[Index]], Field(min_length=1)]
     """Lists of elements, counted from 0. They are the sites that `options` names."""
     sharing: Literal["equal", "marginal"] = "equal"

@@ -23,16 +23,22 @@ def _welfare(benefits: Floats, options: Ints, actions: Ints) -> float:
     return float(benefits[np.unique(options[np.arange(len(options)), actions])].max(axis=0).sum())
 
 
-def _greedy(benefits: Floats, options: Ints) -> tuple[Ints, float]:
-    """Choices made in turn, and the least bound that submodularity gives along the way."""
+def _greedy(benefits: Floats, options: Ints, kinds: Ints, counts: Ints) -> tuple[Ints, float]:
+    """Choices made in turn, and the least bound that submodularity gives along the way.
+
+    `kinds` are the distinct rows of `options`, and `counts` how often each occurs.
+    """
     best, actions, bound = np.zeros(benefits.shape[1]), np.zeros(len(options), dtype=np.int64), np.inf
     gains = np.append(benefits.sum(axis=1), -1.0)
     for seat, sites in enumerate(options):
         actions[seat] = gains[sites].argmax()
         if gains[site := sites[actions[seat]]] > 0:
-            best = np.maximum(best, benefits[site])
-            gains[:-1] = np.maximum(benefits - best, 0.0).sum(axis=1)
-            bound = min(bound, best.sum() + gains[options].max(axis=1).sum())
+            # Only the customers whom this site serves better change what the other sites would add.
+            better = np.flatnonzero(benefits[site] > best)
+            old, best[better] = best[better], benefits[site, better]
+            gains[:-1] -= (np.clip(benefits[:, better], old, best[better]) - old).sum(axis=1)
+            gains[:-1], gains[site] = np.maximum(gains[:-1], 0.0), 0.0
+            bound = min(bound, best.sum() + gains[kinds].max(axis=1) @ counts)
     everything = benefits[np.unique(options[options >= 0])].max(axis=0).sum()
     return actions, float(min(bound, everything))
 
@@ -75,8 +81,9 @@ def _program(benefits: Floats, options: Ints) -> tuple[Ints, float]:
 
 def best_siting(benefits: Floats, options: Ints) -> Siting:
     """`options` lists each seat's sites, padded with -1."""
-    actions, bound = _greedy(benefits, options)
-    small = np.count_nonzero(benefits) + np.unique(options, axis=0).size <= _MOST_ENTRIES
+    kinds, counts = np.unique(options, axis=0, return_counts=True)
+    actions, bound = _greedy(benefits, options, kinds, counts)
+    small = np.count_nonzero(benefits) + kinds.size <= _MOST_ENTRIES
     if small and _welfare(benefits, options, actions) < bound * (1 - 1e-9):
         actions, bound = _program(benefits, options)
     welfare = _welfare(benefits, options, actions)
