@@ -130,6 +130,13 @@ def test_a_sampled_audit_lies_within_its_error_of_the_full_one():
     assert 0 < abs(sample["regret"]["audited"] - full["regret"]["audited"]) < 3 * sample["audit_standard_error"]
 
 
+def test_several_runs_shrink_the_audits_error():
+    result = hr.simulate(game_of(0, audit=6), rounds=20, runs=4)
+    by_run = result.data["audit_standard_error"].values
+    assert result.summary()["audit_standard_error"] == pytest.approx(np.sqrt((by_run**2).mean() / 4))
+    assert by_run.min() > 0
+
+
 def test_threads_change_nothing():
     changes = {"rounds": 30, "warmup": 20, "events": [{"round": 10, "closed": [551], "demand_scale": 1.1}]}
     one, two = (hr.run("city", changes, threads=threads) for threads in (1, 2))

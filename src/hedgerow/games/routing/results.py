@@ -125,6 +125,9 @@ def conclude(network: Network, dataset: Any) -> dict[str, Any]:
     """The routing part of a run's summary. An event's figures are means over the last quarter of its stage."""
     summary: dict[str, Any] = {"notes": [*network.notes, *_run_notes(dataset, network.demand.sum())]}
     summary |= {name: int(dataset[name].values.max()) for name in ("audited_seats", "full_menus")}
+    summary["benchmark_gap"] = float(dataset["benchmark_gap"].values.max())
+    if np.isfinite(errors := dataset["audit_standard_error"].values).all():
+        summary["audit_standard_error"] = float(np.linalg.norm(errors)) / len(errors)
 
     def totals(stage: int) -> dict[str, float]:
         return {name: float(dataset[f"stage_{name}"].values[:, stage].mean()) for name in (*TOTALS, "trips")}

@@ -11,9 +11,9 @@ from hedgerow.games.routing.balance import Detours
 from hedgerow.games.routing.curves import PER_CAPACITY, POWER, RISE, costs_at
 from hedgerow.numerics.arrays import Floats
 
-_RESTARTS, _STEPS = 8, 60
+_RESTARTS, _STEPS = 12, 60
 _SHARES = 0.5 ** np.arange(20)
-_DAMPING, _LEAST_ROOM = 0.01, 1e-3
+_DAMPING, _LEAST_ROOM = 0.01, 1e-4
 
 Curvature = Callable[[Floats], Floats]
 
@@ -66,8 +66,9 @@ def joint_step(curves: Floats, flows: Floats, path_flow: Floats, detours: Detour
     loaded, onto_links = np.maximum(flows, 1e-30), along.T.tocsr()
     slope = curves[:, POWER] * curves[:, RISE] * (loaded * curves[:, PER_CAPACITY]) ** curves[:, POWER] / loaded
     # Detours that move the same links share a step in proportion to their room, so few hit a bound.
-    room = np.maximum(np.where(excess > 0, -low, high), _LEAST_ROOM * (high - low))
-    damping = _DAMPING * np.average(np.abs(excess), weights=np.maximum(np.minimum(-low, high), 1e-100)) / room
+    # The floor lets a path with hardly any flow grow.
+    room = np.maximum(np.minimum(-low, high), _LEAST_ROOM * (high - low))
+    damping = _DAMPING * np.average(np.abs(excess), weights=room) / room
 
     def curvature(move: Floats) -> Floats:
         return along @ (slope * (onto_links @ move)) + damping * move
