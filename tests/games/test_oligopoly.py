@@ -17,6 +17,7 @@ MARKETS = [
     Cournot(size=2, steps=10),
     Cournot(size=3, steps=9, cost=[0, 0.1, 0.25]),
     Cournot(size=3, steps=8, cost=[0.2, 1, 0.2], demand=KINKED, capacity=4),
+    Cournot(size=5, steps=5, cost=[0.1, 0, 0.1, 0, 0.1], demand=KINKED),
     Cournot(size=2, steps=19, cost=0.1, demand=lambda price: np.exp(-3 * price), highest_price=2),
 ]
 
@@ -82,6 +83,19 @@ def test_a_coordinated_firm_leaves_when_undercut():
 @pytest.mark.parametrize(("size", "steps"), [(2, 60), (3, 40), (4, 30)])
 def test_cournot_firms_gain_nothing_by_agreeing(size, steps):
     assert Cournot(size=size, steps=steps).best_agreement.profits.sum() == pytest.approx(size / (size + 1) ** 2)
+
+
+def test_equal_firms_take_turns_where_the_grid_has_no_room_for_all():
+    agreement = Cournot(size=100, steps=25).best_agreement
+    assert agreement.profits == pytest.approx(np.full(100, 24 / 25**2 / 100))
+    assert agreement.gap < 1e-9
+
+
+@pytest.mark.parametrize("game", [Cournot(size=5), Bertrand(size=5)])
+def test_an_agreement_honours_the_time_limit(game):
+    assert "time limit" in hr.solve(game, time_limit=1e-9).summary()["skipped"]["agreement"]
+    with pytest.raises(hr.SolverError, match="raise time_limit"):
+        hr.solve(game, "agreement", time_limit=1e-9)
 
 
 @pytest.mark.parametrize(

@@ -41,7 +41,7 @@ def solve(
     precision
         Where `--concept logit` stops; by default, where play is nearly rational.
     time_limit
-        Seconds for each concept of a table game; 20 by default, and 600 for those that are named.
+        Seconds for each concept, except on roads; 20 by default, and 600 for those that are named.
     nfg
         Write the game's table to this Gambit .nfg file.
     flows

@@ -34,6 +34,10 @@ class Options(Settings):
     objective: FiniteArray | None = None
     """A number per profile by which to rank correlated equilibria, in place of welfare or cost."""
 
+    def seconds(self, named: bool) -> float:
+        """The time that each concept is given."""
+        return self.time_limit or (_NAMED_SECONDS if named else _DEFAULT_SECONDS)
+
 
 @dataclass(frozen=True)
 class _Problem:
@@ -206,7 +210,7 @@ def solve_concepts(table: PayoffTable, sense: Sense, concepts: Sequence[str] | N
     skipped = {name: reason for name in names if (reason := obstacle(name, table, bool(concepts)))}
     if concepts and skipped:
         raise InputError("; ".join(f"cannot solve for {name}: {reason}" for name, reason in skipped.items()))
-    seconds = problem.options.time_limit or (_NAMED_SECONDS if concepts else _DEFAULT_SECONDS)
+    seconds = problem.options.seconds(bool(concepts))
     data: Data = {"objective": sense}
     for name in names:
         try:

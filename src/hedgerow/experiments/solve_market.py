@@ -4,20 +4,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from hedgerow.equilibria.concepts import CONCEPTS, DEFAULT_CONCEPTS
+from hedgerow.equilibria.concepts import CONCEPTS, DEFAULT_CONCEPTS, Options
 from hedgerow.errors import InputError, choices
 from hedgerow.experiments.solve_table import TableAnswer, solve_table
 from hedgerow.games.oligopoly import partitions
 from hedgerow.games.oligopoly.coalitions import CournotCoalitions
 from hedgerow.games.oligopoly.market import Market
+from hedgerow.numerics.lp import Deadline, TooLarge
 from hedgerow.viewed import Viewed
 
 _MOST_PAYOFFS_BY_DEFAULT = 100_000
 _MOST_FIRMS_COUNTED, _MOST_PARTITIONS_SHOWN = 200, 2000
 
 
-def _agreement(game: Market) -> dict[str, Any]:
-    best, monopoly = game.best_agreement, game.monopoly_profit
+def _agreement(game: Market, deadline: Deadline) -> dict[str, Any]:
+    best, monopoly = game.find_agreement(deadline), game.monopoly_profit
     return {
         "profit": float(best.profits.sum()),
         "share_of_monopoly": float(best.profits.sum() / monopoly) if monopoly > 0 else None,
@@ -53,12 +54,13 @@ class MarketAnswer(Viewed):
     skipped: dict[str, str]
 
     def summary(self) -> dict[str, Any]:
-        return (self.table.summary() if self.table else {"skipped": self.skipped}) | self.own
+        data = self.table.summary() if self.table else {}
+        return data | self.own | {"skipped": data.get("skipped", {}) | self.skipped}
 
 
 def solve_market(game: Any, concepts: Sequence[str] | None = None, **options: Any) -> MarketAnswer:
     is_market = isinstance(game, Market)
-    name, solver = ("agreement", _agreement) if is_market else ("coalitions", _coalitions)
+    name = "agreement" if is_market else "coalitions"
     wanted = [name] if concepts is None else [str(concept).strip().lower() for concept in concepts]
     for concept in wanted:
         if concept.replace("-", "_") not in (name, *CONCEPTS):
@@ -67,8 +69,16 @@ def solve_market(game: Any, concepts: Sequence[str] | None = None, **options: An
     firms = game.size if is_market else len(game.sizes)
     if others or (concepts is None and firms < 20 and firms * (game.steps + 1) ** firms <= _MOST_PAYOFFS_BY_DEFAULT):
         table = solve_table(game, others or None, **options)
-    elif options:
-        raise InputError(f"{next(iter(options))}: this option does not apply to the concept {name!r}")
+    elif unused := sorted(options.keys() - {"time_limit"}):
+        raise InputError(f"{unused[0]}: this option does not apply to the concept {name!r}")
     reason = f"the game has over {_MOST_PAYOFFS_BY_DEFAULT:,} payoffs; ask for a concept by name to go further"
     skipped = dict.fromkeys(DEFAULT_CONCEPTS if concepts is None and table is None else (), reason)
-    return MarketAnswer(game, {name: solver(game)} if name in wanted else {}, table, skipped)
+    own, deadline = {}, Deadline(Options(**options).seconds(named=concepts is not None))
+    try:
+        if name in wanted:
+            own[name] = _agreement(game, deadline) if is_market else _coalitions(game)
+    except TooLarge as limit:
+        if concepts is not None:
+            raise TooLarge(f"{name}: {limit}; raise time_limit to go on") from None
+        skipped[name] = str(limit)
+    return MarketAnswer(game, own, table, skipped)

@@ -69,8 +69,9 @@ def blocks(answer: Any) -> Iterator[Block]:
         yield _coalitions(answer.own["coalitions"])
     if answer.table:
         yield from view_of(answer.table).blocks(answer.table)
-    elif answer.skipped:
-        yield Table("Skipped", [("The concepts of a table", answer.skipped["nash"])])
+    if answer.skipped:
+        labels = {"agreement": "agreement", "nash": "the concepts of a table"}
+        yield Table("Skipped", [(label, answer.skipped[key]) for key, label in labels.items() if key in answer.skipped])
 
 
 def _draw(result: Result, name: str, figure: Any) -> None:

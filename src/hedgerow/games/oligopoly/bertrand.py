@@ -12,6 +12,7 @@ from hedgerow.games.oligopoly.market import SURPLUS, Agreement, Market, MarketSe
 from hedgerow.games.oligopoly.price_fixing import best_fixed_prices, best_price_lottery
 from hedgerow.numerics.arrays import Floats, Ints
 from hedgerow.numerics.compile import inline
+from hedgerow.numerics.lp import Deadline
 from hedgerow.numerics.packs import packs, padded
 from hedgerow.numerics.rows import fill
 
@@ -133,9 +134,8 @@ class Bertrand(Market):
         earned = np.where(sells, profits[kinds, lowest] / sells.sum(axis=-1, keepdims=True), 0.0)
         return earned, self.curve.surplus(self.grid)[lowest[..., 0]]
 
-    @functools.cached_property
-    def best_agreement(self) -> Agreement:
-        shares, actions = best_price_lottery(*self._by_cost)
+    def find_agreement(self, deadline: Deadline) -> Agreement:
+        shares, actions = best_price_lottery(*self._by_cost, deadline)
         return self.agreement_of(shares, actions, best_fixed_prices(*self._by_cost, shares, actions))
 
     def plan(self, later: Sequence[Self] = ()) -> Plan:

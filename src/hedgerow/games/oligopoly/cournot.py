@@ -14,6 +14,7 @@ from hedgerow.games.oligopoly.market import SURPLUS, Agreement, Market, MarketSe
 from hedgerow.games.oligopoly.quotas import best_quota_lottery, fixed_quantity_profits
 from hedgerow.numerics.arrays import Floats, Ints
 from hedgerow.numerics.compile import inline
+from hedgerow.numerics.lp import Deadline
 from hedgerow.settings import Positive, SettingError
 
 _MOST_CONVOLUTION_WORK = 1_000_000_000
@@ -159,10 +160,9 @@ class Cournot(Market):
         total = actions.sum(axis=-1)
         return self.grid[actions] * (self._prices[total][..., None] - self.costs), self._surplus[total]
 
-    @functools.cached_property
-    def best_agreement(self) -> Agreement:
+    def find_agreement(self, deadline: Deadline) -> Agreement:
         market = self.grid, self._prices, self.costs
-        shares, actions = best_quota_lottery(*market)
+        shares, actions = best_quota_lottery(*market, deadline)
         deviations = np.tensordot(shares, fixed_quantity_profits(*market, actions), 1).max(axis=1)
         return self.agreement_of(shares, actions, deviations)
 

@@ -16,6 +16,7 @@ from hedgerow.games.base import Benchmark, Game, Plan, Session, Setup
 from hedgerow.games.oligopoly.demand import Demand
 from hedgerow.games.tables import check_table_size
 from hedgerow.numerics.arrays import Floats, Ints
+from hedgerow.numerics.lp import NEVER, Deadline
 from hedgerow.settings import Count, FiniteArray, Positive, SettingError, under, users_own
 
 SURPLUS = 0
@@ -111,10 +112,13 @@ class Market(Game):
         """For joint moves by (..., firm): each firm's profit, and the consumers' surplus."""
         raise NotImplementedError
 
-    @property
+    def find_agreement(self, deadline: Deadline) -> Agreement:
+        raise NotImplementedError
+
+    @functools.cached_property
     def best_agreement(self) -> Agreement:
         """The most profitable coarse correlated equilibrium, found without a table of payoffs."""
-        raise NotImplementedError
+        return self.find_agreement(NEVER)
 
     def _action_names(self) -> tuple[tuple[str, ...], ...]:
         return (tuple(f"{value:.6g}" for value in self.grid),) * self.size

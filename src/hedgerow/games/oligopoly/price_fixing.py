@@ -10,8 +10,9 @@ import math
 import numpy as np
 
 from hedgerow.errors import InputError
+from hedgerow.games.oligopoly.turns import turns
 from hedgerow.numerics.arrays import Floats, Ints
-from hedgerow.numerics.lp import maximise
+from hedgerow.numerics.lp import Deadline, maximise
 
 _MOST_ENTRIES, _MOST_INCENTIVES = 3_000_000, 20_020
 _MOST_CELLS_IN_LOTTERY = 50_000_000
@@ -28,7 +29,7 @@ def _numbers_of_winners(counts: Ints, prices: int) -> Ints:
     return np.array(list(itertools.product(*map(range, counts + 1))))[1:] if len(counts) > 1 else counts[None]
 
 
-def _best_weights(profits: Floats, counts: Ints, winners: Ints) -> Floats:
+def _best_weights(profits: Floats, counts: Ints, winners: Ints, deadline: Deadline) -> Floats:
     """By pattern and price. Further variables hold the chance that the price is above each step, and the profits."""
     from scipy import sparse
 
@@ -54,32 +55,25 @@ def _best_weights(profits: Floats, counts: Ints, winners: Ints) -> Floats:
     most[:-2, -1] = most[-1, -1] = 0.0
     objective = np.concatenate([np.zeros(most.size), counts / counts.sum()])
     bounds = (0.0, np.append(most, np.full(kinds, np.inf)))
-    return maximise(objective, sparse.block_array(blocks), lower, upper, bounds=bounds).x[: patterns * prices]
+    found = maximise(objective, sparse.block_array(blocks), lower, upper, bounds=bounds, deadline=deadline)
+    return found.x[: patterns * prices]
 
 
-def best_price_lottery(profits: Floats, kinds: Ints) -> tuple[Floats, Ints]:
+def best_price_lottery(profits: Floats, kinds: Ints, deadline: Deadline) -> tuple[Floats, Ints]:
     """The shares of joint moves, and each firm's price in them. `profits` is by kind of firm and price."""
     counts, prices = np.bincount(kinds), profits.shape[1]
     if len(kinds) == 1:
         return np.ones(1), profits.argmax(axis=1)[None]
     winners = _numbers_of_winners(counts, prices)
-    weights = _best_weights(profits, counts, winners).reshape(-1, prices)
-    ranks = np.empty_like(kinds)
-    ranks[np.argsort(kinds, kind="stable")] = np.concatenate(list(map(np.arange, counts)))
+    weights = _best_weights(profits, counts, winners, deadline).reshape(-1, prices)
     shares, actions, cells = [], [], 0
     for number, weight in zip(winners, weights, strict=True):
         used = np.flatnonzero(weight > 1e-13)
-        if not len(used):
-            continue
-        # Firms of one kind take turns, each for an equal part of the move's share.
-        turns = [np.arange(count) / count for count in counts[(number > 0) & (number < counts)]]
-        cuts = np.unique(np.concatenate([[0.0, 1.0], *turns]))
-        if (cells := cells + (len(cuts) - 1) * len(used) * len(kinds)) > _MOST_CELLS_IN_LOTTERY:
-            raise InputError(f"the best agreement among {len(kinds):,} firms is too large to list; use fewer firms")
-        for low, high in itertools.pairwise(cuts):
-            loses = (ranks + ((low + high) / 2 * counts).astype(np.int64)[kinds]) % counts[kinds] >= number[kinds]
-            shares.append(weight[used] * (high - low))
-            actions.append(used[:, None] + loses)
+        for length, parts in turns(kinds, (number > 0) & (number < counts)) if len(used) else ():
+            if (cells := cells + len(used) * len(kinds)) > _MOST_CELLS_IN_LOTTERY:
+                raise InputError(f"the best agreement among {len(kinds):,} firms is too large to list; use fewer firms")
+            shares.append(weight[used] * length)
+            actions.append(used[:, None] + (parts >= number[kinds]))
     lottery = np.concatenate(shares)
     return lottery / lottery.sum(), np.concatenate(actions)
 
