@@ -11,6 +11,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import caching
+from numba.core.runtime import rtsys
 from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -58,6 +59,12 @@ class _Cache(caching.FunctionCache):
         key = hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
         self._cache_file = caching.IndexDataCacheFile(self._cache_path, f"{self._impl.filename_base}-{key}", key)
         return key
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        # Numba would first load its whole compiler, and SciPy with it: a fifth of a small run. Stored code needs neither.
+        rtsys.initialize(target_context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
 
     def save_overload(self, sig: Any, data: Any) -> None:
         # A full disk costs the next run a compilation; it should not cost this run its answer.

@@ -60,7 +60,7 @@ def _ceiling(result: Result) -> float | None:
     if data.attrs["objective"] != "cost" or "optimum" not in data:
         return None
     floor = min(value.min(), data["optimum"].values.mean(axis=0).min())
-    settled = max(value[len(value) // 4 :].max(), *(float(data[name].max()) for name in _benchmarks(result)))
+    settled = max(value[len(value) // 4 :].max(), *(data[name].values.max() for name in _benchmarks(result)))
     ceiling = floor + 2.5 * (settled - floor)
     return float(ceiling) if floor < ceiling < value.max() else None
 

@@ -1,14 +1,17 @@
 """A run's labelled arrays, and their file."""
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import xarray as xr
 
 from hedgerow.errors import InputError
 from hedgerow.formats.archive import read_archive
 from hedgerow.formats.files import reading, replacing
+from hedgerow.games.base import Variable
 from hedgerow.games.routing.results import with_baseline, write_run_flows
 from hedgerow.simulation.checkpoint_state import restore
 from hedgerow.simulation.measures.bids import write_log
@@ -16,6 +19,19 @@ from hedgerow.viewed import Viewed
 
 FORMAT = 1
 CELL = "sweep cell"
+
+
+def labelled(variables: Mapping[str, Variable], attrs: Mapping[str, Any]) -> xr.Dataset:
+    """A dataset of NumPy arrays. One that is named after its dimension labels it."""
+    # Handed bare arrays, xarray would import `dask.array` to ask whether they are Dask's: an eighth of a small run.
+    arrays, indexes = {}, {}
+    for name, (dimensions, values) in variables.items():
+        if dimensions == (name,):
+            indexes[name] = xr.indexes.PandasIndex(pd.Index(values), name, values.dtype)
+        else:
+            arrays[name] = xr.Variable(dimensions, values, fastpath=True)
+    labels = {name: index.create_variables()[name] for name, index in indexes.items()}
+    return xr.Dataset(arrays, xr.Coordinates(labels, indexes), attrs)
 
 
 class Result(Viewed):

@@ -16,7 +16,7 @@ from hedgerow.simulation.batches import Outcome, Progress
 from hedgerow.simulation.blueprint import Blueprint
 from hedgerow.simulation.checkpoint import Checkpoint
 from hedgerow.simulation.playing import play_batches
-from hedgerow.simulation.result import FORMAT, Result
+from hedgerow.simulation.result import FORMAT, Result, labelled
 from hedgerow.simulation.scenario import Scenario, describe
 from hedgerow.simulation.summary import summarise
 
@@ -66,10 +66,9 @@ def _assemble(blueprint: Blueprint, outcomes: list[Outcome], summed: dict[str, V
     versions = {"hedgerow": hedgerow.__version__, "python": platform.python_version()}
     versions |= {"numpy": np.__version__, "numba": numba.__version__}
     names = {"players": list(plan.player_names), "actions": list(map(list, plan.action_names))}
-    return xr.Dataset(
-        variables,
-        coords={"time": edges[1:]},
-        attrs={
+    return labelled(
+        variables | {"time": (("time",), edges[1:])},
+        {
             "hedgerow_format": FORMAT,
             "scenario": json.dumps(described),
             "seed": scenario.seed,
