@@ -42,11 +42,14 @@ def _menu(tables: Tables, seat: Seat) -> int:
 def _find_rows(tables: Tables, play: Play, task: int) -> None:
     players, runs = tables.faced.shape
     for player in span(0, players):
-        for run in span(0, runs):
-            row = tables.first[player]
-            for other in span(0, players):
-                row += tables.strides[player, other] * play.actions[other, run]
-            tables.faced[player, run] = row
+        faced, first = tables.faced[player], tables.first[player]
+        for run in range(runs):
+            faced[run] = first
+        for other in span(0, players):
+            if other != player:
+                stride, actions = tables.strides[player, other], play.actions[other]
+                for run in range(runs):
+                    faced[run] += np.uint64(stride * actions[run])
 
 
 @inline

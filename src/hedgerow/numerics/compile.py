@@ -61,7 +61,7 @@ class _Cache(caching.FunctionCache):
         return key
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        # Numba would first load its whole compiler, and SciPy with it: a fifth of a small run. Stored code needs neither.
+        # Numba would first load its whole compiler and SciPy, a sixth of a small run. Stored code needs neither.
         rtsys.initialize(target_context)
         with self._guard_against_spurious_io_errors():
             return self._load_overload(sig, target_context)

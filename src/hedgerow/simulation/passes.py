@@ -4,7 +4,8 @@ from typing import Any, NamedTuple
 
 from hedgerow.numerics.arrays import Floats, Ints
 from hedgerow.numerics.calls import Call, invoke
-from hedgerow.numerics.packs import span
+from hedgerow.numerics.compile import inline
+from hedgerow.numerics.packs import PACK, packs, shifted, span
 from hedgerow.simulation.adapters import Kernel, run_call
 from hedgerow.simulation.faults import check_payoffs, check_strategies
 from hedgerow.simulation.lifetimes import ANYONE, NOBODY, depart
@@ -39,7 +40,7 @@ def passing() -> Kernel:
                 invoke(cohort.learn, cohort.learn_data, at, round, block.first, block.end, scratch)
             marked = ANYONE
             if phases & DEPART:
-                marked = depart(at, block, following)
+                marked = depart(at, block, following, scratch)
                 if marked != NOBODY and not phases & ADMIT:
                     clock.wanted = 1
             if stage.menus_change or clock.refresh == following:
@@ -50,7 +51,7 @@ def passing() -> Kernel:
                 invoke(cohort.offer, cohort.offer_data, at, following, block.first, block.end, scratch)
                 if cohort.checked:
                     check_strategies(stage, block.first, block.end, following)
-                move_lanes(stage, block.first, block.end, following)
+                move_lanes(stage, block.first, block.end, following, scratch)
 
     return kernel
 
@@ -66,24 +67,32 @@ class Recorder(NamedTuple):
     """Turns summed payoffs into the value; 0 where the game writes the value itself."""
 
 
+@inline
+def _add(source: Floats, first: int, sign: float, sums: Floats) -> None:
+    """Add `sign * source[first:]` to `sums`, of any length."""
+    whole = len(sums) & -PACK
+    for k in packs(sums[:whole]):
+        sums[k] += sign * source[shifted(k, first)]
+    for index in span(whole, len(sums)):
+        sums[index] += sign * source[first + index]
+
+
 def recording() -> Kernel:
     """Add the round's figures to its bin."""
 
     def kernel(data: Any, at: Any, round: int, first: int, end: int, scratch: int) -> None:
         stage, recorder = at[0], data[0]
         clock, (seats, runs) = stage.clock[0], stage.actions.shape
-        for index in span(0, len(recorder.paid)):
-            recorder.paid[index] += stage.earnings[index]
+        _add(stage.earnings, 0, 1.0, recorder.paid)
         sums = recorder.binned[clock.bin]
         if recorder.value_sign != 0.0:
-            for run in span(0, runs):
-                stage.series[recorder.value_row, run] = 0.0
+            values = stage.series[recorder.value_row]
+            for run in range(runs):
+                values[run] = 0.0
             for seat in span(0, seats):
-                for run in span(0, runs):
-                    stage.series[recorder.value_row, run] += recorder.value_sign * stage.earnings[seat * runs + run]
+                _add(stage.earnings, seat * runs, recorder.value_sign, values)
         for row in span(0, len(sums)):
-            for run in span(0, runs):
-                sums[row, run] += stage.series[row, run]
+            _add(stage.series[row], 0, 1.0, sums[row])
         if round + 1 == recorder.edges[clock.bin + 1]:
             clock.bin += 1
 
