@@ -14,37 +14,49 @@ from hedgerow.simulation.scenario import Event, Population, Scenario
 
 ROOT = Path(__file__).parents[1]
 NOTICE = "<!-- Written by scripts/write_reference.py. Edit the code, then run it. -->"
+OWN_SECTIONS = ("population", "players", "events")
 SIGNS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusiveMaximum": "<"}
 
 
+def number(bound):
+    return f"{bound:,}".removesuffix(".0") if abs(bound) < 1e7 else f"{bound:.3g}".replace("e+0", "e").replace("+", "")
+
+
 def values(field):
-    if "enum" in field:
-        return ", ".join(f"`{json.dumps(value)}`" for value in field["enum"])
+    if "anyOf" in field:
+        return " or ".join(filter(None, map(values, field["anyOf"])))
+    if words := field.get("enum", field.get("examples")):
+        return ", ".join(f"`{json.dumps(word)}`" for word in words)
     kind = {"array": "list", "object": "table", "string": "text"}.get(field.get("type"), field.get("type", ""))
-    return ", ".join([kind, *(f"{sign} {field[key]:.3g}" for key, sign in SIGNS.items() if key in field)])
+    return ", ".join([kind, *(f"{sign} {number(field[key])}" for key, sign in SIGNS.items() if key in field)])
 
 
 def default(field):
-    if field.is_required():
-        return "required"
-    plain = isinstance(field.default, int | float | str) and field.default != ""
-    return f"`{json.dumps(field.default)}`" if plain else ""
+    plain = isinstance(field.get("default"), int | float | str) and field["default"] != ""
+    return f"`{json.dumps(field['default'])}`" if plain else ""
+
+
+def keys(table, leave_out=(), prefix=""):
+    """A row for each key, and for each key of a table within it."""
+    for name, field in table.get("properties", {}).items():
+        if name not in leave_out:
+            usual = "required" if name in table.get("required", ()) else default(field)
+            yield f"`{prefix}{name}`", values(field), usual, field.get("description", "").replace("|", r"\|")
+            if name not in OWN_SECTIONS:
+                yield from keys(field, prefix=f"{prefix}{name}.")
+                yield from keys(field.get("items", {}), prefix=f"{prefix}{name}[].")
 
 
 def settings_table(model, leave_out=()):
-    rows = [
-        f"| `{name}` | {values(field)} | {default(model.model_fields[name])} | "
-        + field.get("description", "").replace("|", r"\|")
-        + " |"
-        for name, field in schema.settings_schema(model)["properties"].items()
-        if name in model.model_fields and name not in leave_out
-    ]
+    rows = [f"| {' | '.join(row)} |" for row in keys(schema.settings_schema(model), leave_out)]
     return "\n".join(["| Key | Values | Default | Meaning |", "|---|---|---|---|", *rows]) if rows else ""
 
 
 def prose(thing):
     """A docstring as Markdown, with its examples fenced."""
     text = inspect.cleandoc(vars(thing).get("__doc__") or "") if inspect.isclass(thing) else inspect.getdoc(thing)
+    if inspect.isclass(thing) and text.startswith(f"{thing.__name__}("):
+        return ""  # A dataclass without a docstring is given its signature for one.
     return re.sub(r"^>>> .*(\n.+)*", r"```pycon\n\g<0>\n```", text or "", flags=re.MULTILINE)
 
 

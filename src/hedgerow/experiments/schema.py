@@ -41,7 +41,22 @@ class _Generator(GenerateJsonSchema):
 
     def function_before_schema(self, schema: Any) -> Schema:
         inner = self.generate_inner(schema["schema"])
+        if "enum" in inner:
+            # Other letter cases and names pass too, so these are only offered.
+            return {"examples": inner["enum"]}
         return inner if "properties" in inner or inner.get("type") in ("number", "integer") else {}
+
+    def model_schema(self, schema: Any) -> Schema:
+        made = super().model_schema(schema)
+        fields, texts = made.get("properties", {}), descriptions(schema["cls"])
+        for name, known in schema["cls"].model_fields.items():
+            spellings = getattr(known.validation_alias, "choices", [known.alias or name])
+            if name in texts:
+                fields[spellings[0]]["description"] = texts[name]
+            for spelling in spellings[1:]:
+                fields[spelling] = fields[spellings[0]] | {"description": f"As `{spellings[0]}`."}
+                made["required"] = [key for key in made.get("required", ()) if key != spellings[0]]
+        return made
 
 
 def _tidy(node: Any, definitions: Schema) -> Any:
@@ -61,14 +76,7 @@ def _tidy(node: Any, definitions: Schema) -> Any:
 
 def settings_schema(model: type[Settings]) -> Schema:
     raw = model.model_json_schema(schema_generator=_Generator)
-    schema, texts = _tidy(raw, raw.pop("$defs", {})), descriptions(model)
-    for name, field in schema.setdefault("properties", {}).items():
-        if name in texts:
-            field["description"] = texts[name]
-    for name, known in model.model_fields.items():
-        for spelling in getattr(known.validation_alias, "choices", ()):
-            schema["properties"].setdefault(spelling, schema["properties"][name] | {"description": f"As `{name}`."})
-            schema["required"] = [key for key in schema.get("required", ()) if key != name]
+    schema = {"properties": {}} | _tidy(raw, raw.pop("$defs", {}))
     return {key: schema[key] for key in ("type", "properties", "required", "additionalProperties") if key in schema}
 
 
