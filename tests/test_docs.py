@@ -66,3 +66,9 @@ def test_the_schema_accepts_the_examples_and_catches_mistakes():
         {"game": {"kind": "matrx"}},
     ):
         assert not validator.is_valid(scenarios[0] | mistake)
+
+
+def test_the_reference_explains_every_key():
+    rows = re.findall(r"^\| `.*", (ROOT / "docs/reference/scenario.md").read_text(encoding="utf-8"), re.MULTILINE)
+    assert rows
+    assert [row for row in rows if row.endswith("|  |")] == []

@@ -204,11 +204,16 @@ class Game(Registered, registry="kind"):
         """The settings that load this file or folder, if it is of a kind that this family reads."""
         return None
 
+    def under_turnover(self) -> Self:
+        """The game to play when players come and go, where a default depends on that."""
+        return self
+
     def plan(self, later: Sequence[Self] = ()) -> Plan:
         """The game's size and traits, wide enough for what events will turn it into."""
         raise NotImplementedError
 
     def open(self, setup: Setup) -> Session:
+        """The state and kernels for one batch of runs."""
         raise NotImplementedError
 
     def after(self, changes: Mapping[str, Any]) -> Self:

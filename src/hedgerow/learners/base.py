@@ -120,6 +120,7 @@ class Learner(Registered, registry="learner"):
     learn: ClassVar[Callable[..., None]]
 
     def memory(self, situation: Situation) -> Memory:
+        """How much each player keeps, where the class's `rows` and `numbers` do not say it."""
         return Memory(self.rows, self.numbers)
 
     def prepare(self, situation: Situation) -> Any:
@@ -131,6 +132,7 @@ class Learner(Registered, registry="learner"):
         return self.is_built_in()
 
     def supports(self, feedback: Feedback) -> bool:
+        """Whether it can learn from this feedback, with these settings."""
         return feedback in self.feedback
 
     @pydantic.model_validator(mode="after")

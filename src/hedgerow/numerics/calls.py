@@ -85,7 +85,7 @@ def _build(factory: Callable[..., Any], parts: tuple[Any, ...], arguments: tuple
     function = factory(*parts)
     # Cached closures that share a name would share a symbol.
     function.__qualname__ = ".".join(part.__qualname__.replace("<locals>.", "") for part in (factory, *parts))
-    kernel = dispatcher(function, *parts, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+    kernel = dispatcher(function, *parts, _nrt=False, no_cpython_wrapper=True)
     kernel.compile(types.void(*arguments))
     (result,) = kernel.overloads.values()
     return result.library.get_pointer_to_function(result.fndesc.llvm_func_name), (kernel, arguments)

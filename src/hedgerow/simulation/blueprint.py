@@ -48,9 +48,8 @@ class Blueprint:
     def __init__(self, scenario: Scenario) -> None:
         population = scenario.population
         self.turnover = any([population.turnover, population.drift, *(event.turnover for event in scenario.events)])
-        if self.turnover and hasattr(scenario.game, "under_turnover"):
-            game = scenario.game.under_turnover()
-            scenario = scenario if game is scenario.game else scenario.with_settings(game=game)
+        if self.turnover and (game := scenario.game.under_turnover()) is not scenario.game:
+            scenario = scenario.with_settings(game=game)
         self.later = [game for _, game in scenario.changes if game is not None]
         with under("game"):
             self.plan = _for_population(scenario.game.plan(self.later), population)

@@ -97,7 +97,9 @@ class Event(Settings):
     model_config = pydantic.ConfigDict(extra="allow")
 
     round: Count
+    """How many rounds are played before the change."""
     turnover: Probability | None = None
+    """The turnover from then on."""
 
 
 def _listed(value: Any) -> Any:
@@ -110,11 +112,13 @@ class Scenario(Settings):
     title: str = ""
     """Heads the report."""
     rounds: Annotated[Count, Field(le=MOST_ROUNDS)] = 1000
+    """How often the game is played in each run, warm-up included."""
     warmup: Index = 0
     """Rounds left out of the summary and the meters."""
     runs: Annotated[Count, Field(le=MOST_RUNS)] = 1
     """Independent repetitions."""
     seed: Annotated[Index, Field(lt=2**63)] = 0
+    """Decides every random draw."""
     feedback: Annotated[Feedback, BeforeValidator(lambda word: word.lower() if isinstance(word, str) else word)] = (
         "full"
     )

@@ -30,9 +30,11 @@ _MOST_CODES = 1 << 20
 
 class PlayerType(Settings):
     strategies: Strategies
+    """Lists of resources, counted from 0."""
     share: NonNegative | None = None
     """Its relative frequency. Types share equally by default."""
     weight: Positive = 1.0
+    """The load that such a player adds to each resource that it uses."""
 
 
 class Congestion(Game):
@@ -46,6 +48,7 @@ class Congestion(Game):
     changeable = ("costs",)
 
     size: Count
+    """The number of players."""
     costs: Annotated[
         list[Annotated[list[NonNegative], Field(min_length=1, max_length=_MOST_DEGREE + 1)]], Field(min_length=1)
     ]

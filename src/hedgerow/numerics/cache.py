@@ -1,0 +1,67 @@
+"""Compiled code on disk, keyed by all the source that went into it."""
+
+import contextlib
+import functools
+import hashlib
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numba
+from numba.core import caching
+from numba.core.runtime import rtsys
+
+_PACKAGE = Path(__file__).parents[1]
+_IMPORT = re.compile(r"^from (hedgerow[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
+
+
+@functools.cache
+def _source(module: str) -> str:
+    stem = _PACKAGE.parent.joinpath(*module.split("."))
+    files = (stem.with_suffix(".py"), stem / "__init__.py")
+    return next((file.read_text(encoding="utf-8") for file in files if file.is_file()), "")
+
+
+@functools.cache
+def _fingerprint(modules: tuple[str, ...]) -> str:
+    """A hash of the modules and all that they import from the package."""
+    seen, waiting = set(), list(modules)
+    while waiting:
+        module = waiting.pop()
+        if module not in seen:
+            seen.add(module)
+            for parent, names in _IMPORT.findall(_source(module)):
+                if _PACKAGE.parent.joinpath(*parent.split(".")).is_dir():
+                    waiting += [f"{parent}.{name}" for name in re.findall(r"\w+", names)]
+                else:
+                    waiting.append(parent)
+    return hashlib.sha256("".join(map(_source, sorted(seen))).encode()).hexdigest()
+
+
+class Cache(caching.FunctionCache):
+    """Numba's cache, made to notice edited callees and bounds checks.
+
+    Each signature has its own file, so processes that fill a cold cache together cannot mix them up.
+    """
+
+    def __init__(self, function: Callable[..., Any], modules: tuple[str, ...]) -> None:
+        super().__init__(function)
+        self._modules = modules
+
+    def _index_key(self, sig: Any, codegen: Any) -> str:
+        facts = (str(sig), codegen.magic_tuple(), numba.config.BOUNDSCHECK, _fingerprint(self._modules))
+        key = hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
+        self._cache_file = caching.IndexDataCacheFile(self._cache_path, f"{self._impl.filename_base}-{key}", key)
+        return key
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        # Numba would first load its whole compiler and SciPy, a sixth of a small run. Stored code needs neither.
+        rtsys.initialize(target_context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        # A full disk costs the next run a compilation; it should not cost this run its answer.
+        with contextlib.suppress(OSError):
+            super().save_overload(sig, data)
