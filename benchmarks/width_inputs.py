@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 UNIFORM = {"uniform": [0.05, 1]}
+CITY = {"blocks": 9, "trips": 20_000, "seed": 7}
 
 
 def random(size):
@@ -65,7 +66,7 @@ def share(part):
 GAMES = {
     "matrix": ("matrix", "cells", 40_000, lambda cells: {"payoffs": table(cells)}),
     "congestion": ("congestion", "players", 5000, congestion),
-    "routing": ("routing", "drivers", 20_000, lambda trips: {"city": {"blocks": 9, "trips": trips, "seed": 7}}),
+    "routing": ("routing", "drivers", 20_000, lambda size: {"city": CITY, "trips_per_driver": CITY["trips"] / size}),
     "routing, continuum": (
         "routing",
         "pairs",
@@ -132,7 +133,7 @@ def write_payoff_csv(folder, cells):
 
 
 def _grid(links):
-    """A square grid with about so many one-way links, and trips between a hundred times fewer pairs or more."""
+    """A square grid with about so many one-way links, and trips between ten times as many pairs."""
     width = max(3, side(links / 4))
     nodes = np.arange(1, width * width + 1).reshape(width, width)
     tails = np.concatenate([nodes[:, :-1].ravel(), nodes[:-1].ravel()])

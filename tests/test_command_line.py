@@ -168,6 +168,14 @@ print(len(compilations.buffer))
     assert in_new_process(program).strip() == "0"
 
 
+def test_a_second_run_loads_no_library_that_it_does_not_use(folder):
+    program = "import sys; from hedgerow.cli import main; main(['run', 'game.toml']); print(*sys.modules)"
+    in_new_process(program)
+    words = set(in_new_process(program).split())
+    assert {"numba", "xarray"} <= words
+    assert not {"scipy.linalg", "dask.array", "polars", "matplotlib", "highspy"} & words
+
+
 def test_memory_does_not_grow_with_rounds(folder):
     import tracemalloc
 

@@ -16,7 +16,9 @@ from auction_reference import (
 )
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import sparse
 
+import hedgerow as hr
 from hedgerow.games.valid_utility import optimum
 
 tables = st.lists(st.lists(tenths, min_size=3, max_size=3), min_size=1, max_size=4)
@@ -90,8 +92,18 @@ def test_valid_utility_games(kind, size, seed):
     assert check_smoothness(game, replay, random_profile(replay, random), seed) == pytest.approx(best)
 
 
+def test_coverage_keeps_only_what_its_sets_hold():
+    # Each player has a set of one element and a set of two, all its own. A full table would take 26 GB.
+    size = 20_000
+    sets = [[3 * (site // 2) + 1, 3 * (site // 2) + 2] if site % 2 else [3 * (site // 2)] for site in range(2 * size)]
+    options = np.arange(2 * size).reshape(size, 2).tolist()
+    game = {"kind": "coverage", "sets": sets, "weights": np.ones(4 * size), "options": options}
+    summary = hr.simulate(game, "follow-the-leader", rounds=3, warmup=1).summary()
+    assert (summary["value"], summary["optimum"], summary["optimum_is"]) == (2 * size, 2 * size, "exact")
+
+
 def test_a_large_siting_is_bounded_from_above(monkeypatch):
-    benefits, options = np.random.default_rng(0).random((12, 30)), np.tile(np.arange(12), (3, 1))
+    benefits, options = sparse.csr_array(np.random.default_rng(0).random((12, 30))), np.tile(np.arange(12), (3, 1))
     solved = optimum.best_siting(benefits, options)
     monkeypatch.setattr(optimum, "_MOST_ENTRIES", 0)
     bounded = optimum.best_siting(benefits, options)

@@ -77,6 +77,10 @@ def solve_market(game: Any, concepts: Sequence[str] | None = None, **options: An
     try:
         if name in wanted:
             own[name] = _agreement(game, deadline) if is_market else _coalitions(game)
+    except InputError as limit:
+        if concepts is not None:
+            raise
+        skipped[name] = str(limit)
     except TooLarge as limit:
         if concepts is not None:
             raise TooLarge(f"{name}: {limit}; raise time_limit to go on") from None

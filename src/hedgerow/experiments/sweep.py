@@ -1,5 +1,6 @@
 """Running a scenario at every combination of some keys' values."""
 
+import collections
 import contextlib
 import math
 import shutil
@@ -172,13 +173,15 @@ def _answers(
         cargo = pack_cargo(grid, code, survey.stamps, with_files=True)
         with dask_client(scheduler) as client:
             yield from on_dask(client, cargo, store, survey.tasks, bar.say)
-    elif workers := survey.workers(cores):
+        return
+    workers, workshop, tasks = survey.workers(cores), Workshop(grid, survey.stamps), collections.deque(survey.tasks)
+    # Workers take over a second to start, which is longer than many a whole sweep.
+    while tasks and (not workers or (processes.are_starting() and not tasks[0].is_long)):
+        task = tasks.popleft()
+        yield task, workshop.run_into(store, task, 1 if workers else cores)
+    if tasks:
         cargo = pack_cargo(grid, code, survey.stamps, with_files=False)
-        yield from processes.run(cargo, store, survey.tasks, cores // workers)
-    else:
-        workshop = Workshop(grid, survey.stamps)
-        for task in survey.tasks:
-            yield task, workshop.run_into(store, task, cores)
+        yield from processes.run(cargo, store, tasks, cores // workers)
 
 
 def _gather(answer: Sweep, survey: _Survey, answers: Answers, bar: Bar) -> None:

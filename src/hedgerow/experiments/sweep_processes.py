@@ -69,7 +69,7 @@ class _Process:
         self.pool = loky.ProcessPoolExecutor(1, initializer=_start_worker, initargs=(os.getpid(), cargo), env=limits)
         self.held: collections.deque[tuple[Task, Any]] = collections.deque()
         # The first task starts the process.
-        self.pool.submit(int)
+        self.started = self.pool.submit(int)
 
 
 class Processes:
@@ -86,6 +86,9 @@ class Processes:
             self._processes.append(_Process(self._cargo, self._library_threads))
         while len(self._processes) > count:
             self._processes.pop().pool.shutdown(kill_workers=True)
+
+    def are_starting(self) -> bool:
+        return not any(process.started.done() for process in self._processes)
 
     def close(self) -> None:
         self.resize(0)

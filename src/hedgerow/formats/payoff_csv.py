@@ -39,9 +39,10 @@ def looks_like_payoffs(path: Path) -> bool:
 def _split(text: str, separator: str) -> list[_Row]:
     # A pair in brackets is one cell even without quotes.
     mark = re.escape(separator)
-    text = re.sub(rf"(^|{mark}) *([(\[][-+\d.,; /]+[)\]])(?= *({mark}|$))", r'\1"\2"', text, flags=re.MULTILINE)
+    if "(" in text or "[" in text:
+        text = re.sub(rf"(^|{mark}) *([(\[][-+\d.,; /]+[)\]])(?= *({mark}|$))", r'\1"\2"', text, flags=re.MULTILINE)
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-    rows = [_Row(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
+    rows = [_Row(reader.line_num, list(map(str.strip, cells))) for cells in reader]
     return [row for row in rows if any(row.cells)]
 
 
@@ -111,7 +112,7 @@ def _grid(path: Path, rows: list[_Row]) -> tuple[list[_Row], list[str], list[str
     data = [row for row in rows if _first_number(row) >= 0]
     if not data:
         raise InputError(f'{path}: found no payoffs; write a grid whose cells hold both, such as "3, 1"')
-    right = max(max(at for at, cell in enumerate(row.cells) if cell) for row in data) + 1
+    right = max(next(at for at in range(len(row.cells), 0, -1) if row.cells[at - 1]) for row in data)
     left = min(map(_first_number, data))
 
     def cells(row: _Row) -> list[str]:
@@ -132,15 +133,12 @@ def _grid(path: Path, rows: list[_Row]) -> tuple[list[_Row], list[str], list[str
             data
             and row.line > data[0].line
             and sum(map(bool, row.cells)) > 1
-            and _folded(cells(row)) != _folded(columns)
+            and (not columns or _folded(cells(row)) != _folded(columns))
         )
-        if stray and sorted(cells(row)) == sorted(columns):
+        if stray and columns and sorted(cells(row)) == sorted(columns):
             raise InputError(f"{path}, line {row.line}: both grids must list their columns in the same order")
-        for cell in cells(row) if stray or row.line in in_grid else ():
-            if not _NUMERIC.fullmatch(cell):
-                raise InputError(
-                    f"{path}, line {row.line}: expected {right - left} cells of payoffs; got {cell[:40]!r}"
-                )
+        for cell in itertools.filterfalse(_NUMERIC.fullmatch, cells(row) if stray or row.line in in_grid else ()):
+            raise InputError(f"{path}, line {row.line}: expected {right - left} cells of payoffs; got {cell[:40]!r}")
     if not data or (right - left > 1 and sum(row.line < data[0].line and all(cells(row)) for row in rows) > 1):
         raise InputError(f"{path}: expected one header, and then rows of payoffs; check the rows at the top")
     names = [row.cells[left - 1] for row in data] if left else []

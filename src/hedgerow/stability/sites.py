@@ -5,14 +5,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hedgerow.games.base import Setup
-from hedgerow.games.valid_utility.kernels import Territory
+from hedgerow.games.valid_utility.kernels import Reach, gain
 from hedgerow.numerics.arrays import Flags, Floats
 from hedgerow.numerics.compile import compiled, inline
 from hedgerow.stability.roster import NEW, Benchmark, Roster, Tuning
 
 
 class Cover(NamedTuple):
-    territory: Territory
+    reach: Reach
     taken: Flags
     """Working space, by site."""
     best: Floats
@@ -21,14 +21,10 @@ class Cover(NamedTuple):
 
 @inline
 def _gain(cover: Cover, site: int, take: bool) -> float:
-    territory, gain = cover.territory, 0.0
-    for entry in range(territory.starts[site], territory.starts[site + 1] * (not cover.taken[site])):
-        customer = territory.served[entry]
-        more = max(territory.benefits[site, customer] - cover.best[customer], 0.0)
-        gain += more
-        cover.best[customer] += more * take
-    cover.taken[site] |= take
-    return gain
+    if cover.taken[site]:
+        return 0.0
+    cover.taken[site] = take
+    return gain(cover.reach, site, cover.best, take)
 
 
 @compiled
@@ -43,8 +39,8 @@ def _seat_arrivals(cover: Cover, roster: Roster, run: int) -> None:
     for seat in roster.seats[run, : roster.counts[run, NEW]]:
         sites, best, most = roster.live[seat, run], 0, 0.0
         for option in range(len(sites)):
-            gain = _gain(cover, int(sites[option]), False) if sites[option] >= 0.0 else 0.0
-            best, most = (option, gain) if gain > most else (best, most)
+            added = _gain(cover, int(sites[option]), False) if sites[option] >= 0.0 else 0.0
+            best, most = (option, added) if added > most else (best, most)
         roster.shares[seat, run] = best
         _gain(cover, int(sites[best]), True)
 
@@ -56,5 +52,5 @@ class GreedySites(Benchmark):
     proved_changes = 0.0
 
     def prepare(self, game: Any, setup: Setup, tuning: Tuning) -> None:
-        sites, customers = self.session.data.benefits.shape
-        self.state = Cover(self.session.data, np.zeros(sites, dtype=np.bool_), np.zeros(customers))
+        sites, customers = game.table_of_benefits.shape
+        self.state = Cover(self.session.data.reach, np.zeros(sites, dtype=np.bool_), np.zeros(customers))

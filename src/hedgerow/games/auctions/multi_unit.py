@@ -100,7 +100,9 @@ def _outcome(data: Units, run: int, seat: int, quantity: int, fraction: float) -
         while unit + alike < quantity and reaches(fraction * values[unit + alike], bid):
             alike += 1
         expected = float(alike)
-        if reaches(thresholds[unit + alike - 1], bid):
+        if thresholds[unit] > bid * (1.0 + 2 * TIE):
+            expected = 0.0
+        elif reaches(thresholds[unit + alike - 1], bid):
             above = _rivals_from(data, run, own, bid * (1.0 + TIE))
             tied = _rivals_from(data, run, own, bid * (1.0 - TIE)) - above
             expected = alike * min(max((data.supply - above - unit) / (tied + alike), 0.0), 1.0)

@@ -48,11 +48,20 @@ def _equalise(costs: Floats, load: Floats, starts: Ints, uses: Ints, dear: int, 
 
 @compiled
 def branch_and_bound(
-    costs: Floats, first: Ints, starts: Ints, uses: Ints, counts: Floats, weights: Floats, unit: float, chosen: Ints
+    costs: Floats,
+    first: Ints,
+    starts: Ints,
+    uses: Ints,
+    counts: Floats,
+    weights: Floats,
+    unit: float,
+    chosen: Ints,
+    gap: float,
 ) -> tuple[float, bool]:
     """Search over the number of players on each strategy. Every load is a multiple of `unit`, unless that is 0.
 
-    `chosen` holds such numbers, and is overwritten by any that cost less.
+    `chosen` holds such numbers, and is overwritten by any that cost less. The search gives up its proof once the
+    bound is within a share `gap` of the best cost found.
     """
     options, resources = len(starts) - 1, len(costs)
     deepest = min(400, 2 + _SEARCH_WORK // options)
@@ -66,7 +75,7 @@ def branch_and_bound(
     candidate, to_beat = np.zeros(options), 0.0
     for resource in range(resources):
         to_beat += total_cost(costs, resource, whole[resource])
-    while top >= 0 and top < deepest - 1 and work < _SEARCH_WORK:
+    while top >= 0 and top < deepest - 1 and work < _SEARCH_WORK and not bounds[0] > best * (1 - gap):
         # Bring the last node's flows into this node's box, and round them to get a candidate later.
         feasible = True
         for resource in range(resources):

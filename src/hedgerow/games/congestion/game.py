@@ -26,6 +26,7 @@ _MOST_DEGREE = 12
 # Up to this many mixes of types, each one's optimum is solved when it first occurs, so no round is skipped.
 _MOST_MIXES = 1000
 _MOST_CODES = 1 << 20
+_GAP_OF_A_BOUND = 1e-6
 
 
 class PlayerType(Settings):
@@ -93,7 +94,7 @@ class Congestion(Game):
         return np.array([row + [0.0] * (length - len(row)) for row in self.costs])
 
     @functools.cached_property
-    def optimum(self) -> Callable[[tuple[int, ...]], tuple[float, bool]]:
+    def optimum(self) -> Callable[..., tuple[float, bool]]:
         """The least total cost for these numbers of each type, and whether it is exact."""
         strategies, weights = [kind.strategies for kind in self.kinds], [kind.weight for kind in self.kinds]
         solve = functools.partial(least_total_cost, self.coefficients, strategies, weights=np.array(weights))
@@ -194,17 +195,19 @@ class _Remembered:
 
     def __init__(self, solve: Callable[..., tuple[float, bool]]) -> None:
         self._solve = solve
-        self._answers: dict[tuple[int, ...], tuple[float, bool]] = {}
+        self._answers: dict[tuple[tuple[int, ...], float], tuple[float, bool]] = {}
 
-    def __call__(self, counts: tuple[int, ...]) -> tuple[float, bool]:
-        if counts not in self._answers:
-            self._answers[counts] = self._solve(np.array(counts))
-        return self._answers[counts]
+    def __call__(self, counts: tuple[int, ...], gap: float = 0.0) -> tuple[float, bool]:
+        if (counts, gap) not in self._answers:
+            self._answers[counts, gap] = self._solve(np.array(counts), gap=gap)
+        return self._answers[counts, gap]
 
 
 @dataclass(kw_only=True)
 class _Session(Session):
     game: Congestion
+    gap: float = 0.0
+    """One unproved sample makes the mean optimum a bound, so after that no proof is worth its search."""
 
     def _counts(self, run: int) -> tuple[int, ...]:
         return tuple(np.bincount(self.data.types[:, run], minlength=len(self.game.kinds)).tolist())
@@ -220,9 +223,14 @@ class _Session(Session):
     def benchmarks(self) -> Mapping[str, Benchmark]:
         if len(self.data.optima):
             return {}
-        runs = self.data.types.shape[1] if self.types_vary else 1
-        values, exact = zip(*(self.game.optimum(self._counts(run)) for run in range(runs)), strict=True)
-        return {"optimum": Benchmark(np.array(values), all(exact))}
+        values = np.zeros(self.data.types.shape[1] if self.types_vary else 1)
+        for run in range(len(values)):
+            values[run], exact = self.game.optimum(self._counts(run), self.gap)
+            self.gap = self.gap if exact else _GAP_OF_A_BOUND
+        return {"optimum": Benchmark(values, not self.gap)}
+
+    def start_measuring(self) -> None:
+        self.gap = 0.0
 
     def change(self, game: Any, round: int) -> None:
         self.game = game

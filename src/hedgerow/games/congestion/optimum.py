@@ -27,12 +27,14 @@ def least_total_cost(
     counts: ArrayLike,
     weights: ArrayLike,
     chosen: Ints | None = None,
+    gap: float = 0.0,
 ) -> tuple[float, bool]:
     """The least sum over resources of load x cost(load), and True; or a lower bound on it, and False.
 
     `costs[e]` holds the non-negative coefficients of resource e's polynomial, constant first. Each of the
     `counts[t]` players of type t adds `weights[t]` to the load of the resources in one of `strategies[t]`.
     `chosen` says how many players now take each strategy, type by type, and is changed to the best found.
+    A bound within a share `gap` of the optimum is enough.
     """
     costs = np.array(costs, dtype=np.float64, order="C", ndmin=2)
     present = np.flatnonzero(counts)
@@ -60,7 +62,8 @@ def least_total_cost(
     if np.isnan(value):
         whole = np.all(weight == np.round(weight)) and weight.max() < 2**53
         unit = float(weight[0] if alike else np.gcd.reduce(weight.astype(np.int64)) if whole else 0)
-        value, exact = branch_and_bound(costs, first, _starts(lengths), uses, players.astype(float), weight, unit, flow)
+        game = costs, first, _starts(lengths), uses, players.astype(float), weight
+        value, exact = branch_and_bound(*game, unit, flow, gap)
     if chosen is not None:
         chosen[taken] = flow
     return value, exact

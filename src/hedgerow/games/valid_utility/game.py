@@ -1,6 +1,7 @@
 """Games whose welfare is submodular, and in which each player earns at least what it adds."""
 
 import functools
+import itertools
 import reprlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -35,7 +36,7 @@ class _ValidUtility(SmoothGame):
 
     @pydantic.model_validator(mode="after")
     def _check_options(self) -> Self:
-        sites = len(self.table_of_benefits)
+        sites = self.site_count
         with under("options"):
             if self.is_drawn and not 1 <= self.options <= sites:
                 raise InputError(f"must be from 1 to {sites}; got {self.options}")
@@ -48,9 +49,13 @@ class _ValidUtility(SmoothGame):
         return self
 
     @property
-    def table_of_benefits(self) -> Floats:
-        """By site and customer."""
+    def table_of_benefits(self) -> Any:
+        """A sparse array by site and customer, with no stored zeros."""
         raise NotImplementedError
+
+    @property
+    def site_count(self) -> int:
+        return int(self.table_of_benefits.shape[0])
 
     @property
     def shares_equally(self) -> bool:
@@ -69,7 +74,7 @@ class _ValidUtility(SmoothGame):
         return self.size or len(self.given)
 
     def _sites(self, listed: Any, width: int) -> Floats:
-        sites, count = listed if isinstance(listed, list | tuple | np.ndarray) else [], len(self.table_of_benefits)
+        sites, count = listed if isinstance(listed, list | tuple | np.ndarray) else [], self.site_count
         if not 0 < len(sites) <= width or not all(np.ndim(site) == 0 and site in range(count) for site in sites):
             raise InputError(
                 f"must list 1 to {width} sites, numbered from 0 to {count - 1}; got {reprlib.repr(listed)}"
@@ -80,7 +85,7 @@ class _ValidUtility(SmoothGame):
     def given(self) -> Floats:
         """Types by seat, or one for all, or none if they are drawn."""
         if not self.is_listed:
-            return np.zeros((0, self.options)) if self.is_drawn else np.arange(len(self.table_of_benefits) * 1.0)[None]
+            return np.zeros((0, self.options)) if self.is_drawn else np.arange(self.site_count * 1.0)[None]
         try:
             width = max(map(len, self.options))
         except (TypeError, ValueError):
@@ -91,7 +96,7 @@ class _ValidUtility(SmoothGame):
         return self._sites(value, self.given.shape[1])
 
     def plan(self, later: Sequence[Self] = ()) -> Plan:
-        most, entries = self.given.shape[1], int(np.count_nonzero(self.table_of_benefits))
+        most, entries = self.given.shape[1], self.table_of_benefits.nnz
         rows: Any = [] if self.is_drawn else np.broadcast_to(self.given, (self.seats, most))
         shown = rows if self.seats <= _MOST_NAMED_SEATS else []
         return Plan(
@@ -100,25 +105,24 @@ class _ValidUtility(SmoothGame):
             actions=None if self.is_drawn else np.count_nonzero(np.asarray(rows) >= 0, axis=1).tolist(),
             series=("value",),
             self_contained=True,
-            work=self.seats * most * entries // len(self.table_of_benefits),
+            work=self.seats * most * entries // self.site_count,
             benchmark_samples=32,
             action_names=[[f"{site:.0f}" for site in row[row >= 0]] for row in shown],
         )
 
     def open(self, setup: Setup) -> Session:
-        benefits, runs = np.array(self.table_of_benefits), setup.runs
+        benefits, runs = self.table_of_benefits, setup.runs
         data = kernels.Territory(
-            benefits=benefits,
-            starts=np.concatenate([[0], np.cumsum(np.count_nonzero(benefits, axis=1))]),
-            served=np.ascontiguousarray(np.nonzero(benefits)[1]),
+            reach=kernels.reach_of(benefits),
             shares_equally=int(self.shares_equally),
             given=self.given,
             types=np.zeros((self.seats, runs, self.given.shape[1])),
-            players=np.zeros((runs, len(benefits)), dtype=np.int64),
-            offers=np.zeros((runs, benefits.shape[1], 3)),
+            players=np.zeros((runs, self.site_count), dtype=np.int64),
+            offers=np.zeros((runs, benefits.shape[1], kernels.OFFER_FIELDS)),
             spare=np.zeros((runs, benefits.shape[1])),
         )
         return _Session(
+            game=self,
             data=data,
             menu=kernels.menu,
             arrive=kernels.arrive,
@@ -138,11 +142,6 @@ class _ValidUtility(SmoothGame):
         return Smoothness(1.0, 1.0, "value", "play one's action in the allocation", *parts)
 
 
-def _check_cells(key: str, sites: int, customers: int) -> None:
-    if sites * customers > _MOST_CELLS:
-        raise SettingError(key, f"{sites:,} x {customers:,} is too large; the product must be at most {_MOST_CELLS:,}")
-
-
 class FacilityLocation(_ValidUtility):
     """Firms pick sites. Each customer goes to the firm that serves it best, which earns its lead over the next."""
 
@@ -158,7 +157,12 @@ class FacilityLocation(_ValidUtility):
     """A customer's benefit at no distance."""
 
     @functools.cached_property
-    def table_of_benefits(self) -> Floats:
+    def table_of_benefits(self) -> Any:
+        from scipy import sparse
+
+        return sparse.csr_array(self._dense_benefits())
+
+    def _dense_benefits(self) -> Floats:
         if self.benefits is not None and (self.sites is self.customers is self.reach is None):
             if self.benefits.ndim != 2 or not self.benefits.size:
                 wanted = "a row for each site and a column for each customer"
@@ -171,7 +175,9 @@ class FacilityLocation(_ValidUtility):
                 raise SettingError(
                     key, f"must list points with as many coordinates as a site; got shape {places.shape}"
                 )
-        _check_cells("sites", len(self.sites), len(self.customers))
+        if len(self.sites) * len(self.customers) > _MOST_CELLS:
+            got = f"{len(self.sites):,} x {len(self.customers):,}"
+            raise SettingError("sites", f"{got} is too large; the product must be at most {_MOST_CELLS:,}")
         from scipy.spatial.distance import cdist
 
         distances = cdist(*(places.reshape(len(places), -1) for places in (self.sites, self.customers)))
@@ -195,28 +201,31 @@ class Coverage(_ValidUtility):
         return self.sharing == "equal"
 
     @functools.cached_property
-    def table_of_benefits(self) -> Floats:
+    def table_of_benefits(self) -> Any:
+        from scipy import sparse
+
         if self.weights.ndim != 1 or not self.weights.size:
             raise SettingError("weights", f"must list one number for each element; got shape {self.weights.shape}")
-        _check_cells("sets", len(self.sets), len(self.weights))
-        benefits = np.zeros((len(self.sets), len(self.weights)))
-        for number, elements in enumerate(self.sets):
-            if max(elements, default=0) >= len(self.weights):
-                raise SettingError(
-                    f"sets[{number}]", f"must list elements 0 to {len(self.weights) - 1}; got {elements}"
-                )
-            benefits[number, elements] = self.weights[elements]
-        return benefits
+
+        for number, listed in enumerate(self.sets):
+            if max(listed, default=0) >= len(self.weights):
+                raise SettingError(f"sets[{number}]", f"must list elements 0 to {len(self.weights) - 1}; got {listed}")
+        worthy = {*np.flatnonzero(self.weights).tolist()}
+        sets = [sorted(worthy.intersection(elements)) for elements in self.sets]
+        elements = np.fromiter(itertools.chain.from_iterable(sets), np.int64)
+        starts = np.cumsum([0, *map(len, sets)])
+        return sparse.csr_array((self.weights[elements], elements, starts), shape=(len(sets), len(self.weights)))
 
 
 @dataclass(kw_only=True)
 class _Session(SmoothSession):
+    game: _ValidUtility
     last: dict[bytes, Siting] = field(default_factory=dict)
 
     def _siting(self, run: int) -> Siting:
         options = self.data.types[:, run].astype(np.int64)
         if (key := options.tobytes()) not in self.last:
-            self.last = {key: best_siting(self.data.benefits, options)}
+            self.last = {key: best_siting(self.game.table_of_benefits, options)}
         return self.last[key]
 
     def benchmarks(self) -> Mapping[str, Benchmark]:

@@ -1,21 +1,46 @@
 """Who serves each customer best, and what any other site would have earned. A set is a site that serves elements."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from hedgerow.games.base import Play, Seat
 from hedgerow.numerics.arrays import Floats, Ints
 from hedgerow.numerics.compile import inline
+from hedgerow.numerics.packs import span
 from hedgerow.numerics.subsets import draw_subset
 
-_BEST, _SECOND, _SERVERS = range(3)
+_BEST, _SECOND, _SERVERS, _BEST_SITE, OFFER_FIELDS = range(5)
+
+
+class Reach(NamedTuple):
+    """The positive benefits, as a sparse table by site and customer."""
+
+    starts: Ints
+    """By site, and one more: where its entries begin."""
+    customers: Ints
+    """Rising within each site."""
+    benefits: Floats
+
+
+def reach_of(table: Any) -> Reach:
+    return Reach(table.indptr.astype(np.int64), table.indices.astype(np.int64), table.data)
+
+
+@inline
+def gain(reach: Reach, site: int, best: Floats, take: bool) -> float:
+    """What a site adds to customers who have these benefits already. With `take`, they get it."""
+    added = 0.0
+    for entry in span(reach.starts[site], reach.starts[site + 1]):
+        customer = np.uint64(reach.customers[entry])
+        added += max(reach.benefits[entry] - best[customer], 0.0)
+        if take:
+            best[customer] = max(best[customer], reach.benefits[entry])
+    return added
 
 
 class Territory(NamedTuple):
-    benefits: Floats
-    """By site and customer."""
-    starts: Ints
-    """By site, and one more: where its customers begin in `served`."""
-    served: Ints
+    reach: Reach
     shares_equally: int
     given: Floats
     """Types by seat, unless they are drawn."""
@@ -24,7 +49,7 @@ class Territory(NamedTuple):
     players: Ints
     """By run and site."""
     offers: Floats
-    """By run and customer: the best benefit, the second best, and how many players offer any."""
+    """By run and customer: the best benefit, the second best, how many players offer any, and the best's site."""
     spare: Floats
 
 
@@ -32,7 +57,7 @@ class Territory(NamedTuple):
 def arrive(data: Territory, seat: Seat) -> None:
     own = data.types[seat.number, seat.run]
     if len(data.given) == 0:
-        draw_subset(seat.key, len(data.benefits), own)
+        draw_subset(seat.key, data.players.shape[1], own)
     for option in range(len(own) if len(data.given) else 0):
         own[option] = data.given[min(seat.number, len(data.given) - 1), option]
 
@@ -47,14 +72,15 @@ def menu(data: Territory, seat: Seat) -> int:
 
 @inline
 def serve(data: Territory, play: Play, run: int) -> None:
-    players, offers, welfare = data.players[run], data.offers[run], 0.0
+    players, offers, reach, welfare = data.players[run], data.offers[run], data.reach, 0.0
     for customer in range(len(offers)):
         offers[customer, _BEST] = offers[customer, _SECOND] = offers[customer, _SERVERS] = 0.0
     for seat in range(len(data.types)):
         players[int(data.types[seat, run, play.actions[seat, run]])] += 1
     for site in range(len(players)):
-        for entry in range(data.starts[site], data.starts[site + 1] if players[site] else 0):
-            offer, benefit = offers[data.served[entry]], data.benefits[site, data.served[entry]]
+        for entry in span(reach.starts[site], reach.starts[site + 1] if players[site] else 0):
+            offer, benefit = offers[reach.customers[entry]], reach.benefits[entry]
+            offer[_BEST_SITE] = site if benefit > offer[_BEST] else offer[_BEST_SITE]
             offer[_SECOND] = max(offer[_SECOND], benefit if players[site] > 1 else min(benefit, offer[_BEST]))
             offer[_BEST] = max(offer[_BEST], benefit)
             offer[_SERVERS] += players[site]
@@ -66,17 +92,19 @@ def serve(data: Territory, play: Play, run: int) -> None:
 
 @inline
 def payoffs(data: Territory, seat: Seat) -> None:
-    sites, offers = data.types[seat.number, seat.run], data.offers[seat.run]
-    own = data.benefits[int(sites[seat.action])]
+    sites, offers, reach = data.types[seat.number, seat.run], data.offers[seat.run], data.reach
+    own = int(sites[seat.action])
     for option in range(menu(data, seat)):
-        site, payoff = int(sites[option]), 0.0
-        for entry in range(data.starts[site], data.starts[site + 1]):
-            customer = data.served[entry]
-            offer, benefit = offers[customer], data.benefits[site, customer]
+        site, payoff, mine, end = int(sites[option]), 0.0, reach.starts[own], reach.starts[own + 1]
+        for entry in span(reach.starts[site], reach.starts[site + 1]):
+            customer, benefit = reach.customers[entry], reach.benefits[entry]
+            offer = offers[np.uint64(customer)]
             if data.shares_equally:
-                payoff += benefit / (offer[_SERVERS] + (own[customer] == 0.0))
+                while mine < end and reach.customers[mine] < customer:
+                    mine += 1
+                payoff += benefit / (offer[_SERVERS] + (mine == end or reach.customers[mine] > customer))
             else:
-                payoff += max(benefit - (offer[_SECOND] if own[customer] == offer[_BEST] else offer[_BEST]), 0.0)
+                payoff += max(benefit - offer[_SECOND if offer[_BEST_SITE] == own else _BEST], 0.0)
         seat.payoffs[option] = payoff
 
 
@@ -96,9 +124,6 @@ def joint_worth(data: Territory, run: int, shares: Floats) -> float:
     for customer in range(len(best)):
         best[customer] = 0.0
     for seat in range(len(shares)):
-        site = int(data.types[seat, run, max(int(shares[seat]), 0)])
-        for entry in range(data.starts[site], data.starts[site + 1] if shares[seat] >= 0.0 else 0):
-            customer = data.served[entry]
-            worth += max(data.benefits[site, customer] - best[customer], 0.0)
-            best[customer] = max(best[customer], data.benefits[site, customer])
+        if shares[seat] >= 0.0:
+            worth += gain(data.reach, int(data.types[seat, run, int(shares[seat])]), best, True)
     return worth

@@ -1,14 +1,17 @@
 """The best sites for all players together: an integer program, or a bound where that would be too large."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hedgerow.errors import SolverError
+from hedgerow.games.valid_utility.kernels import Reach, gain, reach_of
 from hedgerow.numerics.arrays import Floats, Ints
+from hedgerow.numerics.compile import compiled
 
 _MOST_ENTRIES = 4000
 _MOST_NODES = 500
+_BOUNDS = 16
 
 
 class Siting(NamedTuple):
@@ -19,36 +22,43 @@ class Siting(NamedTuple):
     """Otherwise `welfare` is an upper bound."""
 
 
-def _welfare(benefits: Floats, options: Ints, actions: Ints) -> float:
-    return float(benefits[np.unique(options[np.arange(len(options)), actions])].max(axis=0).sum())
+def _worth(benefits: Any, sites: Ints) -> float:
+    return float(benefits[np.unique(sites)].max(axis=0).sum())
 
 
-def _greedy(benefits: Floats, options: Ints, kinds: Ints, counts: Ints) -> tuple[Ints, float]:
-    """Choices made in turn, and the least bound that submodularity gives along the way.
+@compiled
+def _greedy(reach: Reach, options: Ints, kinds: Ints, counts: Ints, best: Floats, actions: Ints) -> float:
+    """Make the choices in turn, and return the least bound that submodularity gives at some points on the way.
 
     `kinds` are the distinct rows of `options`, and `counts` how often each occurs.
     """
-    best, actions, bound = np.zeros(benefits.shape[1]), np.zeros(len(options), dtype=np.int64), np.inf
-    gains = np.append(benefits.sum(axis=1), -1.0)
-    for seat, sites in enumerate(options):
-        actions[seat] = gains[sites].argmax()
-        if gains[site := sites[actions[seat]]] > 0:
-            # Only the customers whom this site serves better change what the other sites would add.
-            better = np.flatnonzero(benefits[site] > best)
-            old, best[better] = best[better], benefits[site, better]
-            gains[:-1] -= (np.clip(benefits[:, better], old, best[better]) - old).sum(axis=1)
-            gains[:-1], gains[site] = np.maximum(gains[:-1], 0.0), 0.0
-            bound = min(bound, best.sum() + gains[kinds].max(axis=1) @ counts)
-    everything = benefits[np.unique(options[options >= 0])].max(axis=0).sum()
-    return actions, float(min(bound, everything))
+    gains, welfare, bound = np.zeros(len(reach.starts) - 1), 0.0, np.inf
+    for seat in range(len(options)):
+        most = -1.0
+        for option in range(options.shape[1]):
+            added = gain(reach, options[seat, option], best, False) if options[seat, option] >= 0 else -1.0
+            if added > most:
+                actions[seat], most = option, added
+        welfare += gain(reach, options[seat, actions[seat]], best, True)
+        if (seat + 1) * _BOUNDS // len(options) > seat * _BOUNDS // len(options):
+            for site in range(len(gains)):
+                gains[site] = gain(reach, site, best, False)
+            reachable = welfare
+            for kind in range(len(kinds)):
+                most = 0.0
+                for site in kinds[kind]:
+                    most = max(most, gains[site] if site >= 0 else 0.0)
+                reachable += counts[kind] * most
+            bound = min(bound, reachable)
+    return bound
 
 
-def _program(benefits: Floats, options: Ints) -> tuple[Ints, float]:
+def _program(benefits: Any, options: Ints) -> tuple[Ints, float]:
     """Columns: players of each kind at each of its sites, whether each site is open, and who serves each customer."""
     from scipy import optimize, sparse
 
     kinds, kind_of, counts = np.unique(options, axis=0, return_inverse=True, return_counts=True)
-    (kind, action), (site, customer), (sites, customers) = np.nonzero(kinds >= 0), np.nonzero(benefits), benefits.shape
+    (kind, action), (site, customer), (sites, customers) = np.nonzero(kinds >= 0), benefits.nonzero(), benefits.shape
 
     def picks(rows: Ints, count: int) -> sparse.coo_array:
         return sparse.coo_array((np.ones(len(rows)), (rows, np.arange(len(rows)))), shape=(count, len(rows)))
@@ -64,7 +74,7 @@ def _program(benefits: Floats, options: Ints) -> tuple[Ints, float]:
     limits = np.concatenate([counts, np.zeros(sites + len(site)), np.ones(customers)])
     whole, scale = len(kind) + sites, 1e4 / benefits.max()
     answer = optimize.milp(
-        np.concatenate([np.zeros(whole), -scale * benefits[site, customer]]),
+        np.concatenate([np.zeros(whole), -scale * benefits.data]),
         integrality=np.arange(matrix.shape[1]) < whole,
         bounds=optimize.Bounds(0, 1),
         constraints=optimize.LinearConstraint(matrix, ub=limits),
@@ -79,13 +89,14 @@ def _program(benefits: Floats, options: Ints) -> tuple[Ints, float]:
     return actions, -answer.mip_dual_bound / scale
 
 
-def best_siting(benefits: Floats, options: Ints) -> Siting:
-    """`options` lists each seat's sites, padded with -1."""
+def best_siting(benefits: Any, options: Ints) -> Siting:
+    """`benefits` is a sparse table by site and customer. `options` lists each seat's sites, padded with -1."""
     kinds, counts = np.unique(options, axis=0, return_counts=True)
-    actions, bound = _greedy(benefits, options, kinds, counts)
-    small = np.count_nonzero(benefits) + kinds.size <= _MOST_ENTRIES
-    if small and _welfare(benefits, options, actions) < bound * (1 - 1e-9):
+    seats, actions = np.arange(len(options)), np.zeros(len(options), dtype=np.int64)
+    bound = _greedy(reach_of(benefits), options, kinds, counts, np.zeros(benefits.shape[1]), actions)
+    bound = min(bound, _worth(benefits, kinds[kinds >= 0]))
+    if benefits.nnz + kinds.size <= _MOST_ENTRIES and _worth(benefits, options[seats, actions]) < bound * (1 - 1e-9):
         actions, bound = _program(benefits, options)
-    welfare = _welfare(benefits, options, actions)
+    welfare = _worth(benefits, options[seats, actions])
     exact = welfare >= bound * (1 - 1e-9)
     return Siting(actions, welfare if exact else bound, exact)
