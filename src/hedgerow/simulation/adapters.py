@@ -200,7 +200,7 @@ class Binder:
 
     def __init__(self, stage_type: Any, stage: Callable[[], Stage]) -> None:
         self._stage_type, self._stage = stage_type, stage
-        self._pinned: list[tuple[Callable[[], Any], Any, Pinned]] = []
+        self._pinned: dict[Callable[[], Any], tuple[Any, Pinned]] = {}
         self._callbacks: list[Callback] = []
         self.runs_python = False
         """Whether a one-player kernel is plain Python, so that threads would only wait for the GIL."""
@@ -211,10 +211,9 @@ class Binder:
             self.runs_python = True
             adapter, stage = factory(*map(self._reporting, kernels)), self._stage
             return self.bind_python(lambda *where: adapter((data(),), (stage(),), *where))
-        pinned = next((pinned for source, _, pinned in self._pinned if source is data), None)
-        if pinned is None:
-            pinned = Pinned(as_data(value := data()))
-            self._pinned.append((data, value, pinned))
+        if data not in self._pinned:
+            self._pinned[data] = (value := data()), Pinned(as_data(value))
+        _, pinned = self._pinned[data]
         code = address_of(factory, kernels, pinned.pointer_type, self._stage_type, *[types.int64] * 4)
         return Call(code, pinned.address)
 
@@ -242,11 +241,11 @@ class Binder:
 
     def refresh(self) -> None:
         """Show compiled code any data that Python has replaced."""
-        for position, (source, old, pinned) in enumerate(self._pinned):
+        for source, (old, pinned) in self._pinned.items():
             new = source()
             if not _same(old, new):
                 pinned.update(as_data(new))
-                self._pinned[position] = source, new, pinned
+                self._pinned[source] = new, pinned
 
     def python_error(self) -> BaseException:
         return next(callback.error for callback in self._callbacks if callback.error is not None)

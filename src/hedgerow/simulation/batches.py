@@ -1,5 +1,6 @@
 """Playing one batch of runs to its end, in stretches between which it can pause."""
 
+import collections
 import itertools
 import time
 from collections.abc import Callable, Iterator
@@ -56,6 +57,7 @@ def play(world: World, outcome: Outcome, progress: Progress, must_pause: Callabl
     plan, start = blueprint.plan, world.round
     chunk = 1 + _FIRST_WORK // (world.runs * (plan.size * blueprint.usual_width + plan.work + plan.expected_work))
     chunk = min(chunk, 1000)
+    changes = collections.deque(change for change in scenario.changes if change[0].round > start)
     for pause in sorted(pause for pause in {*blueprint.breaks, *samples} if pause > start):
         while world.round < pause:
             if world.round > start and must_pause():
@@ -73,9 +75,9 @@ def play(world: World, outcome: Outcome, progress: Progress, must_pause: Callabl
                     outcome.inexact.add(name)
         if pause == scenario.warmup:
             world.start_measuring()
-        for event, game in scenario.changes:
-            if event.round == pause:
-                world.apply(event.turnover, game)
+        while changes and changes[0][0].round == pause:
+            event, game = changes.popleft()
+            world.apply(event.turnover, game)
     measured = int(sum(pause > scenario.warmup for pause in samples))
     if moving and outcome.series and measured < scenario.rounds - scenario.warmup:
         outcome.sampled_rounds = measured
