@@ -9,6 +9,7 @@ from hedgerow.numerics.compile import inline
 from hedgerow.numerics.memory import floats_at, release
 from hedgerow.numerics.packs import PACK, span, span_by_fours
 from hedgerow.numerics.rows import fill, highest
+from hedgerow.numerics.streams import uniform
 from hedgerow.simulation import stage as layout
 from hedgerow.simulation.adapters import Kernel, run_call
 from hedgerow.simulation.faults import BadMenu, blame
@@ -39,20 +40,20 @@ def _close(at: Any, block: int, index: int, round: int, scratch: int) -> None:
 
 
 @inline
-def depart(at: Any, block: Any, round: int, scratch: int) -> int:
+def depart(at: Any, block: Any, round: int) -> int:
     """Mark who is replaced and who drifts as `round` opens. Returns the lane if it is the only one."""
     lanes, clock = at[0].lanes, at[0].clock[0]
     turnover = clock.turnover
     either = turnover + (1.0 - turnover) * clock.drift
     marked = NOBODY
     if either > 0.0 and round > 0:
-        draws = layout.draws_of(lanes, block.first, block.end, round_key(round, layout.LEAVING), scratch)
-        for place in span(0, len(draws)):
-            if draws[place] < either:
-                lane = lanes[block.first + place]
-                if lane.width > 0 and lane.status == layout.STAYS:
-                    lane.status = layout.ARRIVES if draws[place] < turnover else layout.DRIFTS
-                    marked = block.first + place if marked == NOBODY else ANYONE
+        key = round_key(round, layout.LEAVING)
+        for index in span(block.first, block.end):
+            lane = lanes[index]
+            draw = uniform(lane.key ^ key, 0)
+            if draw < either and lane.width > 0 and lane.status == layout.STAYS:
+                lane.status = layout.ARRIVES if draw < turnover else layout.DRIFTS
+                marked = index if marked == NOBODY else ANYONE
     return marked
 
 

@@ -40,7 +40,7 @@ def passing() -> Kernel:
                 invoke(cohort.learn, cohort.learn_data, at, round, block.first, block.end, scratch)
             marked = ANYONE
             if phases & DEPART:
-                marked = depart(at, block, following, scratch)
+                marked = depart(at, block, following)
                 if marked != NOBODY and not phases & ADMIT:
                     clock.wanted = 1
             if stage.menus_change or clock.refresh == following:
@@ -51,7 +51,7 @@ def passing() -> Kernel:
                 invoke(cohort.offer, cohort.offer_data, at, following, block.first, block.end, scratch)
                 if cohort.checked:
                     check_strategies(stage, block.first, block.end, following)
-                move_lanes(stage, block.first, block.end, following, scratch)
+                move_lanes(stage, block.first, block.end, following)
 
     return kernel
 

@@ -23,7 +23,7 @@ from hedgerow.numerics.compile import inline, view
 from hedgerow.numerics.fours import four, four_addresses
 from hedgerow.numerics.memory import flags_at, floats_at, prefetch, rows_at
 from hedgerow.numerics.packs import padded, span
-from hedgerow.numerics.streams import Key, branch, uniform
+from hedgerow.numerics.streams import Key, branch
 
 Records = NDArray[Any]
 
@@ -131,15 +131,6 @@ def round_key(round: int, stream: int) -> Key:
     return branch(branch(np.uint64(stream), round), 0)
 
 
-@view
-def draws_of(lanes: Records, first: int, end: int, key: Key, scratch: int) -> Floats:
-    """A uniform number for each lane, in the scratch space. In a loop of their own they are drawn four at a time."""
-    draws, ours = floats_at(scratch, end - first), lanes[first:end]
-    for index in range(len(draws)):
-        draws[index] = uniform(ours[index].key ^ key, 0)
-    return draws
-
-
 @inline
 def header_words(cohort: Any, width: int) -> int:
     return padded(cohort.numbers + cohort.numbers_per_action * width + (width >> 2) + 2)
@@ -237,12 +228,10 @@ def fetch_ahead(lanes: Records, index: int, distance: int, first: int, end: int)
     Each stage of a round asks for a part, in eighths, since a core can have only so many loads under way.
     """
     if index + 2 * distance + 4 < len(lanes):
-        ahead = np.uint64(index + distance)
-        home = lanes[ahead].home
-        lines = min(max(lanes[ahead + np.uint64(1)].home - home, 0) >> 4, _MOST_LINES_AHEAD)
-        for pair in span(lines * first >> 4, lines * end >> 4):
-            prefetch(home + 128 * pair)
-            prefetch(home + 128 * pair + 64)
+        home = lanes[index + distance].home
+        lines = min(max(lanes[index + distance + 1].home - home, 0) >> 4, _MOST_LINES_AHEAD)
+        for line in span(lines * first >> 3, lines * end >> 3):
+            prefetch(home + 64 * line)
         if first == 0:
             for line in range(4):
                 prefetch(wide(lanes.ctypes.data) + 64 * (index + 2 * distance + line))

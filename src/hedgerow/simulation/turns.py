@@ -10,6 +10,7 @@ from hedgerow.numerics.fours import four, one_of
 from hedgerow.numerics.memory import floats_at
 from hedgerow.numerics.packs import PACK, for_any, largest, maximum, packs, span, span_by_fours, spread, total, where
 from hedgerow.numerics.rows import add, passed, sample
+from hedgerow.numerics.streams import uniform
 from hedgerow.simulation import stage as layout
 from hedgerow.simulation.stage import Stage, available, four_bases, four_scratches, own_row, round_key, vitals, wide
 
@@ -98,9 +99,9 @@ def meter_lanes(stage: Stage, first: int, end: int, scratch: int) -> None:
 
 
 @inline
-def move_lanes(stage: Stage, first: int, end: int, round: int, scratch: int) -> None:
+def move_lanes(stage: Stage, first: int, end: int, round: int) -> None:
     """Turn each offered strategy into play: a sampled action, or a copy for the game to read."""
-    lanes = stage.lanes
+    lanes, key = stage.lanes, round_key(round, layout.SAMPLING)
     if stage.expected:
         for index in span(first, end):
             lane = lanes[index]
@@ -108,14 +109,17 @@ def move_lanes(stage: Stage, first: int, end: int, round: int, scratch: int) -> 
             for k in packs(strategy):
                 shown[k] = strategy[k]
         return
-    draws = layout.draws_of(lanes, first, end, round_key(round, layout.SAMPLING), scratch)
     for start in span_by_fours(first, end):
         if stage.outgrows_cache:
             layout.fetch_ahead(lanes, start, end - first, 5, 8)
         if lanes[start].together:
-            ours = floats_at(scratch + 8 * (start - first), PACK)
-            strategies = floats_at(four_bases(lanes, start), lanes[start].width)
-            actions = passed(strategies, four(ours[0], ours[1], ours[2], ours[3]))
+            draws = four(
+                uniform(lanes[start].key ^ key, 0),
+                uniform(lanes[start + 1].key ^ key, 0),
+                uniform(lanes[start + 2].key ^ key, 0),
+                uniform(lanes[start + 3].key ^ key, 0),
+            )
+            actions = passed(floats_at(four_bases(lanes, start), lanes[start].width), draws)
             if not for_any(actions == wide(lanes[start].width)):
                 for player in range(PACK):
                     stage.moves[start + player] = np.int32(one_of(actions, player))
@@ -123,4 +127,4 @@ def move_lanes(stage: Stage, first: int, end: int, round: int, scratch: int) -> 
         for index in span(start, min(start + PACK, end)):
             lane = lanes[index]
             if lane.width > 0:
-                stage.moves[index] = sample(floats_at(lane.address, lane.width), draws[index - first])
+                stage.moves[index] = sample(floats_at(lane.address, lane.width), uniform(lane.key ^ key, 0))
