@@ -1,7 +1,7 @@
 """Compiling a helper only as far as its callers need.
 
 Numba optimises every function and emits its machine code, together with all that it calls. A helper that only ever
-runs inlined needs neither, and leaving both to its outermost caller saves a quarter of the time spent compiling.
+runs inlined needs neither, and leaving both to its outermost caller saves a fifth of the time spent compiling.
 """
 
 from types import SimpleNamespace
@@ -14,9 +14,6 @@ from numba.core.compiler import Compiler
 class _Unfinished(JITCodeLibrary):
     # With no machine code, there is nowhere to store the function's environment.
     codegen = SimpleNamespace(set_env=lambda name, environment: None)
-
-    def _optimize_functions(self, module: Any) -> None:
-        module.data_layout = self._codegen._data_layout
 
     def _optimize_final_module(self) -> None:
         pass
