@@ -87,6 +87,10 @@ def test_each_cell_is_the_single_run_with_the_same_seed(tmp_path):
     assert (tmp_path / "report.html").read_text().count("<img") == 6
 
 
+def test_cells_that_run_while_the_workers_start_give_the_same_numbers():
+    assert hr.sweep(CROWD, OVER).summary()["rows"] == hr.sweep(CROWD, OVER, jobs=2).summary()["rows"]
+
+
 def test_settings_share_their_random_numbers():
     over = {"players.learner": ["hedge", "regret-matching"], "seed": [1, 2]}
     replacements = hr.sweep(CROWD, over, {"population.turnover": 0.2}, jobs=1).data["replacements"].values

@@ -68,3 +68,14 @@ def test_both_methods_agree_on_pairs_of_links():
     chains = least_total_cost(costs, [[[a], [b]] for a, b in pairs], counts, np.ones(15))
     search = least_total_cost(costs, [[[a, 6], [b]] for a, b in pairs], counts, np.ones(15))
     assert chains == search
+
+
+def test_a_search_that_may_stop_early_still_bounds_the_optimum_closely():
+    random, pairs = np.random.default_rng(3), [list(pair) for pair in itertools.combinations(range(5), 2)]
+    stopped = 0
+    for _ in range(20):
+        game = random.random((5, 3)), [pairs[:4], pairs[3:7]], [3, 2], [1.0, 1.0]
+        bound, proved = least_total_cost(*game, gap=0.1)
+        assert 0.9 <= bound / brute_force(*game) <= 1 + 1e-10
+        stopped += least_total_cost(*game)[1] and not proved
+    assert stopped

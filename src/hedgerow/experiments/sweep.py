@@ -152,7 +152,7 @@ def sweep(
             bar.say(f"Another version of hedgerow wrote {counted(outdated, 'cell')} in {folder}. None of them is used.")
         try:
             if survey.tasks:
-                _gather(answer, survey, _answers(grid, survey, store, processes, cores, scheduler, bar), bar)
+                _gather(answer, survey, _answers(grid, survey, store, processes, cores, jobs, scheduler, bar), bar)
         except KeyboardInterrupt:
             bar.say(f"{counted(len(answer.headers), 'cell')} finished. Run the same sweep again to do the rest.")
             raise
@@ -166,7 +166,14 @@ def sweep(
 
 
 def _answers(
-    grid: Grid, survey: _Survey, store: Store, processes: Processes, cores: int, scheduler: Any, bar: Bar
+    grid: Grid,
+    survey: _Survey,
+    store: Store,
+    processes: Processes,
+    cores: int,
+    jobs: int | None,
+    scheduler: Any,
+    bar: Bar,
 ) -> Answers:
     code = list(survey.users_code.values())
     if scheduler is not None:
@@ -175,8 +182,8 @@ def _answers(
             yield from on_dask(client, cargo, store, survey.tasks, bar.say)
         return
     workers, workshop, tasks = survey.workers(cores), Workshop(grid, survey.stamps), collections.deque(survey.tasks)
-    # Workers take over a second to start, which is longer than many a whole sweep.
-    while tasks and (not workers or (processes.are_starting() and not tasks[0].is_long)):
+    # Workers take over a second to start, which is longer than many a whole sweep. Those asked for are waited for.
+    while tasks and (not workers or (not jobs and processes.are_starting() and not tasks[0].is_long)):
         task = tasks.popleft()
         yield task, workshop.run_into(store, task, 1 if workers else cores)
     if tasks:

@@ -7,7 +7,7 @@ import numpy as np
 from hedgerow.errors import SolverError
 from hedgerow.games.valid_utility.kernels import Reach, gain, reach_of
 from hedgerow.numerics.arrays import Floats, Ints
-from hedgerow.numerics.compile import compiled
+from hedgerow.numerics.compile import compiled, inline
 
 _MOST_ENTRIES = 4000
 _MOST_NODES = 500
@@ -26,13 +26,28 @@ def _worth(benefits: Any, sites: Ints) -> float:
     return float(benefits[np.unique(sites)].max(axis=0).sum())
 
 
+@inline
+def _most_to_gain(reach: Reach, kinds: Ints, counts: Ints, best: Floats, gains: Floats) -> float:
+    """By submodularity, no choices add more than each player's best site would add alone."""
+    for site in range(len(gains)):
+        gains[site] = gain(reach, site, best, False)
+    whole = 0.0
+    for kind in range(len(kinds)):
+        most = 0.0
+        for site in kinds[kind]:
+            most = max(most, gains[site] if site >= 0 else 0.0)
+        whole += counts[kind] * most
+    return whole
+
+
 @compiled
 def _greedy(reach: Reach, options: Ints, kinds: Ints, counts: Ints, best: Floats, actions: Ints) -> float:
-    """Make the choices in turn, and return the least bound that submodularity gives at some points on the way.
+    """Make the choices in turn, and return the least upper bound found at some points on the way.
 
     `kinds` are the distinct rows of `options`, and `counts` how often each occurs.
     """
-    gains, welfare, bound = np.zeros(len(reach.starts) - 1), 0.0, np.inf
+    gains, welfare = np.zeros(len(reach.starts) - 1), 0.0
+    bound = _most_to_gain(reach, kinds, counts, best, gains)
     for seat in range(len(options)):
         most = -1.0
         for option in range(options.shape[1]):
@@ -41,15 +56,7 @@ def _greedy(reach: Reach, options: Ints, kinds: Ints, counts: Ints, best: Floats
                 actions[seat], most = option, added
         welfare += gain(reach, options[seat, actions[seat]], best, True)
         if (seat + 1) * _BOUNDS // len(options) > seat * _BOUNDS // len(options):
-            for site in range(len(gains)):
-                gains[site] = gain(reach, site, best, False)
-            reachable = welfare
-            for kind in range(len(kinds)):
-                most = 0.0
-                for site in kinds[kind]:
-                    most = max(most, gains[site] if site >= 0 else 0.0)
-                reachable += counts[kind] * most
-            bound = min(bound, reachable)
+            bound = min(bound, welfare + _most_to_gain(reach, kinds, counts, best, gains))
     return bound
 
 
