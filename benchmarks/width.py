@@ -133,8 +133,10 @@ def cases():
     for name, label in {"pacing": "single-item-auction", "perturbed-paths": "routing"}.items():
         _, unit, usual, _ = inputs.GAMES[label]
         yield Case(f"learner {name}", unit, usual // 10, given(run_game, label, players=[{"learner": name}]))
-    for name in ("approximate", "approximate-adaptive", "joint", "lifetimes", "shifting", "swap"):
+    for name in ("approximate", "approximate-adaptive", "lifetimes", "shifting", "swap"):
         yield Case(f"meter {name}", "actions", 30, given(run_meter, name))
+    # Its limit is 4,096 profiles.
+    yield Case("meter joint", "cells", 400, given(run_game, "matrix", measure=["joint"], rounds=2000))
     yield Case("meter bid-log", "bidders", 1000, given(run_game, "position-auction", measure=["bid-log"]))
     for label in ("congestion", "routing", "unit-demand-auction", "combinatorial-auction", "coverage"):
         _, unit, usual, _ = inputs.GAMES[label]
@@ -142,8 +144,9 @@ def cases():
     for concept in ("nash", "correlated", "coarse_correlated", "stackelberg", "smoothness", "logit"):
         yield Case(f"solve {concept}", "cells", 100, given(solve, "matrix", concept))
     yield Case("solve a table by default", "cells", 1000, given(solve, "matrix", None))
-    for label in ("security", "bertrand", "cournot"):
+    for label in ("security", "bertrand"):
         yield Case(f"solve {label}", *inputs.GAMES[label][1:3], given(solve, label, None))
+    yield Case("solve cournot", "quantities", 60, given(solve, "cournot", "agreement"))
     yield Case("exploit", "cells", 36, given(on_table, hr.exploit, "exploit"))
     yield Case(
         "dynamics", "cells", 400, given(on_table, lambda game: hr.dynamics.replicator(game).summary(), "dynamics")
@@ -162,7 +165,9 @@ def cases():
     yield Case("report a saved result", "runs", 500, reopen)
     yield Case("report roads solved", "links", 1500, lambda *at: reported(solve_roads(inputs.write_tntp, *at)))
     yield Case("report inference", "rows", 100_000, lambda *at: reported(infer(*at)))
-    yield Case("report exploit", "cells", 16, lambda *at: reported(on_table(hr.exploit, "exploit", *at)))
+    # With a report, the command replays against ten learners.
+    panel = given(hr.exploit, against="all")
+    yield Case("report exploit", "cells", 16, lambda *at: reported(on_table(panel, "exploit", *at)))
 
 
 def seconds_of(work):

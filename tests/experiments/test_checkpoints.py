@@ -245,7 +245,7 @@ def test_a_crowd_kept_in_one_array_plays_and_resumes_the_same(tmp_path, monkeypa
     players = [{"learner": "hedge", "count": 70}, {}]
     scenario = CROWD | {"runs": 1, "game": CROWD["game"] | {"size": 301}, "players": players, "measure": ["swap"]}
     in_regions = hr.run(scenario).data
-    monkeypatch.setattr("hedgerow.simulation.world._CACHE_BYTES", 0)
+    monkeypatch.setattr("hedgerow.simulation.allocation._CACHE_BYTES", 0)
     xr.testing.assert_identical(hr.run(scenario).data, in_regions)
     assert_resumes(scenario, tmp_path / "run.checkpoint", 5)
 

@@ -39,7 +39,6 @@ def main(arguments: list[str] | None = None) -> None:
     if arguments is None:
         # Imports and compilation make millions of lasting objects, which the collector would go over again and again.
         gc.set_threshold(200_000)
-        atexit.register(gc.freeze)
     # Collecting Numba's objects on the way out would add a noticeable wait to every command and every Ctrl-C.
     atexit.register(gc.freeze)
     try:

@@ -11,7 +11,6 @@ One short row gives a core too little to overlap. So code that never branches on
 handed four players' rows at once (see `fours.py`); each of its plain numbers then holds one value per player.
 """
 
-import functools
 import math
 import operator
 from collections.abc import Iterator
@@ -22,26 +21,9 @@ from llvmlite import ir
 from numba.core import cgutils, imputils, types
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-from hedgerow.numerics import vectors
+from hedgerow.numerics import emit, vectors
 from hedgerow.numerics.compile import inline
 from hedgerow.numerics.vectors import PACK, WORD, Flags, Numbers, constant, define, instruction, shuffle
-
-# Below this, `exp` gives zero: products of smaller numbers turn subnormal, which is slow.
-_LEAST_EXPONENT = -600.0
-_GREATEST_EXPONENT = 700.0
-# 1 + x p(x), where p is the Chebyshev fit of degree 8 to (exp(x) - 1) / x on |x| <= ln(2) / 2.
-_EXP_TERMS = (
-    1.0,
-    1.0,
-    0.49999999999797934,
-    0.16666666666648303,
-    0.041666666890957,
-    0.008333333353717156,
-    0.0013888821677630362,
-    0.0001984120875699232,
-    2.4876164022625967e-05,
-    2.7625102005388108e-06,
-)
 
 Pack = Any
 """A pack, or a number that stands for a pack of its copies."""
@@ -91,7 +73,7 @@ def minimum(first: Pack, second: Pack) -> Pack:
 
 def exp(pack: Pack) -> Pack:
     """The exponential to 1e-13, cut to zero below -600 and held constant above 700."""
-    return where(pack < _LEAST_EXPONENT, 0.0, np.exp(np.minimum(pack, _GREATEST_EXPONENT)))
+    return where(pack < emit.LEAST_EXPONENT, 0.0, np.exp(np.minimum(pack, emit.GREATEST_EXPONENT)))
 
 
 def total(pack: Pack) -> float:
@@ -116,93 +98,16 @@ def for_any(condition: Any) -> bool:
     return bool(condition)
 
 
-_FUSE = ("contract",)
-_add, _subtract, _multiply = (instruction(name, flags=_FUSE) for name in ("fadd", "fsub", "fmul"))
-
-
-def _greater(builder: Any, first: Any, second: Any) -> Any:
-    return builder.select(builder.fcmp_ordered(">", first, second), first, second)
-
-
-def _lesser(builder: Any, first: Any, second: Any) -> Any:
-    return builder.select(builder.fcmp_ordered("<", first, second), first, second)
-
-
-def _reduce(combine: Any) -> Any:
-    """Combine each pack's neighbours, then the two pairs. For four packs, two rounds of cheap shuffles do it."""
-
-    def emit(builder: Any, pack: Any) -> Any:
-        if pack.type.count == PACK:
-            for order in ([1, 0, 3, 2], [2, 3, 0, 1]):
-                pack = combine(builder, pack, shuffle(builder, pack, order))
-            return builder.extract_element(pack, WORD(0))
-        for left, step in (([0, 4, 2, 6, 8, 12, 10, 14], 1), ([0, 1, 4, 5], 2)):
-            pack = combine(builder, shuffle(builder, pack, left), shuffle(builder, pack, [at + step for at in left]))
-        return pack
-
-    return emit
-
-
-_total = _reduce(instruction("fadd"))
-
-
-def _reached(builder: Any, pack: Any, level: Any) -> Any:
-    if pack.type.count == PACK:
-        for order in ([4, 0, 4, 2], [4, 4, 1, 1]):
-            pack = builder.fadd(pack, shuffle(builder, pack, order))
-        return _count(builder, builder.fcmp_ordered("<=", pack, level))
-    a, b, c, d = (shuffle(builder, pack, list(range(place, PACK * PACK, PACK))) for place in range(PACK))
-    level, half = shuffle(builder, level, list(range(0, PACK * PACK, PACK))), builder.fadd(a, b)
-    totals = (a, half, builder.fadd(half, c), builder.fadd(half, builder.fadd(c, d)))
-    ones = [builder.select(builder.fcmp_ordered("<=", at, level), constant(1.0, a), constant(0.0, a)) for at in totals]
-    return builder.fadd(builder.fadd(*ones[:2]), builder.fadd(*ones[2:]))
-
-
-def _count(builder: Any, flags: Any) -> Any:
-    if flags.type.count == PACK:
-        return builder.ctpop(builder.zext(builder.bitcast(flags, ir.IntType(PACK)), WORD))
-    doubles = ir.Constant(ir.VectorType(ir.DoubleType(), flags.type.count), None)
-    return _total(builder, builder.select(flags, constant(1.0, doubles), doubles))
-
-
-def _for_any(builder: Any, flags: Any) -> Any:
-    if not isinstance(flags.type, ir.VectorType):
-        return flags
-    return cgutils.is_not_null(builder, builder.bitcast(flags, ir.IntType(flags.type.count)))
-
-
-def _exp(builder: Any, given: Any) -> Any:
-    """2^n times a polynomial in the remainder."""
-
-    def fused(a: Any, b: Any, c: Any) -> Any:
-        return _add(builder, _multiply(builder, a, b), c)
-
-    x = _lesser(builder, constant(_GREATEST_EXPONENT, given), given)
-    # Adding this rounds to an integer and leaves the biased exponent in the low bits.
-    rounder = constant(1.5 * 2**52 + 1023, x)
-    biased = fused(x, constant(1 / math.log(2), x), rounder)
-    rest = fused(builder.fsub(biased, rounder), constant(-math.log(2), x), x)
-
-    def horner(terms: tuple[float, ...], at: Any) -> Any:
-        return functools.reduce(lambda sum, term: fused(sum, at, term), (constant(term, x) for term in terms[::-1]))
-
-    # A lone pack waits on each step, so its even and odd terms go side by side. Four would run out of registers.
-    if x.type.count == PACK:
-        square = builder.fmul(rest, rest)
-        polynomial = fused(horner(_EXP_TERMS[1::2], square), rest, horner(_EXP_TERMS[::2], square))
-    else:
-        polynomial = horner(_EXP_TERMS, rest)
-    bits = builder.bitcast(biased, ir.VectorType(WORD, x.type.count))
-    scale = builder.bitcast(builder.shl(bits, constant(52, bits)), x.type)
-    vanishes = builder.fcmp_ordered("<", given, constant(_LEAST_EXPONENT, x))
-    return builder.select(vanishes, constant(0.0, x), builder.fmul(polynomial, scale))
-
-
 def _whole_number(layout: vectors.Layout) -> Any:
     return Numbers.of(layout.per_player) if layout.players > 1 else types.int64
 
 
-for _name, _emit in {"add": _add, "sub": _subtract, "mul": _multiply, "truediv": instruction("fdiv")}.items():
+for _name, _emit in {
+    "add": emit.add,
+    "sub": emit.subtract,
+    "mul": emit.multiply,
+    "truediv": instruction("fdiv"),
+}.items():
     define(getattr(operator, _name), _emit, Numbers, Numbers)
     define(getattr(operator, "i" + _name), _emit, Numbers, Numbers)
 for _name, _symbol in {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "=="}.items():
@@ -214,15 +119,15 @@ define(abs, vectors.intrinsic("fabs"), Numbers)
 define(math.sqrt, vectors.intrinsic("sqrt"), Numbers)
 define(math.log, vectors.intrinsic("log"), Numbers)
 define(where, instruction("select"), Flags, Numbers, Numbers, plain_too=True)
-define(maximum, _greater, Numbers, Numbers, plain_too=True)
-define(minimum, _lesser, Numbers, Numbers, plain_too=True)
-define(exp, _exp, Numbers)
+define(maximum, emit.greater, Numbers, Numbers, plain_too=True)
+define(minimum, emit.lesser, Numbers, Numbers, plain_too=True)
+define(exp, emit.exp, Numbers)
 define(spread, lambda builder, pack: pack, Numbers, plain_too=True, packed=True)
-define(total, _total, Numbers, gives=lambda layout: Numbers.of(layout.per_player))
-define(largest, _reduce(_greater), Numbers, gives=lambda layout: Numbers.of(layout.per_player))
-define(count, _count, Flags, gives=_whole_number)
-define(reached, _reached, Numbers, Numbers, gives=_whole_number)
-define(for_any, _for_any, Flags, plain_too=True, gives=lambda layout: types.boolean)
+define(total, emit.total, Numbers, gives=lambda layout: Numbers.of(layout.per_player))
+define(largest, emit.reduce(emit.greater), Numbers, gives=lambda layout: Numbers.of(layout.per_player))
+define(count, emit.count, Flags, gives=_whole_number)
+define(reached, emit.reached, Numbers, Numbers, gives=_whole_number)
+define(for_any, emit.for_any, Flags, plain_too=True, gives=lambda layout: types.boolean)
 
 
 class Position(types.Type):

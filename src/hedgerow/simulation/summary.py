@@ -1,15 +1,17 @@
 """A run's dataset as plain data: what `--json` prints."""
 
 import json
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import xarray as xr
 
 from hedgerow.numerics.arrays import Floats
 
+if TYPE_CHECKING:
+    import xarray as xr
 
-def measured_mean(dataset: xr.Dataset, name: str) -> Floats:
+
+def measured_mean(dataset: "xr.Dataset", name: str) -> Floats:
     """A series' mean over the rounds after warm-up, by run."""
     first = np.searchsorted(dataset.variables["time"].values, dataset.attrs["warmup"], side="right")
     rounds, values = dataset.variables["bin_rounds"].values[first:], dataset.variables[name].values[:, first:]
@@ -26,7 +28,7 @@ def _nested(figures: dict[str, Any]) -> dict[str, Any]:
     return figures | {"regret": regrets}
 
 
-def summarise(dataset: xr.Dataset) -> dict[str, Any]:
+def summarise(dataset: "xr.Dataset") -> dict[str, Any]:
     attrs, scenario, runs = dataset.attrs, json.loads(dataset.attrs["scenario"]), dataset.sizes["run"]
     measures = dataset["measure"].values.tolist()
     by_run = {f"regret_{name}": column for name, column in zip(measures, dataset["regret"].values.T, strict=True)}
@@ -64,7 +66,7 @@ def summarise(dataset: xr.Dataset) -> dict[str, Any]:
     return summary
 
 
-def _players(dataset: xr.Dataset, measures: list[str]) -> list[dict[str, Any]]:
+def _players(dataset: "xr.Dataset", measures: list[str]) -> list[dict[str, Any]]:
     payoffs, regrets = (dataset[name].values.mean(axis=0).tolist() for name in ("player_payoff", "player_regret"))
     average, final = dataset["average_strategy"].values, dataset["strategy"].values[-1]
     learners = dataset["learner"].values.tolist()

@@ -9,23 +9,22 @@ import numpy as np
 
 from hedgerow.errors import InputError
 from hedgerow.games.base import Game, Setup, Step
-from hedgerow.learners.base import ROUNDING, Memory
+from hedgerow.learners.base import Memory
 from hedgerow.learners.guards import compiling, kernels_of
-from hedgerow.numerics.arrays import Floats, aligned_zeros
+from hedgerow.numerics.arrays import Floats
 from hedgerow.numerics.calls import Call, CallbackFailed, Pinned
 from hedgerow.numerics.packs import PACK, padded
 from hedgerow.numerics.streams import branches
 from hedgerow.settings import SettingError, under
 from hedgerow.simulation import adapters, faults, lifetimes, loop, passes
 from hedgerow.simulation import stage as layout
+from hedgerow.simulation.allocation import empty_stage
 from hedgerow.simulation.blueprint import Blueprint
 from hedgerow.simulation.newcomers import Newcomers
 from hedgerow.simulation.records import place_together
-from hedgerow.simulation.stage import Part, Stage, play_view
+from hedgerow.simulation.stage import Part, play_view
 
-_ACTIONS_PER_BLOCK, _MOST_LANES_PER_BLOCK = 256, 64
 _WORK_PER_THREAD = 10_000
-_CACHE_BYTES = 8_000_000
 _NO_SEAT = 2**62
 
 Program = list[tuple[Call, int]]
@@ -56,7 +55,7 @@ class World:
             self.session = scenario.game.open(setup)
         if scenario.population.drift and self.session.drift is None:
             raise SettingError("population.drift", f"the players of this {scenario.game.name} game cannot drift")
-        self.stage = self._allocate(keys, game_keys)
+        self.stage = empty_stage(blueprint, keys, game_keys)
         self._pinned = Pinned(self.stage)
         self._binder = adapters.Binder(self._pinned.pointer_type, lambda: self.stage)
         first_series = len(blueprint.series) - sum(len(measure.series()) for measure in scenario.measure)
@@ -102,50 +101,6 @@ class World:
     @property
     def blocks(self) -> int:
         return len(self.stage.blocks)
-
-    def _allocate(self, keys: Any, game_keys: Any) -> Stage:
-        blueprint, scenario, plan, runs = self.blueprint, self.blueprint.scenario, self.blueprint.plan, self.runs
-        size, width, cohorts = plan.size, padded(plan.most_actions), len(blueprint.cohorts)
-        lanes = aligned_zeros(size * runs * layout.LANE.itemsize // 8).view(layout.LANE).reshape(size, runs)
-        seats = np.arange(size)[:, None]
-        lanes["seat"], lanes["run"], lanes["status"] = seats, np.arange(runs), layout.ARRIVES
-        lanes["key"] = branches(keys, seats)
-        per_block = min(_MOST_LANES_PER_BLOCK, padded(_ACTIONS_PER_BLOCK // blueprint.usual_width)) or 1
-        firsts = [np.arange(cohort.first * runs, cohort.end * runs, per_block) for cohort in blueprint.cohorts]
-        blocks = np.zeros(sum(map(len, firsts)), dtype=layout.BLOCK)
-        blocks["first"], blocks["cohort"] = np.concatenate(firsts), np.repeat(range(cohorts), list(map(len, firsts)))
-        blocks["end"] = np.append(blocks["first"][1:], size * runs)
-        clock = np.zeros(1, dtype=layout.CLOCK)
-        clock["turnover"], clock["drift"] = scenario.population.turnover, scenario.population.drift
-        ranges = np.atleast_2d((np.nan, np.nan) if plan.payoff_range is None else plan.payoff_range).astype(float)
-        expected, actions = scenario.feedback == "expected", np.full((size, runs), -1, dtype=np.int32)
-        return Stage(
-            lanes=lanes.reshape(-1).view(np.recarray),
-            blocks=blocks.view(np.recarray),
-            cohorts=np.zeros(cohorts, dtype=layout.COHORT).view(np.recarray),
-            parts=np.zeros((cohorts, 1 + len(scenario.measure), len(Memory._fields)), dtype=np.int64),
-            meters=np.zeros((cohorts, len(scenario.measure), 4), dtype=np.int64),
-            clock=clock.view(np.recarray),
-            actions=actions,
-            moves=actions.reshape(-1),
-            earnings=np.zeros(size * runs),
-            strategies=aligned_zeros(size, runs, width * expected),
-            tallies=np.zeros((size * runs, layout.TALLIES + len(scenario.measure))),
-            tracked=aligned_zeros(len(blueprint.edges), size * blueprint.tracked, width),
-            series=np.zeros((len(blueprint.series), runs)),
-            keys=game_keys,
-            bounds=np.column_stack([ranges, ROUNDING * np.nan_to_num(np.abs(ranges).max(axis=1))]),
-            payoffs=Call(),
-            enter=Call(),
-            allow=Call(),
-            start=Call(),
-            contexts=plan.contexts,
-            menus_change=plan.menus_change or plan.contexts > 1,
-            expected=expected,
-            sees_all=scenario.feedback != "bandit",
-            check_payoffs=not scenario.game.is_built_in(),
-            outgrows_cache=blueprint.batch_bytes > _CACHE_BYTES,
-        )
 
     def _bind(self, factory: adapters.Kernel, data: Any, *kernels: adapters.Kernel) -> Call:
         return self._binder.bind(factory, kernels, lambda: data)

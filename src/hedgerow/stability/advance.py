@@ -8,7 +8,7 @@ expected values, under full or expected feedback.
 import dataclasses
 import math
 from dataclasses import dataclass
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 import pydantic
@@ -20,8 +20,10 @@ from hedgerow.learners.fixed_share import FixedShare
 from hedgerow.learners.intervals import AdaNormalHedge
 from hedgerow.learners.ranges import PayoffRange
 from hedgerow.settings import Count, Index, NonNegative, Number, Positive, Probability, SettingError, Settings
-from hedgerow.simulation.result import Result
 from hedgerow.stability.meter import divisor_of
+
+if TYPE_CHECKING:
+    from hedgerow.simulation.result import Result
 
 _RATES = np.geomspace(1e-7, 30, 50)
 """The learning rates that tuning tries first, times the span of the payoffs."""
@@ -112,7 +114,7 @@ class AdvanceBound(Settings):
         return self
 
     @classmethod
-    def of(cls, result: Result, worst_case: bool = False) -> Self:
+    def of(cls, result: "Result", worst_case: bool = False) -> Self:
         """With `worst_case`, the benchmark's proved value and moves replace those measured on this population."""
         certificate = result.summary().get("certificate")
         if certificate is None:

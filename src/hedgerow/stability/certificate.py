@@ -4,10 +4,9 @@ import dataclasses
 import json
 import math
 from collections.abc import Mapping
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
-import xarray as xr
 from pydantic import AliasChoices, Field
 
 from hedgerow.errors import InputError
@@ -20,6 +19,9 @@ from hedgerow.stability.advance import AdvanceBound, judge
 from hedgerow.stability.families import Constants, benchmark_for, constants_of
 from hedgerow.stability.meter import COUNTS, SERIES, Certifier, divisor_of
 from hedgerow.stability.roster import Tuning
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 _ADAPTIVE = ("fixed-share", "adanormalhedge")
 _DESCRIBED = ("lambda", "mu", "low", "high", "worst", "actions", "share", "changes", "menus_move", "events")
@@ -69,7 +71,7 @@ class Certificate(Tuning, Measure):
         numbers = [math.nan if entry is None else float(entry) for entry in described]
         return Certifier(benchmark, constants, setup, first_series, numbers)
 
-    def conclude(self, game: Game, dataset: xr.Dataset) -> Mapping[str, Any]:
+    def conclude(self, game: Game, dataset: "xr.Dataset") -> Mapping[str, Any]:
         scenario, constants = json.loads(dataset.attrs["scenario"]), constants_of([game])
         rows = dataset["_certificate"].values
         row = [*rows[0, : len(_DESCRIBED)].tolist(), *rows[:, len(_DESCRIBED) :].mean(axis=0).tolist()]
@@ -110,7 +112,7 @@ def bounds_from(objective: str, lambda_: float, divisor: float, benchmark: Any, 
     return (lambda_ * benchmark + (regret + allowance) * (1 if objective == "cost" else -1)) / divisor
 
 
-def _optimum(objective: str, dataset: xr.Dataset, benchmark: float | None) -> float | None:
+def _optimum(objective: str, dataset: "xr.Dataset", benchmark: float | None) -> float | None:
     """An optimum taken on a sample of rounds can come out worse than the benchmark, which the true one never is."""
     if "optimum" not in dataset:
         return None
@@ -120,7 +122,7 @@ def _optimum(objective: str, dataset: xr.Dataset, benchmark: float | None) -> fl
     return min(optimum, benchmark) if objective == "cost" else max(optimum, benchmark)
 
 
-def _chain(objective: str, against: str, facts: dict[str, Any], dataset: xr.Dataset) -> dict[str, Any]:
+def _chain(objective: str, against: str, facts: dict[str, Any], dataset: "xr.Dataset") -> dict[str, Any]:
     lambda_, mu = facts["lambda"], facts["mu"]
     divisor, by_run = divisor_of(objective, against, mu), [measured_mean(dataset, name) for name in SERIES]
     benchmark, regret, allowance = (float(values.mean()) if np.isfinite(values).all() else None for values in by_run)
@@ -149,7 +151,7 @@ def _chain(objective: str, against: str, facts: dict[str, Any], dataset: xr.Data
 
 
 def _advance(
-    objective: Any, chain: dict[str, Any], facts: dict[str, Any], scenario: dict[str, Any], dataset: xr.Dataset
+    objective: Any, chain: dict[str, Any], facts: dict[str, Any], scenario: dict[str, Any], dataset: "xr.Dataset"
 ) -> dict[str, Any]:
     population, size, rounds = scenario["population"], dataset.attrs["size"], scenario["rounds"] - scenario["warmup"]
     if scenario["feedback"] == "bandit":
