@@ -12,7 +12,7 @@ import numpy as np
 from hedgerow.games.auctions.pricing import FIRST_PRICE, price, reaches
 from hedgerow.inference.book import ON_TICK, Book, at, is_accepted, unsigned
 from hedgerow.inference.ordering import fetch, index_mask, order_within, packed, sort_packed
-from hedgerow.numerics.arrays import Floats, Ints, SmallInts
+from hedgerow.numerics.arrays import Floats, Ints, SmallInts, aligned_zeros
 from hedgerow.numerics.compile import compiled, inline
 from hedgerow.numerics.packs import span
 
@@ -235,7 +235,8 @@ class Jumps:
         few = slots <= 4
         most = len(rows) * slots if few else np.minimum(book.entered[book.auctions[rows]] + 1, slots).sum()
         most += len(rows) * book.has_limits
-        table, keys, mask = np.empty((most, 4)), np.empty(most, dtype=np.int64), index_mask(most)
+        # Aligned, so that the one cache line that is fetched ahead holds the whole of a jump.
+        table, keys, mask = aligned_zeros(int(most), 4), np.empty(most, dtype=np.int64), index_mask(most)
         earned, ends = np.empty((len(stretches) - 1, 4)), np.zeros_like(stretches)
         _find_jumps(book, rows, stretches, mask, table, keys, ends, earned)
         edges = ends[np.searchsorted(stretches, groups)]
