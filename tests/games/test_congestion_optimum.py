@@ -79,3 +79,9 @@ def test_a_search_that_may_stop_early_still_bounds_the_optimum_closely():
         assert 0.9 <= bound / brute_force(*game) <= 1 + 1e-10
         stopped += least_total_cost(*game)[1] and not proved
     assert stopped
+
+
+def test_a_bound_that_passes_the_optimum_by_rounding_still_proves_it():
+    costs = np.array([[0, 3], [2, 1], [2, 2]]) * (1 / 3)
+    game = costs, [[[2], [1], [0]], [[0, 2], [0, 1]]], [1, 4], [1, 1]
+    assert least_total_cost(*game) == (pytest.approx(brute_force(*game), rel=1e-10), True)

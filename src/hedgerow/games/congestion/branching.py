@@ -75,7 +75,7 @@ def branch_and_bound(
     candidate, to_beat = np.zeros(options), 0.0
     for resource in range(resources):
         to_beat += total_cost(costs, resource, whole[resource])
-    while top >= 0 and top < deepest - 1 and work < _SEARCH_WORK and not bounds[0] > best * (1 - gap):
+    while top >= 0 and top < deepest - 1 and work < _SEARCH_WORK and not (gap > 0 and bounds[0] > best * (1 - gap)):
         # Bring the last node's flows into this node's box, and round them to get a candidate later.
         feasible = True
         for resource in range(resources):
