@@ -81,6 +81,16 @@ def test_rare_slips_do_not_pin_down_a_dominant_bidders_value():
     assert [entry["status"], entry["value"], entry["high"], entry["plausible"][1]] == ["always-wins", None, None, None]
 
 
+def test_one_high_rival_bid_does_not_lift_a_dominant_bidders_lower_bound():
+    """Winning that one auction takes 0.05 more in each of the others, which pays only at a value of about 100."""
+    own, rival = np.tile([0.31, 0.32], 1000), np.where(np.arange(2000), 0.3, 0.35)
+    answer = hr.infer(duel(own, rival), "first-price", bootstrap=0)
+    entry = answer.bidders[0]
+    assert (entry["status"], entry["high"]) == ("always-wins", None)
+    assert entry["low"] == pytest.approx(answer.rationalizable_set("a").values_within(2 * entry["regret"])[0])
+    assert max(entry["low"], *answer.scenario()["game"]["values"]) < 0.5
+
+
 def test_the_plausible_range_is_where_regret_is_at_most_twice_its_least():
     answer = hr.infer(duel(np.random.default_rng(1).uniform(0.2, 0.4, 1000), EVEN), "first-price", bootstrap=0)
     entry = answer.bidders[0]
