@@ -1,4 +1,7 @@
-"""Rules that see only the payoff they earned. Their bounds are for d actions, T rounds and payoffs in [0, 1]."""
+"""Rules that see only the payoff they earned.
+
+Their bounds are for d actions, T rounds and payoffs that are fixed in advance, within a known range [0, 1].
+"""
 
 import math
 from typing import Annotated, NamedTuple
@@ -97,8 +100,9 @@ class Exp3(Bandit):
 
     By default that share is g = sqrt(d ln(d) / ((e - 1) T)), payoffs are measured from the player's recent mean, and
     the rate follows their observed noise. Expected regret is then at most 3.4 sqrt(d T ln d). Without a horizon, the
-    rounds so far stand for T. Given `exploration` or `learning_rate`, it is the textbook rule, with gains over the
-    lowest payoff and the rate g / d. That is often far slower, but at this g its bound is 2.63 sqrt(d T ln d).
+    rounds so far stand for T, and that bound is not proved. Given `exploration` or `learning_rate`, it is the
+    textbook rule, with gains over the lowest payoff and the rate g / d. That is often far slower, but at this g its
+    bound is 2.63 sqrt(d T ln d).
     """
 
     name = "exp3"

@@ -4,6 +4,10 @@ An action's estimate is a guess, plus (earned - guess) / probability if it was p
 guess, and least noisy if the guess is near the usual payoff. But exponential weights need rate * estimate <= 1, or an
 unlucky action may never be tried again. So the guess rises from the usual payoff to the highest as probability falls.
 Guesses and estimates are counted from the highest payoff.
+
+With payoffs in [0, 1], a round's mixability gap is at most 2, and in expectation at most (e - 2) d times the rate.
+So at the rate C / (1 + gaps), the gaps of T rounds sum in expectation to at most sqrt(2 (e - 2) C d T). Regret is at
+most 2 (1 + gaps) plus the rounds explored for `exp3`, and about (k + 2) (1 + gaps) over k switches for `exp3-s`.
 """
 
 import math
