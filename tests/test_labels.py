@@ -10,6 +10,7 @@ from html.parser import HTMLParser
 import numpy as np
 import pytest
 
+import hedgerow as hr
 from hedgerow.cli import main
 from hedgerow.formats.nfg import write_nfg
 from hedgerow.formats.table import PayoffTable
@@ -21,10 +22,10 @@ LABELS = ("<script>", "$x_1^$", "[bold]", "=1+1")
 class Page(HTMLParser):
     """The tags of a page, and its text with that of its figures."""
 
-    def __init__(self, path):
+    def __init__(self, html):
         super().__init__()
         self.tags, self.text = set(), ""
-        self.feed(path.read_text(encoding="utf-8"))
+        self.feed(html)
 
     def handle_starttag(self, tag, attributes):
         self.tags.add(tag)
@@ -51,6 +52,8 @@ def files(tmp_path, monkeypatch):
     )
     game = f'kind = "routing"\nlinks = [{", ".join(links)}]\ntrips = {{ "<script>->=1+1" = 10 }}'
     (tmp_path / "roads.toml").write_text(f"title = {json.dumps(title)}\nrounds = 9\n[game]\n{game}")
+    auction = 'kind = "single-item-auction"\nrule = "second-price"\nvalues = [1, 2]'
+    (tmp_path / "market.toml").write_text(f"title = {json.dumps(title)}\nrounds = 20\n[game]\n{auction}")
     bids = np.random.default_rng(0).uniform(1, 2, (30, 4)).round(2)
     rows = [(auction, LABELS[seat], bid) for (auction, seat), bid in np.ndenumerate(bids)]
     with (tmp_path / "bids.csv").open("w", newline="") as file:
@@ -68,16 +71,66 @@ def files(tmp_path, monkeypatch):
         "run roads.toml --flows out.csv --report report.html",
         "solve roads.toml --flows out.csv --report report.html",
         "infer bids.csv --rule first-price --bootstrap 0 --out out.csv --report report.html",
+        "curve roads.toml --turnover 0,0.1 --learner hedge --report report.html",
+        "what-if market.toml --rule first-price --learner hedge --turnover 0 --report report.html",
         f"sweep game.nfg --set rounds=9 --jobs 1 --out . --over rounds=5,9 --over title={','.join(LABELS)}",
     ],
     ids=lambda command: " ".join(command.split()[:2]),
 )
 def test_labels_stay_text(command, files, capsys):
     main(command.split())
-    page, printed = Page(files / "report.html"), capsys.readouterr().out
+    page, printed = Page((files / "report.html").read_text(encoding="utf-8")), capsys.readouterr().out
     assert "script" not in page.tags and "\x1b" not in printed
     for text in (page.text, printed):
         assert [label for label in LABELS if label not in text] == []
     for table in set(files.glob("*.csv")) - {files / "bids.csv"}:
         cells = [cell for row in csv.reader(table.read_text().splitlines()) for cell in row]
         assert "'=1+1" in cells and not any(re.match("[=+@]", cell) for cell in cells)
+
+
+def test_a_bid_log_holds_no_text_of_the_users(files):
+    """So it needs no guard against formulas: it has numbers, and bidders named after their seats."""
+    main(["run", "market.toml", "--set", "runs=2", "--set", "population.turnover=0.2", "--log", "log.csv"])
+    _, *rows = csv.reader((files / "log.csv").read_text().splitlines())
+    assert len(rows) == 80
+    assert [cell for row in rows for cell in row if not re.fullmatch(r"r\d-b\d(-\d+)?|[\d.e]*", cell)] == []
+
+
+def test_a_logs_name_stays_text_in_its_fitted_market(files):
+    log = (files / "bids.csv").rename(files / f"{' '.join(LABELS)}.csv")
+    hr.infer(log, "first-price", bootstrap=0).write_scenario("fitted.toml")
+    main(
+        [
+            "what-if",
+            "fitted.toml",
+            "--rule",
+            "second-price",
+            "--learner",
+            "hedge",
+            "--turnover",
+            "0",
+            "--report",
+            "report.html",
+        ]
+    )
+    page = Page((files / "report.html").read_text(encoding="utf-8"))
+    assert "script" not in page.tags and log.name in page.text
+
+
+ANSWERS = {
+    "run": lambda: hr.run("game.nfg", {"rounds": 9}),
+    "solve table": lambda: hr.solve("game.nfg"),
+    "solve roads": lambda: hr.solve("roads.toml"),
+    "exploit": lambda: hr.exploit("game.nfg", rounds=100),
+    "infer": lambda: hr.infer("bids.csv", "first-price", bootstrap=0),
+    "what-if": lambda: hr.what_if("market.toml", rule="first-price", learners="hedge", turnover=0),
+    "curve": lambda: hr.turnover_curve("roads.toml", [0, 0.1], ["hedge"]),
+    "sweep": lambda: hr.sweep("roads.toml", {"seed": [1, 2]}, jobs=1),
+}
+
+
+@pytest.mark.parametrize("name", ANSWERS)
+def test_labels_stay_text_in_a_notebook(name, files):
+    page = Page(ANSWERS[name]()._repr_html_())
+    assert "table" in page.tags and not page.tags & {"script", "html"}
+    assert [label for label in LABELS if label not in page.text] == []
