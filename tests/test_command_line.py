@@ -127,6 +127,19 @@ def test_bad_settings_are_named_and_the_old_output_survives(folder, capsys, chan
         (["run", "game.toml", "--threads", "0"], "threads: should be greater than or equal to 1"),
         (["run", "game.toml", "--bogus"], "--bogus"),
         (["report", "game.toml"], "this is not a whole netCDF file"),
+        (["run", "game.toml", "--rounds", "9"], "write --set rounds=VALUE"),
+        (["run", "game.toml", "--turnover=0.1"], "write --set population.turnover=VALUE"),
+        (["run", "game.toml", "--repot", "a.html"], "Did you mean --report?"),
+        (["run", "game.toml", "rounds=9"], "'rounds=9' belongs to no option"),
+        (["run", "game.toml", "--set", "turnover=0.1"], "did you mean 'population.turnover'?"),
+        (["run", "game.toml", "--out", "run.csv"], "will hold a netCDF result"),
+        (["run", "game.toml", "--report", "run.pdf"], "will hold an HTML page"),
+        (["sweep", "game.toml", "--out", "s", "--over", "rounds"], "--over needs KEY=VALUE"),
+        (["sweep", "game.toml", "--out", "s", "--over", "learner=hedge,ftpl"], "did you mean 'players.learner'?"),
+        (["exploit", "game.toml", "--rounds", "1,000"], "one number without commas"),
+        (["curve", "braess", "--turnover", "0,01"], "decimal comma"),
+        (["infer", "bids.csv", "--rule", "vcg", "--value-range", "5"], "the lowest and the highest value"),
+        (["what-if", "bids.csv", "--rule", "vcg"], "hedgerow infer --scenario"),
         (["report", "absent.nc"], "absent.nc: cannot read it"),
     ],
 )
@@ -134,6 +147,26 @@ def test_bad_files_and_options_are_named(folder, capsys, arguments, message):
     (folder / "cut.toml").write_text(SCENARIO[:70])
     assert message in refusal(capsys, *arguments)
     assert (folder / "game.toml").read_text() == SCENARIO
+
+
+@pytest.mark.parametrize(
+    ("command", "option", "values"),
+    [
+        ("solve game.toml", "--concept", ["nash", "correlated"]),
+        ("exploit game.toml --rounds 50", "--against", ["hedge", "default"]),
+        ("what-if ad-slots --rule gfp --learner hedge --set rounds=20 --set warmup=0", "--turnover", ["0", "0.1"]),
+    ],
+)
+def test_commas_do_what_repeating_an_option_does(folder, capsys, command, option, values):
+    def printed(*words):
+        return output(capsys, *command.split(), *(f"{option}={word}" for word in words))
+
+    assert printed(",".join(values)) == printed(*values) != printed(values[0])
+
+
+def test_a_sweeps_table_is_told_from_a_result(folder, capsys):
+    output(capsys, "sweep", "game.toml", "--over", "seed=1,2", "--jobs", "1", "--out", "s")
+    assert "this is a sweep's table" in refusal(capsys, "report", "s/sweep.nc")
 
 
 def test_list_names_what_a_scenario_accepts(capsys):

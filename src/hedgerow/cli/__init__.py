@@ -35,6 +35,25 @@ def _fail(message: object, code: int) -> None:
     sys.exit(code)
 
 
+def _misuse(error: cyclopts.CycloptsError) -> str:
+    """The parser's message, or a plainer one for the commonest slips."""
+    error.verbose = False
+    if isinstance(error, cyclopts.UnusedCliTokensError):
+        words = " ".join(error.unused_tokens or ())
+        return f"{words!r} belongs to no option. Write a key as --set KEY=VALUE, and a list with commas and no spaces"
+    if isinstance(error, cyclopts.CoercionError) and error.token and "," in error.token.value:
+        return f"{error} Write one number without commas, such as 1000 or 0.5."
+    if isinstance(error, cyclopts.UnknownOptionError) and "--set" in error.argument_collection:
+        from hedgerow.experiments.loading import NESTED_KEYS
+        from hedgerow.simulation.scenario import Scenario
+
+        option = (error.token.keyword or error.token.value).partition("=")[0]
+        key = option.lstrip("-").replace("-", "_")
+        if key in NESTED_KEYS or key in Scenario.model_fields:
+            return f"there is no option {option}; write --set {NESTED_KEYS.get(key, key)}=VALUE"
+    return str(error)
+
+
 def main(arguments: list[str] | None = None) -> None:
     if arguments is None:
         # Imports and compilation make millions of lasting objects, which the collector would go over again and again.
@@ -45,8 +64,7 @@ def main(arguments: list[str] | None = None) -> None:
         command, bound, _ = app.parse_args(arguments, print_error=False, exit_on_error=False)
         command(*bound.args, **bound.kwargs)
     except cyclopts.CycloptsError as error:
-        error.verbose = False
-        _fail(error, 2)
+        _fail(_misuse(error), 2)
     except (InputError, OSError) as error:
         _fail(error, 2)
     except MemoryError:

@@ -1,15 +1,5 @@
-from typing import Annotated
-
-from cyclopts import Parameter
-
 import hedgerow
-from hedgerow.cli.options import DEFAULTS, Threaded
-
-Words = Annotated[list[str] | None, Parameter(json_list=False)]
-
-
-def _split(words: list[str] | None) -> list[str] | None:
-    return words and [part.strip() for word in words for part in word.split(",")]
+from hedgerow.cli.options import DEFAULTS, Threaded, Words, listed
 
 
 def curve(
@@ -33,6 +23,6 @@ def curve(
     """
     with common.guarding(scenario):
         answer = hedgerow.turnover_curve(
-            scenario, _split(turnover), _split(learner), common.changes, threads=common.threads, progress=True
+            scenario, listed(turnover), listed(learner), common.changes, threads=common.threads, progress=True
         )
     common.deliver(answer)

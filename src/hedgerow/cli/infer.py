@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 import hedgerow
-from hedgerow.cli.options import DEFAULTS, Json, Threaded, check_outputs, present
+from hedgerow.cli.options import DEFAULTS, Json, Threaded, check_outputs, check_page, listed, present
 from hedgerow.errors import InputError
 
 
@@ -90,6 +90,7 @@ def infer(
     report
         Write a self-contained HTML report to this file.
     """
+    check_page(report)
     check_outputs(log, out, scenario, report)
     from hedgerow.experiments.inferring import check_scenario_path
 
@@ -98,7 +99,7 @@ def infer(
     options: dict[str, Any] = {
         "procurement": procurement or None,
         "columns": _headers(columns) or None,
-        "drop": drop,
+        "drop": listed(drop),
         "tick": tick,
     }
     options |= {"since": since, "until": until, "windows": windows, "bootstrap": bootstrap, "seed": seed}
@@ -107,6 +108,8 @@ def infer(
         "estimator": estimator,
         "rationality": rationality,
     }
+    if value_range is not None and len(options["value_range"]) != 2:
+        raise InputError(f"--value-range: needs the lowest and the highest value, such as 0,20; got {value_range!r}")
     given = {key: value for key, value in options.items() if value is not None}
     answer = hedgerow.infer(log, rule, _numbers("--click-rates", click_rates), reserve, **given)
     if out:
@@ -126,7 +129,7 @@ def what_if(
     reserve: list[float] | None = None,
     click_rates: str | None = None,
     learners: Annotated[list[str] | None, Parameter(name="--learner")] = None,
-    turnover: list[float] | None = None,
+    turnover: list[str] | None = None,
     newcomers: list[str] | None = None,
     calibrate: Annotated[bool, Parameter(negative="--no-calibrate")] = True,
     simplify: bool = False,
@@ -139,15 +142,15 @@ def what_if(
     scenario
         A file written by `hedgerow infer --scenario`, or any position, single-item or procurement auction.
     rule
-        A proposed rule. May be repeated.
+        Proposed rules, such as `gfp,vcg`.
     reserve
         A proposed reserve. May be repeated.
     click_rates
         Proposed slots, such as 1,0.6,0.3.
     learners
-        How bidders learn. May be repeated; by default the scenario's players, or else four unlike rules.
+        How bidders learn, such as `hedge,default`; by default the scenario's players, or else four unlike rules.
     turnover
-        A bidder's chance of replacement in each round. May be repeated; 0, 0.001 and the scenario's by default.
+        A bidder's chances of replacement in each round, such as `0,0.01`; by default 0, 0.001 and the scenario's.
     newcomers
         Whether they start `fresh` or `copy` an incumbent; both by default.
     calibrate
@@ -158,12 +161,12 @@ def what_if(
     with common.guarding(scenario):
         answer = hedgerow.what_if(
             scenario,
-            rule=rule,
+            rule=listed(rule),
             reserve=reserve,
             click_rates=_numbers("--click-rates", click_rates),
-            learners=learners,
-            turnover=turnover,
-            newcomers=newcomers,
+            learners=listed(learners),
+            turnover=listed(turnover),
+            newcomers=listed(newcomers),
             calibrate=calibrate,
             simplify=simplify,
             changes=common.changes,

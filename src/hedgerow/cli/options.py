@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import json
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -18,12 +19,23 @@ Changes = Annotated[
     list[str] | None,
     Parameter(name="--set", json_list=False, help="KEY=VALUE, such as `population.turnover=0.01`. May be repeated."),
 ]
+Words = Annotated[list[str] | None, Parameter(json_list=False)]
+# Endings that promise another format than a page or a result has.
+_OTHER_FORMATS = {".csv", ".json", ".parquet", ".pdf", ".png", ".svg", ".xlsx"}
 
 
-def assignments(changes: list[str] | None) -> list[tuple[str, Any]]:
+def listed(words: list[str] | None) -> Any:
+    """The values of an option that may be repeated, or have commas between them."""
+    for word in words or ():
+        if re.search(r"\d,0\d", word):
+            raise InputError(f"{word!r} seems to have a decimal comma; write a point, as in 0.01")
+    return words and [part.strip() for word in words for part in word.split(",")]
+
+
+def assignments(changes: list[str] | None, option: str = "--set") -> list[tuple[str, Any]]:
     from hedgerow.experiments.loading import parse_assignment
 
-    return [parse_assignment(change) for change in changes or ()]
+    return [parse_assignment(change, option) for change in changes or ()]
 
 
 def check_outputs(source: str | Path, *outputs: Path | None) -> None:
@@ -34,6 +46,15 @@ def check_outputs(source: str | Path, *outputs: Path | None) -> None:
             raise InputError(f"{path}: the command already reads or writes this file; give another name")
         check_writable(path)
         taken.append(path.resolve())
+
+
+def check_ending(path: Path | None, ending: str, content: str) -> None:
+    if path and path.suffix.lower() in _OTHER_FORMATS:
+        raise InputError(f"{path}: this file will hold {content}; end its name with {ending}")
+
+
+def check_page(path: Path | None) -> None:
+    check_ending(path, ".html", "an HTML page")
 
 
 def check_flows(path: Path | None, game: Any) -> None:
@@ -69,6 +90,7 @@ class Common:
     @contextmanager
     def guarding(self, source: str | Path, *outputs: Path | None) -> Iterator[None]:
         """`check_outputs`, also against each file that the block reads, such as the trips beside a network."""
+        check_page(self.report)
         check_outputs(source, self.report, *outputs)
         with noting_reads() as read:
             yield

@@ -1,7 +1,7 @@
 from pathlib import Path
 
 import hedgerow
-from hedgerow.cli.options import Json, check_outputs, present
+from hedgerow.cli.options import Json, check_outputs, check_page, present
 
 
 def report(result: Path, /, *, out: Path | None = None, baseline: Path | None = None, as_json: Json = False) -> None:
@@ -16,6 +16,7 @@ def report(result: Path, /, *, out: Path | None = None, baseline: Path | None = 
     baseline
         Another saved run on the same roads, against which to map the change in flows.
     """
+    check_page(out)
     loaded, page = hedgerow.load_result(result), out or result.with_suffix(".html")
     for source in filter(None, (result, baseline)):
         check_outputs(source, page)

@@ -2,7 +2,7 @@ import sys
 from pathlib import Path
 
 import hedgerow
-from hedgerow.cli.options import Json, present
+from hedgerow.cli.options import Json, check_page, present
 from hedgerow.formats.files import check_writable
 
 
@@ -17,6 +17,7 @@ def reproduce(*studies: str, report: Path | None = None, as_json: Json = False) 
         Write the gallery, a self-contained HTML page, to this file.
     """
     if report:
+        check_page(report)
         check_writable(report)
     reproduction = hedgerow.reproduce(studies, progress=True)
     present(reproduction, as_json)

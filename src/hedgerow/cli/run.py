@@ -2,7 +2,7 @@ import os
 from pathlib import Path
 
 import hedgerow
-from hedgerow.cli.options import DEFAULTS, Threaded, check_flows
+from hedgerow.cli.options import DEFAULTS, Threaded, check_ending, check_flows
 
 
 def run(
@@ -39,6 +39,7 @@ def run(
     from hedgerow.experiments.loading import load_scenario
     from hedgerow.simulation.fingerprint import Fingerprints
 
+    check_ending(out, ".nc", "a netCDF result")
     with common.guarding(scenario, out, flows, log, checkpoint):
         loaded = load_scenario(scenario, common.changes)
     check_flows(flows, loaded.game)

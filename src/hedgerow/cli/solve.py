@@ -4,7 +4,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import hedgerow
-from hedgerow.cli.options import DEFAULTS, Threaded, check_flows
+from hedgerow.cli.options import DEFAULTS, Threaded, check_flows, listed
 
 
 def solve(
@@ -29,7 +29,7 @@ def solve(
     game
         A game file, a network's folder, a scenario file or a bundled example.
     concepts
-        What to find; all that are affordable by default. May be repeated.
+        What to find, such as `nash,correlated`; all that are affordable by default.
     gap
         On roads, the relative gap to reach; 1e-10 by default.
     iterations
@@ -57,7 +57,8 @@ def solve(
 
         write_nfg(loaded.table(), nfg)
     options["threads"] = common.threads if loaded.name == "routing" else None
-    answer = hedgerow.solve(loaded, concepts, **{key: value for key, value in options.items() if value is not None})
+    given = {key: value for key, value in options.items() if value is not None}
+    answer = hedgerow.solve(loaded, listed(concepts), **given)
     if flows:
         answer.write_flows(flows)
     common.deliver(answer)

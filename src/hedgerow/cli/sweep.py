@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 import hedgerow
-from hedgerow.cli.options import Changes, Json, assignments, present
+from hedgerow.cli.options import Changes, Json, Words, assignments, present
 
 
 def _values(given: Any) -> Any:
@@ -24,7 +24,7 @@ def sweep(
     /,
     *,
     out: Path,
-    over: Annotated[list[str] | None, Parameter(json_list=False)] = None,
+    over: Words = None,
     changes: Changes = None,
     jobs: int | None = None,
     scheduler: str | None = None,
@@ -48,7 +48,7 @@ def sweep(
     """
     from hedgerow.experiments.sweep import FailedCells
 
-    axes = [(key, _values(given)) for key, given in assignments(over)]
+    axes = [(key, _values(given)) for key, given in assignments(over, "--over")]
     with warnings.catch_warnings(action="ignore", category=FailedCells):
         answer = hedgerow.sweep(
             scenario, axes, assignments(changes), out=out, jobs=jobs, scheduler=scheduler, progress=True

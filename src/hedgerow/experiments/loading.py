@@ -12,11 +12,13 @@ from hedgerow.experiments.catalog import examples
 from hedgerow.formats.files import read_text, reading
 from hedgerow.games import Game
 from hedgerow.settings import SettingError, relative_to, under
-from hedgerow.simulation.scenario import Scenario
+from hedgerow.simulation.scenario import Population, Scenario
 
 Source = str | os.PathLike[str] | Mapping[str, Any] | Game | Scenario
 _MOST_SCENARIO_BYTES = 100_000_000
 MOST_LEVELS = 50
+# Keys that users often look for at the top of a scenario.
+NESTED_KEYS = {key: f"population.{key}" for key in Population.model_fields} | {"learner": "players.learner"}
 # The parser's time and memory grow with the square of a dotted key's length.
 _ENDLESS_KEY = re.compile(r"""(?:\.[ \t]*+[\w"'-]++[ \t]*+){500}""")
 
@@ -83,11 +85,11 @@ def _game_in(path: Path) -> Mapping[str, Any] | None:
     return None
 
 
-def parse_assignment(text: str) -> tuple[str, Any]:
+def parse_assignment(text: str, option: str = "--set") -> tuple[str, Any]:
     """KEY=VALUE, with the value read as TOML, or else as plain text."""
     key, equals, value = (part.strip() for part in text.partition("="))
     if not key or not equals:
-        raise InputError(f"--set needs KEY=VALUE, such as population.turnover=0.01; got {text!r}")
+        raise InputError(f"{option} needs KEY=VALUE, such as population.turnover=0.01; got {text!r}")
     return key, parse_value(value)
 
 
@@ -130,6 +132,13 @@ def in_full(key: str, game: Any) -> str:
     return f"game.{key}" if key.partition(".")[0] in own else key
 
 
+def scenario_of(keys: Mapping[str, Any]) -> Scenario:
+    for key, meant in NESTED_KEYS.items():
+        if key in keys:
+            raise SettingError(key, f"unknown key; did you mean {meant!r}?")
+    return Scenario(**keys)
+
+
 def load_scenario(source: Source, changes: Iterable[tuple[str, Any]] = ()) -> Scenario:
     keys, folder = read_source(source)
     for key, value in changes:
@@ -137,7 +146,7 @@ def load_scenario(source: Source, changes: Iterable[tuple[str, Any]] = ()) -> Sc
             keys = with_value(keys, in_full(key, keys.get("game")), value)
     with relative_to(folder):
         try:
-            return Scenario(**keys)
+            return scenario_of(keys)
         except SettingError as error:
             if isinstance(source, str | os.PathLike) and Path(source).suffix.lower() == ".toml":
                 raise InputError(f"{source}: {error}") from None

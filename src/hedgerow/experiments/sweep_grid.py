@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hedgerow.errors import InputError
-from hedgerow.experiments.loading import Source, in_full, read_source, with_value
+from hedgerow.experiments.loading import Source, in_full, read_source, scenario_of, with_value
 from hedgerow.settings import Count, Number, Registered, SettingError, Settings, relative_to, under
 from hedgerow.simulation.scenario import Scenario, describe
 
@@ -167,7 +167,7 @@ class Grid:
         if self._last_game[0] == self._game_of(cell):
             keys = keys | {"game": self._last_game[1]}
         with relative_to(self.folder):
-            scenario = Scenario(**keys)
+            scenario = scenario_of(keys)
         self._last_game = self._game_of(cell), scenario.game
         return scenario
 

@@ -2,8 +2,10 @@
 
 import copy
 import itertools
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
@@ -188,6 +190,11 @@ def _ranges(forecasts: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
 def _open(market: Source | Estimates, changes: Iterable[tuple[str, Any]]) -> tuple[Scenario, Estimates | None]:
     if isinstance(market, Estimates):
         return load_scenario(fit_market(market), changes), market
+    if isinstance(market, str | os.PathLike) and Path(market).suffix.lower() in (".csv", ".parquet"):
+        raise InputError(
+            f"{market}: what-if takes the market fitted to a log, not the log. Write it with "
+            "`hedgerow infer --scenario market.toml`, or in Python pass the answer of `infer`"
+        )
     scenario = load_scenario(market, changes)
     if not isinstance(scenario.game, PositionAuction | SingleItemAuction | ProcurementAuction):
         raise InputError(

@@ -88,6 +88,11 @@ def load_result(path: str | Path) -> Result:
             data = xr.load_dataset(file, engine="h5netcdf")
         except (OSError, ValueError, KeyError, RuntimeError):
             raise InputError(f"{path}: this is not a whole netCDF file; {advice}") from None
+    if "hedgerow_sweep_format" in data.attrs:
+        raise InputError(
+            f"{path}: this is a sweep's table, which `xarray.load_dataset` opens. "
+            "The sweep's folder has its page, report.html, and each run under `cells`"
+        )
     try:
         if (written := int(data.attrs["hedgerow_format"])) <= FORMAT:
             for name in ("summary", "scenario"):

@@ -105,8 +105,8 @@ def _start_up(dataset: Any) -> Iterator[str]:
     spent, usual = (each @ (lengths * (ends > warmup)) for each in (costs, calm))
     if abs(spent - usual) > _NOTABLE_SHARE * usual > 0:
         yield (
-            f"Cost took {settled:,.0f} rounds to settle, and they move its mean by {spent / usual - 1:+.1%}: "
-            "a `warmup` of at least that leaves them out"
+            f"Cost took {settled:,.0f} rounds to settle, which moves its mean by {spent / usual - 1:+.1%}; "
+            f"a `warmup` of {settled:,.0f} or more leaves those rounds out"
         )
 
 
