@@ -81,14 +81,16 @@ def test_rare_slips_do_not_pin_down_a_dominant_bidders_value():
     assert [entry["status"], entry["value"], entry["high"], entry["plausible"][1]] == ["always-wins", None, None, None]
 
 
-def test_one_high_rival_bid_does_not_lift_a_dominant_bidders_lower_bound():
-    """Winning that one auction takes 0.05 more in each of the others, which pays only at a value of about 100."""
-    own, rival = np.tile([0.31, 0.32], 1000), np.where(np.arange(2000), 0.3, 0.35)
+@pytest.mark.parametrize(("bid", "high_bids"), [(0.315, 2), (0.335, 2), (0.335, 4)])
+def test_a_few_high_rival_bids_do_not_lift_a_dominant_bidders_lower_bound(bid, high_bids):
+    """It beats one of them. A constant bid that does so pays only at a value of 25 or more, where regret is least."""
+    own, rival = np.full(2000, bid), np.where(np.arange(2000) < high_bids, 0.35, 0.3)
+    own[0] = 0.36
     answer = hr.infer(duel(own, rival), "first-price", bootstrap=0)
     entry = answer.bidders[0]
     assert (entry["status"], entry["high"]) == ("always-wins", None)
-    assert entry["low"] == pytest.approx(answer.rationalizable_set("a").values_within(2 * entry["regret"])[0])
-    assert max(entry["low"], *answer.scenario()["game"]["values"]) < 0.5
+    assert 0.25 < entry["plausible"][0] <= entry["low"] <= entry["mean_bid"]
+    assert max(answer.scenario()["game"]["values"]) < 0.5
 
 
 def test_the_plausible_range_is_where_regret_is_at_most_twice_its_least():

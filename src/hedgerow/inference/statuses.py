@@ -93,7 +93,9 @@ def describe(log: Log, fit: Fit, exhausted: Flags) -> list[dict[str, Any]]:
     ]
     high, intervals, plausible = high.copy(), fit.intervals.copy(), _plausible(log, fit)
     # Such a bidder's regret is nearly flat, and least at the price of its last few clicks, which may be any amount.
-    low = np.where(always & (found[column.REGRET] > 0), np.clip(found[column.NEAR_LOW], *value_span(log)), low)
+    cautious = np.clip(np.fmin(found[column.NEAR_LOW], means[BID_SUM]), *value_span(log))
+    low = np.where(always & (found[column.REGRET] != 0), cautious, low)
+    plausible[always, 0] = np.fmin(plausible[:, 0], low)[always]
     high[always] = plausible[always, 1] = value_span(log)[1]
     high[exhausted] = plausible[exhausted, 1] = np.inf
     if log.mirror and not terms.value_range:
