@@ -129,6 +129,7 @@ def test_bad_settings_are_named_and_the_old_output_survives(folder, capsys, chan
         (["report", "game.toml"], "this is not a whole netCDF file"),
         (["run", "game.toml", "--rounds", "9"], "write --set rounds=VALUE"),
         (["run", "game.toml", "--turnover=0.1"], "write --set population.turnover=VALUE"),
+        (["solve", "game.toml", "--rounds", "9"], "Unknown option: --rounds"),
         (["run", "game.toml", "--repot", "a.html"], "Did you mean --report?"),
         (["run", "game.toml", "rounds=9"], "'rounds=9' belongs to no option"),
         (["run", "game.toml", "--set", "turnover=0.1"], "did you mean 'population.turnover'?"),

@@ -28,6 +28,8 @@ app.command(curve.curve)
 app.command(report.report)
 app.command(reproduce.reproduce)
 app.command(listing.listing, name="list")
+# The others take only the game from a scenario.
+_READ_WHOLE_SCENARIOS = {"run", "sweep", "curve", "what-if"}
 
 
 def _fail(message: object, code: int) -> None:
@@ -40,10 +42,11 @@ def _misuse(error: cyclopts.CycloptsError) -> str:
     error.verbose = False
     if isinstance(error, cyclopts.UnusedCliTokensError):
         words = " ".join(error.unused_tokens or ())
-        return f"{words!r} belongs to no option. Write a key as --set KEY=VALUE, and a list with commas and no spaces"
+        advice = "write a key as --set KEY=VALUE" if "=" in words else "a list needs commas and no spaces; see --help"
+        return f"{words!r} belongs to no option; {advice}"
     if isinstance(error, cyclopts.CoercionError) and error.token and "," in error.token.value:
         return f"{error} Write one number without commas, such as 1000 or 0.5."
-    if isinstance(error, cyclopts.UnknownOptionError) and "--set" in error.argument_collection:
+    if isinstance(error, cyclopts.UnknownOptionError) and _READ_WHOLE_SCENARIOS.intersection(error.command_chain or ()):
         from hedgerow.experiments.loading import NESTED_KEYS
         from hedgerow.simulation.scenario import Scenario
 
