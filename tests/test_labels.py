@@ -126,11 +126,14 @@ ANSWERS = {
     "what-if": lambda: hr.what_if("market.toml", rule="first-price", learners="hedge", turnover=0),
     "curve": lambda: hr.turnover_curve("roads.toml", [0, 0.1], ["hedge"]),
     "sweep": lambda: hr.sweep("roads.toml", {"seed": [1, 2]}, jobs=1),
+    "dynamics": lambda: hr.dynamics.replicator(hr.load_game("game.nfg"), time=5),
 }
 
 
 @pytest.mark.parametrize("name", ANSWERS)
 def test_labels_stay_text_in_a_notebook(name, files):
-    page = Page(ANSWERS[name]()._repr_html_())
+    answer = ANSWERS[name]()
+    page = Page(answer._repr_html_())
+    assert re.fullmatch(r"<[ -~]{,150}>", repr(answer)) and " at 0x" not in repr(answer)
     assert "table" in page.tags and not page.tags & {"script", "html"}
     assert [label for label in LABELS if label not in page.text] == []

@@ -12,6 +12,11 @@ class Viewed:
 
         write_report(self, Path(path))
 
+    def __repr__(self) -> str:
+        from hedgerow.report.views import view_of
+
+        return f"<{type(self).__name__}: {view_of(self).title(self)!r}>"
+
     def _repr_html_(self) -> str:
         from hedgerow.report.page import notebook_view
 

@@ -43,7 +43,7 @@ def _coalitions(game: CournotCoalitions) -> dict[str, Any]:
     }
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class MarketAnswer(Viewed):
     view = "markets"
 

@@ -9,7 +9,7 @@ from hedgerow.games import Game
 from hedgerow.viewed import Viewed
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class TableAnswer(Viewed):
     view: ClassVar[str] = "solutions"
 

@@ -33,7 +33,7 @@ class _Request(Settings):
     threads: Count | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class TurnoverCurve(Viewed):
     """`points` has an entry for each turnover and learner. Efficiency is a share of the optimum's, so 1 is best."""
 
