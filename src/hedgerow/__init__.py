@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from hedgerow.simulation import measures
     from hedgerow.simulation.result import Result, load_result
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Loaded on first use, so that `hedgerow --help` waits for neither Numba nor xarray.
 _HOMES = {
