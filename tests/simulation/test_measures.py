@@ -160,3 +160,9 @@ def test_self_play_approaches_its_equilibrium_set(learner, target, seed):
     )
     assert late["gap"] < min(0.006, early["gap"] / 5)
     assert late["distance"] < min(0.06, early["distance"])
+
+
+def test_measures_may_be_listed_with_commas():
+    game = {"kind": "matrix", "payoffs": [[[1, 0], [0, 2]]] * 2}
+    typed, listed = (hr.simulate(game, rounds=20, measure=given) for given in ("swap, shifting", ["swap", "shifting"]))
+    assert typed.summary() == listed.summary()

@@ -106,6 +106,11 @@ def _listed(value: Any) -> Any:
     return list(value) if isinstance(value, list | tuple | np.ndarray) else [] if value is None else [value]
 
 
+def _names(value: Any) -> Any:
+    """Also as typed after `--set`: swap,joint."""
+    return value.split(",") if isinstance(value, str) and ":" not in value else _listed(value)
+
+
 class Scenario(Settings):
     """Everything that decides a run."""
 
@@ -125,7 +130,7 @@ class Scenario(Settings):
     """What learners see: "full", "bandit" or "expected"."""
     bins: Annotated[Count, Field(le=1_000_000)] | None = None
     """About how many points each time series keeps; 200 unless there are very many runs."""
-    measure: Annotated[list[Annotated[Measure, BeforeValidator(Measure.read)]], BeforeValidator(_listed)] = []
+    measure: Annotated[list[Annotated[Measure, BeforeValidator(Measure.read)]], BeforeValidator(_names)] = []
     """Meters beyond external and adaptive regret: names, or tables with `measure` and its settings."""
     population: Population = Population()
     players: list[Group] = Field(default=[], validate_default=True)
