@@ -60,3 +60,12 @@ def test_every_layout_gives_the_same_game(tmp_path, text, actions):
 def test_doubtful_tables_are_refused(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         read(tmp_path, text)
+
+
+def test_a_second_grid_must_repeat_the_names_of_the_first(tmp_path):
+    path, first = tmp_path / "grids.csv", ",left,right\ncaf\u00e9,3,0\ndown,5,1\n\n"
+    path.write_text(first + ",left,right\ncafe\u0301,3,5\ndown,0,1\n", encoding="utf-8")
+    assert read_payoff_csv(path).payoffs.tolist() == [[[3, 0], [5, 1]], [[3, 5], [0, 1]]]
+    path.write_text(first + ",west,right\ncaf\u00e9,3,5\ndown,0,1\n", encoding="utf-8")
+    with pytest.raises(InputError, match=r"line 5: .*both grids must name the columns"):
+        read_payoff_csv(path)

@@ -10,6 +10,7 @@ import io
 import itertools
 import re
 import reprlib
+import unicodedata
 from pathlib import Path
 from typing import NamedTuple
 
@@ -100,7 +101,7 @@ def _from_list(path: Path) -> PayoffTable:
 
 
 def _folded(names: list[str]) -> list[str]:
-    return [name.casefold() for name in names]
+    return [unicodedata.normalize("NFC", name).casefold() for name in names]
 
 
 def _first_number(row: _Row) -> int:
@@ -135,8 +136,10 @@ def _grid(path: Path, rows: list[_Row]) -> tuple[list[_Row], list[str], list[str
             and sum(map(bool, row.cells)) > 1
             and (not columns or _folded(cells(row)) != _folded(columns))
         )
-        if stray and columns and sorted(cells(row)) == sorted(columns):
-            raise InputError(f"{path}, line {row.line}: both grids must list their columns in the same order")
+        is_worded = row.line not in in_grid and all(cells(row))
+        if stray and columns and (sorted(cells(row)) == sorted(columns) or (is_worded and row.line < data[-1].line)):
+            wanted = f"both grids must name the columns {reprlib.repr(columns)} in the same order"
+            raise InputError(f"{path}, line {row.line}: expected payoffs, or the header again; {wanted}")
         for cell in itertools.filterfalse(_NUMERIC.fullmatch, cells(row) if stray or row.line in in_grid else ()):
             raise InputError(f"{path}, line {row.line}: expected {right - left} cells of payoffs; got {cell[:40]!r}")
     if not data or (right - left > 1 and sum(row.line < data[0].line and all(cells(row)) for row in rows) > 1):
