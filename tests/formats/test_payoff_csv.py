@@ -2,6 +2,7 @@ import pytest
 
 import hedgerow as hr
 from hedgerow.errors import InputError
+from hedgerow.formats.payoff_csv import read_payoff_csv
 
 PAYOFFS = [[[6, 2.5, 1], [7, 0, -1]], [[6, 7, 3], [2, 0.5, 4]]]
 NAMES = (("up", "down"), ("a", "b", "c"))
