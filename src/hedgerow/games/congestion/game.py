@@ -135,7 +135,7 @@ class Congestion(Game):
             types=np.zeros((self.size, runs), dtype=np.int32),
             chosen=np.zeros((runs, slices, len(options)), dtype=np.int64),
             loads=np.zeros((runs, len(self.costs))),
-            prices=np.zeros((runs, len(self.costs))),
+            mine=np.zeros((runs, len(self.costs)), dtype=np.bool_),
             payoffs=aligned_zeros(runs, self.size if mixes else len(options), padded(setup.plan.most_actions)),
             moments=np.zeros((runs, len(self.costs) + expected.SPARE_ROWS, degree)),
             optima=np.full(self._codes(), np.nan),

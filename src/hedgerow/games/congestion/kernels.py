@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hedgerow.games.base import Play, Seat
-from hedgerow.numerics.arrays import Floats, Ints, SmallInts
+from hedgerow.numerics.arrays import Flags, Floats, Ints, SmallInts
 from hedgerow.numerics.compile import inline, view
 from hedgerow.numerics.packs import span
 from hedgerow.numerics.rows import copy
@@ -29,8 +29,7 @@ class Crowd(NamedTuple):
     """Players by run, slice of the seats and option."""
     loads: Floats
     """By run and resource."""
-    prices: Floats
-    """Working space, by run and resource."""
+    mine: Flags
     payoffs: Floats
     """By run, then by option played (or by seat, under expected feedback), then by action."""
     moments: Floats
@@ -82,16 +81,8 @@ def count_choices(crowd: Crowd, play: Play, task: int) -> None:
 
 
 @inline
-def _price(crowd: Crowd, run: int, first: int, end: int, more: float) -> None:
-    """Price the resources of these options at `more` load than they have."""
-    for entry in span(crowd.first_use[first], crowd.first_use[end]):
-        resource = crowd.uses[entry]
-        crowd.prices[run, resource] = _cost(crowd.costs[resource], crowd.loads[run, resource] + more)
-
-
-@inline
 def price_choices(crowd: Crowd, play: Play, run: int) -> None:
-    chosen, loads, prices = crowd.chosen[run], crowd.loads[run], crowd.prices[run]
+    chosen, loads, mine = crowd.chosen[run], crowd.loads[run], crowd.mine[run]
     for resource in range(len(loads)):
         loads[resource] = 0.0
     for kind in range(len(crowd.weights)):
@@ -106,19 +97,18 @@ def price_choices(crowd: Crowd, play: Play, run: int) -> None:
     play.series[VALUE, run] = value
     for kind in range(len(crowd.weights)):
         weight, first, end = crowd.weights[kind], crowd.first_option[kind], crowd.first_option[kind + 1]
-        _price(crowd, run, first, end, weight)
-        for played in span(first, end):
+        for played in range(first, end):
             if chosen[0, played] == 0:
                 continue
-            _price(crowd, run, played, played + 1, 0.0)
-            payoffs, entry = crowd.payoffs[run, played], np.uint64(crowd.first_use[first])
-            for option in span(first, end):
+            for resource in resources(crowd, played):
+                mine[resource] = True
+            for option in range(first, end):
                 cost = 0.0
-                while entry < np.uint64(crowd.first_use[option + 1]):
-                    cost += prices[np.uint64(crowd.uses[entry])]
-                    entry += np.uint64(1)
-                payoffs[np.uint64(option - first)] = -weight * cost
-            _price(crowd, run, played, played + 1, weight)
+                for resource in resources(crowd, option):
+                    cost += _cost(crowd.costs[resource], loads[resource] + (0.0 if mine[resource] else weight))
+                crowd.payoffs[run, played, option - first] = -weight * cost
+            for resource in resources(crowd, played):
+                mine[resource] = False
 
 
 @inline
