@@ -81,8 +81,7 @@ def load_result(path: str | Path) -> Result:
     """Open a file written by `Result.save` or `--out`, or one of the files in a sweep's folder `cells`."""
     path, advice = Path(path), "give a file written by `hedgerow run --out`"
     if path.suffix == ".cell":
-        variables, attrs = restore(read_archive(path, CELL)[1])
-        return Result(xr.Dataset(variables, attrs=attrs))
+        return Result(labelled(*restore(read_archive(path, CELL)[1])))
     with reading(path), path.open("rb") as file:
         try:
             data = xr.load_dataset(file, engine="h5netcdf")
