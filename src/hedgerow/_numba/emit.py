@@ -7,7 +7,7 @@ from typing import Any
 from llvmlite import ir
 from numba.core import cgutils
 
-from hedgerow.numerics.vectors import PACK, WORD, constant, instruction, shuffle
+from hedgerow._numba.vectors import LANES, PACK, WORD, constant, instruction, shuffle
 
 # Below this, `exp` gives zero: products of smaller numbers turn subnormal, which is slow.
 LEAST_EXPONENT = -600.0
@@ -30,6 +30,10 @@ _FUSE = ("contract",)
 add, subtract, multiply = (instruction(name, flags=_FUSE) for name in ("fadd", "fsub", "fmul"))
 
 
+def _across_actions(value: Any) -> bool:
+    return getattr(value.type, "count", 1) == PACK
+
+
 def greater(builder: Any, first: Any, second: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", first, second), first, second)
 
@@ -39,40 +43,29 @@ def lesser(builder: Any, first: Any, second: Any) -> Any:
 
 
 def reduce(combine: Any) -> Any:
-    """Combine each pack's neighbours, then the two pairs. For four packs, two rounds of cheap shuffles do it."""
+    """Combine a pack's neighbours, then the two pairs. A vector across players already has one number for each."""
 
     def emit(builder: Any, pack: Any) -> Any:
-        if pack.type.count == PACK:
-            for order in ([1, 0, 3, 2], [2, 3, 0, 1]):
-                pack = combine(builder, pack, shuffle(builder, pack, order))
-            return builder.extract_element(pack, WORD(0))
-        for left, step in (([0, 4, 2, 6, 8, 12, 10, 14], 1), ([0, 1, 4, 5], 2)):
-            pack = combine(builder, shuffle(builder, pack, left), shuffle(builder, pack, [at + step for at in left]))
-        return pack
+        if not _across_actions(pack):
+            return pack
+        for order in ([1, 0, 3, 2], [2, 3, 0, 1]):
+            pack = combine(builder, pack, shuffle(builder, pack, order))
+        return builder.extract_element(pack, WORD(0))
 
     return emit
 
 
-total = reduce(instruction("fadd"))
-
-
 def reached(builder: Any, pack: Any, level: Any) -> Any:
-    if pack.type.count == PACK:
-        for order in ([4, 0, 4, 2], [4, 4, 1, 1]):
-            pack = builder.fadd(pack, shuffle(builder, pack, order))
-        return count(builder, builder.fcmp_ordered("<=", pack, level))
-    a, b, c, d = (shuffle(builder, pack, list(range(place, PACK * PACK, PACK))) for place in range(PACK))
-    level, half = shuffle(builder, level, list(range(0, PACK * PACK, PACK))), builder.fadd(a, b)
-    totals = (a, half, builder.fadd(half, c), builder.fadd(half, builder.fadd(c, d)))
-    ones = [builder.select(builder.fcmp_ordered("<=", at, level), constant(1.0, a), constant(0.0, a)) for at in totals]
-    return builder.fadd(builder.fadd(*ones[:2]), builder.fadd(*ones[2:]))
+    for order in ([4, 0, 4, 2], [4, 4, 1, 1]) if _across_actions(pack) else ():
+        pack = builder.fadd(pack, shuffle(builder, pack, order))
+    return count(builder, builder.fcmp_ordered("<=", pack, level))
 
 
 def count(builder: Any, flags: Any) -> Any:
-    if flags.type.count == PACK:
+    if _across_actions(flags):
         return builder.ctpop(builder.zext(builder.bitcast(flags, ir.IntType(PACK)), WORD))
-    doubles = ir.Constant(ir.VectorType(ir.DoubleType(), flags.type.count), None)
-    return total(builder, builder.select(flags, constant(1.0, doubles), doubles))
+    zeros = ir.Constant(ir.VectorType(ir.DoubleType(), LANES), None)
+    return builder.select(flags, constant(1.0, zeros), zeros)
 
 
 def for_any(builder: Any, flags: Any) -> Any:
@@ -96,13 +89,24 @@ def exp(builder: Any, given: Any) -> Any:
     def horner(terms: tuple[float, ...], at: Any) -> Any:
         return functools.reduce(lambda sum, term: fused(sum, at, term), (constant(term, x) for term in terms[::-1]))
 
-    # A lone pack waits on each step, so its even and odd terms go side by side. Four would run out of registers.
-    if x.type.count == PACK:
-        square = builder.fmul(rest, rest)
-        polynomial = fused(horner(_EXP_TERMS[1::2], square), rest, horner(_EXP_TERMS[::2], square))
-    else:
-        polynomial = horner(_EXP_TERMS, rest)
+    # Each step waits on the last, so the even and the odd terms go side by side.
+    square = builder.fmul(rest, rest)
+    polynomial = fused(horner(_EXP_TERMS[1::2], square), rest, horner(_EXP_TERMS[::2], square))
     bits = builder.bitcast(biased, ir.VectorType(WORD, x.type.count))
     scale = builder.bitcast(builder.shl(bits, constant(52, bits)), x.type)
     vanishes = builder.fcmp_ordered("<", given, constant(LEAST_EXPONENT, x))
     return builder.select(vanishes, constant(0.0, x), builder.fmul(polynomial, scale))
+
+
+def transpose(builder: Any, packs: list[Any]) -> list[Any]:
+    """From one pack for each player of a block to one vector across the players for each action of the pack."""
+    # Players two apart share a vector, so that interleaving neighbours' vectors leaves the players in order.
+    pairs = [shuffle(builder, packs[at], list(range(2 * PACK)), packs[at + 2]) for at in (0, 1, 4, 5)]
+    vectors = {}
+    for odd in range(2):
+        order = [place + odd + LANES * side for place in range(0, LANES, 2) for side in range(2)]
+        low, high = (shuffle(builder, pairs[at], order, pairs[at + 1]) for at in (0, 2))
+        for later in range(2):
+            order = [place + 2 * later + side for place in range(0, 2 * LANES, PACK) for side in range(2)]
+            vectors[2 * later + odd] = shuffle(builder, low, order, high)
+    return [vectors[action] for action in range(PACK)]

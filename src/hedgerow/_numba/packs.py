@@ -1,14 +1,12 @@
-"""Arithmetic on four numbers at a time, written as NumPy code.
+"""Vector arithmetic on rows of actions, written as NumPy code.
 
     for k in packs(row):
         row[k] = where(available[k], exp(row[k] - top), 0.0)
 
-Compiled, `row[k]` is one vector register. In plain Python `k` is the whole row, so the same code runs there too.
-Every row's length must be a multiple of `PACK`. LLVM's own vectoriser needs long loops to pay off and leaves `exp`
-scalar, while most players have a handful of actions.
-
-One short row gives a core too little to overlap. So code that never branches on a player's numbers can also be
-handed four players' rows at once (see `fours.py`); each of its plain numbers then holds one value per player.
+The same loop compiles in two orders. For one player, `row[k]` is a pack of four actions, and rows are padded to a
+multiple of four. For a block of players, `row[k]` is one action of all of them, and each plain number, such as `top`,
+holds one value per player. In plain Python `k` is the whole row. LLVM's own vectoriser needs long loops to pay off
+and leaves `exp` scalar, while most players have a handful of actions.
 """
 
 import math
@@ -19,14 +17,14 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, imputils, types
-from numba.extending import lower_builtin, models, register_model, type_callable
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from hedgerow.numerics import emit, vectors
+from hedgerow._numba import emit, vectors
+from hedgerow._numba.vectors import LANES, PACK, WORD, Flags, Numbers, define, instruction
 from hedgerow.numerics.compile import inline
-from hedgerow.numerics.vectors import PACK, WORD, Flags, Numbers, constant, define, instruction, shuffle
 
 Pack = Any
-"""A pack, or a number that stands for a pack of its copies."""
+"""A vector, or a number that stands for a vector of its copies."""
 
 
 @inline
@@ -36,7 +34,7 @@ def padded(count: int) -> int:
 
 
 def packs(row: Any) -> Iterator[slice]:
-    """The indices of a row's packs."""
+    """Indices that go through a row of actions one vector at a time."""
     return iter([slice(len(row))])
 
 
@@ -48,15 +46,6 @@ def shifted(k: slice, by: int) -> slice:
 def span(first: int, end: int) -> range:
     """`range` for indices that are not negative. Compiled, it spares each a wrap-around check and is not unrolled."""
     return range(first, end)
-
-
-def span_by_fours(first: int, end: int) -> range:
-    return range(first, end, PACK)
-
-
-def spread(number: float) -> Pack:
-    """A pack of one number, to start a running sum or maximum."""
-    return np.full(1, number, dtype=np.float64)
 
 
 def where(condition: Pack, chosen: Pack, otherwise: Pack) -> Pack:
@@ -77,11 +66,12 @@ def exp(pack: Pack) -> Pack:
 
 
 def total(pack: Pack) -> float:
-    return float(pack.sum())
+    """The sum over a player's actions."""
+    return float(np.sum(pack))
 
 
 def largest(pack: Pack) -> float:
-    return float(pack.max())
+    return float(np.max(pack))
 
 
 def reached(pack: Pack, level: float) -> int:
@@ -93,21 +83,21 @@ def count(flags: Pack) -> int:
     return int(flags.sum())
 
 
+def whole(number: float) -> int:
+    """A count that was stored as a float. A block's counts stay floats."""
+    return int(number)
+
+
 def for_any(condition: Any) -> bool:
-    """A condition on a player's numbers as a branch: with four players, whether it holds for any."""
+    """A condition on a player's numbers as a branch: in a block, whether it holds for any player."""
     return bool(condition)
 
 
-def _whole_number(layout: vectors.Layout) -> Any:
-    return Numbers.of(layout.per_player) if layout.players > 1 else types.int64
+def _for_each_player(plain: Any) -> Any:
+    return lambda count: Numbers(count) if count == LANES else plain
 
 
-for _name, _emit in {
-    "add": emit.add,
-    "sub": emit.subtract,
-    "mul": emit.multiply,
-    "truediv": instruction("fdiv"),
-}.items():
+for _name, _emit in {"add": emit.add, "sub": emit.subtract, "mul": emit.multiply, "truediv": instruction("fdiv")}.items():
     define(getattr(operator, _name), _emit, Numbers, Numbers)
     define(getattr(operator, "i" + _name), _emit, Numbers, Numbers)
 for _name, _symbol in {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "=="}.items():
@@ -122,16 +112,22 @@ define(where, instruction("select"), Flags, Numbers, Numbers, plain_too=True)
 define(maximum, emit.greater, Numbers, Numbers, plain_too=True)
 define(minimum, emit.lesser, Numbers, Numbers, plain_too=True)
 define(exp, emit.exp, Numbers)
-define(spread, lambda builder, pack: pack, Numbers, plain_too=True, packed=True)
-define(total, emit.total, Numbers, gives=lambda layout: Numbers.of(layout.per_player))
-define(largest, emit.reduce(emit.greater), Numbers, gives=lambda layout: Numbers.of(layout.per_player))
-define(count, emit.count, Flags, gives=_whole_number)
-define(reached, emit.reached, Numbers, Numbers, gives=_whole_number)
-define(for_any, emit.for_any, Flags, plain_too=True, gives=lambda layout: types.boolean)
+define(total, emit.reduce(instruction("fadd")), Numbers, plain_too=True, gives=_for_each_player(types.float64))
+define(largest, emit.reduce(emit.greater), Numbers, plain_too=True, gives=_for_each_player(types.float64))
+define(count, emit.count, Flags, gives=_for_each_player(types.int64))
+define(reached, emit.reached, Numbers, Numbers, gives=_for_each_player(types.int64))
+define(for_any, emit.for_any, Flags, plain_too=True, gives=lambda count: types.boolean)
+define(
+    whole,
+    lambda builder, number: builder.fptosi(number, WORD) if number.type == ir.DoubleType() else number,
+    Numbers,
+    plain_too=True,
+    gives=_for_each_player(types.int64),
+)
 
 
 class Position(types.Type):
-    """The type of `k`."""
+    """The type of `k` in one player's row."""
 
 
 class _Positions(types.SimpleIteratorType):
@@ -140,7 +136,6 @@ class _Positions(types.SimpleIteratorType):
 
 _position = Position("pack index")
 _positions, _indices = _Positions("pack indices", _position), _Positions("indices", types.int64)
-_every_fourth = _Positions("every fourth index", types.int64)
 
 register_model(Position)(lambda manager, kind: models.PrimitiveModel(manager, kind, WORD))
 register_model(_Positions)(
@@ -151,14 +146,18 @@ register_model(_Positions)(
 
 
 def _is_row(kind: Any, *elements: Any) -> bool:
-    shaped = isinstance(kind, types.Array | vectors.FourRows) and (kind.ndim, kind.layout) == (1, "C")
-    return shaped and kind.dtype in elements
+    return isinstance(kind, types.Array) and kind.ndim == 1 and kind.dtype in elements
 
 
-type_callable(packs)(lambda context: lambda row: _positions if _is_row(row, types.float64, types.boolean) else None)
+def _type_packs(row: Any) -> Any:
+    if _is_row(row, Numbers(LANES), Flags(LANES)):
+        return _indices
+    return _positions if _is_row(row, types.float64, types.boolean) else None
+
+
+type_callable(packs)(lambda context: _type_packs)
 type_callable(shifted)(lambda context: lambda k, by: _position)
 type_callable(span)(lambda context: lambda first, end: _indices)
-type_callable(span_by_fours)(lambda context: lambda first, end: _every_fourth)
 
 
 def _iterator(context: Any, builder: Any, kind: Any, first: Any, end: Any) -> Any:
@@ -167,20 +166,16 @@ def _iterator(context: Any, builder: Any, kind: Any, first: Any, end: Any) -> An
     return positions._getvalue()
 
 
-def _length(context: Any, builder: Any, kind: Any, row: Any) -> Any:
-    return builder.extract_value(context.make_helper(builder, kind, row).shape, 0)
-
-
 @lower_builtin(packs, types.Any)
 def _lower_packs(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    return _iterator(context, builder, _positions, WORD(0), _length(context, builder, signature.args[0], values[0]))
+    length = builder.extract_value(context.make_helper(builder, signature.args[0], values[0]).shape, 0)
+    return _iterator(context, builder, signature.return_type, WORD(0), length)
 
 
 @lower_builtin(span, types.Integer, types.Integer)
-@lower_builtin(span_by_fours, types.Integer, types.Integer)
 def _lower_span(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     ends = (context.cast(builder, value, kind, types.int64) for value, kind in zip(values, signature.args, strict=True))
-    return _iterator(context, builder, signature.return_type, *ends)
+    return _iterator(context, builder, _indices, *ends)
 
 
 @lower_builtin(shifted, Position, types.Integer)
@@ -201,54 +196,78 @@ def _lower_next(context: Any, builder: Any, signature: Any, values: Any, result:
     builder.store(builder.asm(ir.FunctionType(WORD, [WORD]), "", "=r,0", [following], False), positions.next)
 
 
-def _layout(row: Any) -> vectors.Layout:
-    return vectors.Layout(players=PACK if isinstance(row, vectors.FourRows) else 1, packed=True)
-
-
-def _pack_pointers(context: Any, builder: Any, kind: Any, row: Any, position: Any) -> list[Any]:
+def _with_pack(context: Any, builder: Any, kind: Any, row: Any, position: Any, act: Any) -> None:
+    """Call `act` with a pointer to the pack or, where the row is one player's share of a block, to each entry."""
+    fields, entry = context.make_helper(builder, kind, row), context.get_data_type(kind.dtype)
     if context.enable_boundscheck:
         last = builder.add(position, WORD(PACK - 1))
-        cgutils.do_boundscheck(context, builder, last, _length(context, builder, kind, row))
-    pack = ir.VectorType(context.get_data_type(kind.dtype), PACK).as_pointer()
-    return [builder.bitcast(pointer, pack) for pointer in vectors.entries(context, builder, kind, row, position)]
+        cgutils.do_boundscheck(context, builder, last, builder.extract_value(fields.shape, 0))
+    together = builder.bitcast(builder.gep(fields.data, [position], inbounds=True), ir.VectorType(entry, PACK).as_pointer())
+    if kind.layout == "C":
+        return act([together])
+    stride = builder.extract_value(fields.strides, 0)
+    with builder.if_else(builder.icmp_signed("==", stride, WORD(context.get_abi_sizeof(entry)))) as (close, spaced):
+        with close:
+            act([together])
+        with spaced:
+            offsets = (builder.mul(builder.add(position, WORD(place)), stride) for place in range(PACK))
+            act([cgutils.pointer_add(builder, fields.data, offset) for offset in offsets])
 
 
 @type_callable(operator.getitem)
 def _type_load(context: Any) -> Any:
     def typer(row: Any, position: Any) -> Any:
         if position == _position and _is_row(row, types.float64, types.boolean):
-            return (Numbers if row.dtype == types.float64 else Flags).of(_layout(row))
+            return (Numbers if row.dtype == types.float64 else Flags)(PACK)
         return None
 
     return typer
 
 
 @lower_builtin(operator.getitem, types.Array, Position)
-@lower_builtin(operator.getitem, vectors.FourRows, Position)
 def _lower_load(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    parts = [builder.load(pointer, align=1) for pointer in _pack_pointers(context, builder, signature.args[0], *values)]
-    if isinstance(signature.return_type, Flags):
-        words = [builder.zext(part, ir.VectorType(WORD, PACK)) for part in parts]
-        parts = [builder.icmp_signed(">", part, constant(0, part)) for part in words]
-    while len(parts) > 1:
-        both = list(range(2 * parts[0].type.count))
-        parts = [shuffle(builder, first, both, second) for first, second in zip(parts[::2], parts[1::2], strict=True)]
-    return parts[0]
+    model = context.data_model_manager[signature.return_type]
+    pack = cgutils.alloca_once(builder, model.get_data_type())
+
+    def load(pointers: list[Any]) -> None:
+        parts = [builder.load(pointer, align=1) for pointer in pointers]
+        builder.store(vectors.gather(builder, parts) if len(parts) > 1 else parts[0], pack)
+
+    _with_pack(context, builder, signature.args[0], *values, load)
+    return model.from_data(builder, builder.load(pack))
 
 
 @type_callable(operator.setitem)
 def _type_store(context: Any) -> Any:
     def typer(row: Any, position: Any, pack: Any) -> Any:
         if position == _position and _is_row(row, types.float64):
-            return types.none(row, position, Numbers.of(_layout(row)))
+            return types.none(row, position, Numbers(PACK))
         return None
 
     return typer
 
 
 @lower_builtin(operator.setitem, types.Array, Position, Numbers)
-@lower_builtin(operator.setitem, vectors.FourRows, Position, Numbers)
 def _lower_store(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    for player, pointer in enumerate(_pack_pointers(context, builder, signature.args[0], values[0], values[1])):
-        builder.store(shuffle(builder, values[2], list(range(player * PACK, (player + 1) * PACK))), pointer, align=8)
+    def store(pointers: list[Any]) -> None:
+        for place, pointer in enumerate(pointers):
+            part = builder.extract_element(values[2], WORD(place)) if len(pointers) > 1 else values[2]
+            builder.store(part, pointer, align=8)
+
+    _with_pack(context, builder, signature.args[0], values[0], values[1], store)
     return context.get_dummy_value()
+
+
+@intrinsic
+def transpose(typer: Any, rows: Any, first: Any, block: Any) -> Any:
+    """Copy the pack at `first` of each player's row into a block's row, which must have room for a whole pack."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        source, target = context.make_helper(builder, rows, values[0]), context.make_helper(builder, block, values[2])
+        start, stride = builder.gep(source.data, [values[1]]), builder.extract_value(source.strides, 0)
+        pack = context.get_data_type(Numbers(PACK)).as_pointer()
+        places = (cgutils.pointer_add(builder, start, builder.mul(stride, WORD(lane)), pack) for lane in range(LANES))
+        for action, vector in enumerate(emit.transpose(builder, [builder.load(place, align=8) for place in places])):
+            builder.store(vector, builder.gep(target.data, [builder.add(values[1], WORD(action))]))
+
+    return types.void(rows, types.int64, block), lower
