@@ -5,68 +5,63 @@ payoffs, as `3, 1`, `(3; 1)` or `3 1`; or there are two grids of single numbers,
 player's first. A list with the columns `row`, `column`, `row payoff` and `column payoff` is read too.
 """
 
-import csv
-import io
 import itertools
 import re
 import reprlib
 import unicodedata
+from collections.abc import Mapping
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
 from hedgerow.errors import InputError
-from hedgerow.formats.files import read_text
+from hedgerow.formats.cells import Row, csv_stem, read_rows, read_top
 from hedgerow.formats.table import PayoffTable, numbered
 from hedgerow.numerics.arrays import Floats
 
-SUFFIXES = (".csv", ".tsv")
 _MOST_BYTES = 100_000_000
-_NUMBER = r"[-+\u2212]?\s?[$€£]?[.,]?\d[\d.,]*(?:[eE][-+]?\d+)?(?:/\d+)?"
-_NUMERIC = re.compile(rf"[(\[]?\s*{_NUMBER}(?:[\s;|,]+{_NUMBER})?\s*[)\]]?")
-
-
-class _Row(NamedTuple):
-    line: int
-    cells: list[str]
+_SIDES, _PAID = ("row", "column"), ("row_payoff", "column_payoff")
+# What may stand between two payoffs, from the surest to the one that numbers also hold.
+_DIVIDERS = tuple(map(re.compile, (r"\s*[;|]\s*", r"\s*,\s+", r"(?<![-+\u2212$€£])\s+(?![$€£]$)", ",")))
+_GROUPED = re.compile(r"\D*\d{1,3}([,\s])\d{3}([.,]\d*)?\D*")
 
 
 def looks_like_payoffs(path: Path) -> bool:
     """Whether this is a CSV file on its own, and not a road network's."""
-    return path.suffix.lower() in SUFFIXES and path.stem.lower() not in ("link", "node", "demand", "config")
-
-
-def _split(text: str, separator: str) -> list[_Row]:
-    # A pair in brackets is one cell even without quotes.
-    mark = re.escape(separator)
-    if "(" in text or "[" in text:
-        text = re.sub(rf"(^|{mark}) *([(\[][-+\d.,; /]+[)\]])(?= *({mark}|$))", r'\1"\2"', text, flags=re.MULTILINE)
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-    rows = [_Row(reader.line_num, list(map(str.strip, cells))) for cells in reader]
-    return [row for row in rows if any(row.cells)]
-
-
-def _separator(text: str) -> str:
-    """The separator under which the top rows most often agree in length. Commas also stand in cells, so lose ties."""
-    top = "\n".join(text.split("\n", 20)[:20])
-
-    def fit(separator: str) -> int:
-        rows = [row.cells for row in _split(top, separator) if len(row.cells) > 1]
-        lengths = [len(cells) for cells in rows if any(map(_NUMERIC.fullmatch, cells))]
-        return sum(len(cells) == lengths[-1] for cells in rows) if lengths else 0
-
-    return max("\t;|,", key=lambda separator: (fit(separator), separator == "," and not fit(separator)))
+    return csv_stem(path) not in (None, "link", "node", "demand", "config")
 
 
 def _pieces(cell: str) -> list[str]:
+    """The two payoffs in a cell, or else the cell. No payoff starts as the 000 of 1,000 or the 05 of 0,05 does."""
     inner = cell.strip("()[] ")
-    pieces = re.split(r"\s*[;|]\s*|,\s+|\s+", inner)
-    return inner.split(",") if len(pieces) == 1 and inner.count(",") == 1 else pieces
+    for divider in _DIVIDERS:
+        if len(pieces := divider.split(inner)) > 1:
+            return pieces if len(pieces) == 2 and not re.match(r"0\d", pieces[1]) else [cell]
+    return [cell]
 
 
 def _is_pair(cell: str) -> bool:
     return len(_pieces(cell)) == 2
+
+
+def _payoff_cells(rows: list[Row]) -> set[str]:
+    """The cells that hold one number or two, which may be fractions."""
+    import polars as pl
+
+    from hedgerow.formats.spreadsheet import spells_number
+
+    cells = {cell for row in rows for cell in row.cells}
+    parts = [(cell, part) for cell in cells for piece in _pieces(cell) for part in piece.strip("()[]").split("/", 1)]
+    fits = spells_number(pl.Series([part for _, part in parts], dtype=pl.String))
+    return cells - {cell for cell, _ in itertools.compress(parts, ~fits)}
+
+
+def _maybe_grouped(cells: list[str]) -> list[str]:
+    """Cells such as 1,500, unless one such as 1,5 shows that the same mark stands between two payoffs."""
+    bare = [cell for cell in cells if cell[0] not in "(["]
+    plain = [cell for cell in bare if not _GROUPED.fullmatch(cell) and _is_pair(cell)]
+    dividers = {cell.removeprefix(first).removesuffix(second) for cell in plain for first, second in [_pieces(cell)]}
+    return [cell for cell in bare if (grouped := _GROUPED.fullmatch(cell)) and grouped[1] not in dividers]
 
 
 def _numbers(path: Path, words: list[str], lines: list[int], separator: str) -> Floats:
@@ -81,11 +76,12 @@ def _numbers(path: Path, words: list[str], lines: list[int], separator: str) -> 
     return frame["payoff"].to_numpy()
 
 
-def _from_list(path: Path) -> PayoffTable:
-    from hedgerow.formats.spreadsheet import Column, read_columns, refuse_rows
+def _from_list(path: Path, headers: Mapping[str, str]) -> PayoffTable:
+    from hedgerow.formats.spreadsheet import Column, check_names, read_columns, refuse_rows
 
-    sides, paid = ("row", "column"), ("row_payoff", "column_payoff")
-    frame = read_columns(path, [*(Column(side, "text") for side in sides), *map(Column, paid)])
+    sides, paid = _SIDES, _PAID
+    check_names(headers, sides + paid)
+    frame = read_columns(path, [*(Column(side, "text") for side in sides), *map(Column, paid)], headers)
     refuse_rows(path, frame, frame.select(sides).is_duplicated(), "column", "listed once with each row")
     actions = tuple(tuple(frame[side].unique(maintain_order=True)) for side in sides)
     if not len(frame):
@@ -104,27 +100,28 @@ def _folded(names: list[str]) -> list[str]:
     return [unicodedata.normalize("NFC", name).casefold() for name in names]
 
 
-def _first_number(row: _Row) -> int:
-    return next((at for at, cell in enumerate(row.cells) if _NUMERIC.fullmatch(cell)), -1)
-
-
-def _grid(path: Path, rows: list[_Row]) -> tuple[list[_Row], list[str], list[str]]:
+def _grid(path: Path, rows: list[Row]) -> tuple[list[Row], list[str], list[str]]:
     """The rows of payoffs without their labels; then the labels of rows and of columns, where there are any."""
-    data = [row for row in rows if _first_number(row) >= 0]
+    numeric = _payoff_cells(rows)
+
+    def first_number(row: Row) -> int:
+        return next((at for at, cell in enumerate(row.cells) if cell in numeric), -1)
+
+    data = [row for row in rows if first_number(row) >= 0]
     if not data:
         raise InputError(f'{path}: found no payoffs; write a grid whose cells hold both, such as "3, 1"')
     right = max(next(at for at in range(len(row.cells), 0, -1) if row.cells[at - 1]) for row in data)
-    left = min(map(_first_number, data))
+    left = min(map(first_number, data))
 
-    def cells(row: _Row) -> list[str]:
+    def cells(row: Row) -> list[str]:
         return (row.cells + [""] * right)[left:right]
 
     # Actions named by numbers show by an empty or worded corner, or as single numbers above pairs.
     top = data[0]
     pairs = all(_is_pair(cell) for row in data[1:] for cell in cells(row)[1:] or cells(row) if cell)
-    if len(data) > 1 and not any(map(_is_pair, cells(top))) and (pairs or _first_number(top) == left + 1):
-        left = max(_first_number(top), int(pairs and not _is_pair(data[-1].cells[0])))
-        data = [row for row in data[1:] if cells(row) != cells(top) or _first_number(row) != _first_number(top)]
+    if len(data) > 1 and not any(map(_is_pair, cells(top))) and (pairs or first_number(top) == left + 1):
+        left = max(first_number(top), int(pairs and not _is_pair(data[-1].cells[0])))
+        data = [row for row in data[1:] if cells(row) != cells(top) or first_number(row) != first_number(top)]
     above = [cells(row) for row in rows if data and row.line < data[0].line][-1:]
     columns = above[0] if above and all(above[0]) else []
     in_grid = {row.line for row in data}
@@ -140,22 +137,26 @@ def _grid(path: Path, rows: list[_Row]) -> tuple[list[_Row], list[str], list[str
         if stray and columns and (sorted(cells(row)) == sorted(columns) or (is_worded and row.line < data[-1].line)):
             wanted = f"both grids must name the columns {reprlib.repr(columns)} in the same order"
             raise InputError(f"{path}, line {row.line}: expected payoffs, or the header again; {wanted}")
-        for cell in itertools.filterfalse(_NUMERIC.fullmatch, cells(row) if stray or row.line in in_grid else ()):
+        for cell in itertools.filterfalse(numeric.__contains__, cells(row) if stray or row.line in in_grid else ()):
             raise InputError(f"{path}, line {row.line}: expected {right - left} cells of payoffs; got {cell[:40]!r}")
     if not data or (right - left > 1 and sum(row.line < data[0].line and all(cells(row)) for row in rows) > 1):
         raise InputError(f"{path}: expected one header, and then rows of payoffs; check the rows at the top")
     names = [row.cells[left - 1] for row in data] if left else []
     if left > 1 and not any(names) and all(row.cells[left - 2] for row in data):
         raise InputError(f"{path}, line {data[0].line}: column {left} has no payoffs; fill it in or delete it")
-    return [_Row(row.line, cells(row)) for row in data], names if all(names) else [], columns
+    return [Row(row.line, cells(row)) for row in data], names if all(names) else [], columns
 
 
-def _from_pairs(path: Path, data: list[_Row], may_be_single: bool) -> Floats:
+def _from_pairs(path: Path, data: list[Row], may_be_single: bool) -> Floats:
     cells = [(row.line, cell) for row in data for cell in row.cells]
+    doubtful = _maybe_grouped([cell for _, cell in cells])
     if may_be_single and all(re.fullmatch(r"-?\d+,\d+", cell) for _, cell in cells):
-        line, cell = cells[0]
+        doubtful = [cells[0][1]]
+    if doubtful:
+        line, cell = next(each for each in cells if each[1] == doubtful[0])
         raise InputError(
-            f"{path}, line {line}: {cell!r} could be one number or two; write a pair with a space, as 3, 1"
+            f"{path}, line {line}: {cell!r} is ambiguous, as it could be one number or two; "
+            "write a pair with a comma and a space, as 3, 1, or give a grid for each player"
         )
     words = []
     for line, cell in cells:
@@ -167,22 +168,24 @@ def _from_pairs(path: Path, data: list[_Row], may_be_single: bool) -> Floats:
     return values.reshape(len(data), -1, 2).transpose(2, 0, 1)
 
 
-def read_payoff_csv(path: Path) -> PayoffTable:
-    """Read any of the layouts, or raise an `InputError` that says which would work."""
-    text = read_text(path, _MOST_BYTES)
-    if re.search(r"(?i)row[ _]?payoff.*column[ _]?payoff|column[ _]?payoff.*row[ _]?payoff", text[:10_000]):
-        return _from_list(path)
-    try:
-        separator = _separator(text)
-        data, names, columns = _grid(path, _split(text, separator))
-    except csv.Error as error:
-        raise InputError(f"{path}: this is not valid CSV ({error})") from None
+def read_payoff_csv(path: Path, headers: Mapping[str, str] | None = None) -> PayoffTable:
+    """Read any of the layouts, or raise an `InputError` that says which would work. `headers` names a list's own."""
+    from hedgerow.formats.spreadsheet import Column, find_columns
+
+    def payoff_headers(cells: list[str]) -> int:
+        return len(find_columns(cells, list(map(Column, _PAID)))) // len(_PAID)
+
+    top = read_top(path, payoff_headers)
+    if headers or any(payoff_headers(row.cells) for row in top.rows):
+        return _from_list(path, headers or {})
+    separator = top.separator
+    data, names, columns = _grid(path, read_rows(path, separator, _MOST_BYTES))
     half, odd = divmod(len(data), 2)
     words = [cell for row in data for cell in row.cells]
     # Two grids show by their repeated row labels, or by one break between them and nowhere else.
     breaks = [at for at in range(1, len(data)) if data[at].line > data[at - 1].line + 1]
     stacked = _folded(names[:half]) == _folded(names[half:]) if names else breaks == [half]
-    if stacked and not odd and any(len(_pieces(word)) == 1 for word in words):
+    if stacked and not odd and (not all(map(_is_pair, words)) or _maybe_grouped(words) == words):
         lines = [row.line for row in data for _ in row.cells]
         payoffs, names = _numbers(path, words, lines, separator).reshape(2, half, -1), names[:half]
     else:

@@ -1,20 +1,16 @@
-"""CSV files as people save them: any common separator, decimal commas, titles above the header and blank rows."""
+"""Columns and numbers as people save them: titles above the header, blank rows, decimal commas, grouped digits."""
 
-import csv
-import itertools
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
 import polars as pl
 
-from hedgerow.errors import InputError
-from hedgerow.formats.files import reading
+from hedgerow.errors import InputError, choices
+from hedgerow.formats.cells import read_top
 
-SEPARATORS = ",;\t|"
-_HEADER_WITHIN = 100
 _MISSING = ["", "na", "n/a", "#n/a", "nan", "null", "none"]
 # One mark before exactly three digits may be a decimal mark or may group thousands.
 _AMBIGUOUS = r"^[^0-9]*[1-9][0-9]{0,2}[.,][0-9]{3}[^0-9]*$"
@@ -22,7 +18,7 @@ _AMBIGUOUS = r"^[^0-9]*[1-9][0-9]{0,2}[.,][0-9]{3}[^0-9]*$"
 
 @dataclass(frozen=True)
 class Column:
-    """A wanted column. Headers match `name` or an alias whatever their case, spaces and punctuation.
+    """A wanted column. Headers match `name` or an alias whatever their case, spaces and punctuation; closest first.
 
     A column that is not `required` may be absent, and is then absent from the frame too.
     Empty cells are errors unless `blanks` lets them be null.
@@ -54,40 +50,65 @@ def _plain(name: str) -> str:
     return re.sub(r"[\W_]", "", name.casefold())
 
 
+def _matches(cells: list[str], columns: Sequence[Column]) -> dict[Column, list[int]]:
+    """The places of the headers that come closest to each column's name, or else to its first alias that is there."""
+    spellings = [(spell, [spell(cell.strip()) for cell in cells]) for spell in (str, str.casefold, _plain)]
+    found: dict[Column, list[int]] = {}
+    for column in columns:
+        for header in column.headers:
+            for spell, names in spellings:
+                if column not in found and (name := spell(header)) and name in names:
+                    found[column] = [place for place, other in enumerate(names) if other == name]
+    return found
+
+
 def find_columns(cells: list[str], columns: Sequence[Column]) -> dict[Column, int]:
     """The place of each column that these headers name."""
-    names = [_plain(cell) for cell in cells]
-    places = {}
+    return {column: places[0] for column, places in _matches(cells, columns).items()}
+
+
+def check_names(names: Iterable[str], known: Iterable[str]) -> None:
+    """Refuse a key of the setting `columns` that names no column of the files that are read."""
+    known = list(dict.fromkeys(map(str.lower, known)))
+    for name in names:
+        if name.lower() not in known:
+            raise InputError(f"columns: no column {name!r} is read from these files; {choices(name, known)}")
+
+
+def _renamed(columns: Sequence[Column], names: Mapping[str, str]) -> list[Column]:
+    headers = {name.lower(): header for name, header in names.items()}
+    wanted = []
     for column in columns:
-        found = [names.index(name) for name in map(_plain, column.headers) if name in names]
-        if found:
-            places[column] = found[0]
-    return places
+        if (header := headers.get(column.name.lower())) is None:
+            # With capacity=lanes, the column "lanes" holds capacities and not lanes.
+            if column.required or not find_columns(list(headers.values()), [replace(column, aliases=())]):
+                wanted.append(column)
+        elif header:
+            wanted.append(replace(column, header=header, aliases=(), required=True))
+        elif column.required:
+            raise InputError(f"columns: {column.name} cannot be left out; give its header")
+    return wanted
 
 
-def _find_header(path: Path, columns: Sequence[Column]) -> _Header:
-    """The first of the top lines that names the most wanted columns, under the separator that makes it do so."""
-    with reading(path), path.open(encoding="utf-8-sig", newline="") as file:
-        lines = list(itertools.islice(iter(lambda: file.readline(100_000), ""), _HEADER_WITHIN))
-    candidates = [
-        _Header(number, separator, cells, find_columns(cells, columns), "\r" if line[-1] == "\r" else "\n")
-        for number, line in enumerate(lines, 1)
-        for separator in SEPARATORS
-        if line.strip()
-        for cells in csv.reader([line], delimiter=separator, skipinitialspace=True)
-    ]
-    if not candidates:
+def _find_header(path: Path, columns: Sequence[Column], may_name: bool) -> _Header:
+    """The first of the top lines that names the most wanted columns."""
+    top = read_top(path, lambda cells: len(_matches(cells, columns)))
+    if not top.rows:
         raise InputError(f"{path}: the file is empty")
-    header = max(candidates, key=lambda header: len(header.places))
+    number, cells = max(top.rows, key=lambda row: len(_matches(row.cells, columns)))
+    line, found = top.lines[number - 1], _matches(cells, columns)
     for column in columns:
-        if column.required and column not in header.places:
+        if column.required and column not in found:
             names = " or ".join(map(repr, column.headers))
-            found = lines[header.line - 1].strip()[:200]
-            raise InputError(f"{path}, line {header.line}: expected a column named {names}; got the header {found!r}")
-    for place in header.places.values():
-        if [_plain(cell) for cell in header.cells].count(_plain(header.cells[place])) > 1:
-            raise InputError(f"{path}, line {header.line}: two columns are named {header.cells[place]!r}; rename one")
-    return header
+            advice = f'. Name it with --column {column.name}=HEADER, or columns = {{ {column.name} = "HEADER" }}'
+            raise InputError(
+                f"{path}, line {number}: expected a column named {names}; "
+                f"got the header {line.strip()[:200]!r}{advice if may_name else ''}"
+            )
+    for places in found.values():
+        if len(places) > 1:
+            raise InputError(f"{path}, line {number}: two columns are named {cells[places[0]]!r}; rename one")
+    return _Header(number, top.separator, cells, find_columns(cells, columns), "\r" if line[-1] == "\r" else "\n")
 
 
 def refuse_rows(path: Path, frame: pl.DataFrame, wrong: pl.Expr | pl.Series, column: str, wanted: str) -> None:
@@ -115,6 +136,11 @@ def _with_mark(cells: pl.Series, decimal: str) -> pl.Series:
     digits = blank.when(grouped).then(text.str.replace_all(group, "")).when(~text.str.contains(group)).then(text)
     values = tidy.select(digits.str.replace(decimal, ".", literal=True).cast(pl.Float64, strict=False)).to_series()
     return numbers.scatter(numbers.is_null().arg_true(), odd.replace_strict(spellings, values, return_dtype=pl.Float64))
+
+
+def spells_number(cells: pl.Series) -> pl.Series:
+    """Whether each cell is a finite number under either decimal mark."""
+    return (_with_mark(cells, ".").is_finite() | _with_mark(cells, ",").is_finite()).fill_null(False)
 
 
 def parse_numbers(path: Path, frame: pl.DataFrame, names: Sequence[str], separator: str) -> pl.DataFrame:
@@ -163,13 +189,14 @@ def _read_body(path: Path, header: _Header, typed: bool) -> pl.DataFrame:
     return rows.with_columns(pl.when(text != "").then(text)).collect()
 
 
-def read_columns(path: Path, columns: Sequence[Column]) -> pl.DataFrame:
+def read_columns(path: Path, columns: Sequence[Column], names: Mapping[str, str] | None = None) -> pl.DataFrame:
     """The wanted columns under their own names, as Float64, Int64 or String, and `line`, each row's line number.
 
     Numbers are finite, text is stripped, and rows in which every wanted cell is empty are left out.
+    `names` gives the file's own header for a column, or "" to ignore that column. The file may be gzipped.
     """
     path = Path(path)
-    header = _find_header(path, columns)
+    header = _find_header(path, _renamed(columns, names or {}), names is not None)
     try:
         try:
             # Beside semicolons, 1.500 may mean fifteen hundred, which only the careful path notices.
@@ -179,6 +206,8 @@ def read_columns(path: Path, columns: Sequence[Column]) -> pl.DataFrame:
     except pl.exceptions.PolarsError as error:
         reason = str(error).splitlines()[0][:200]
         raise InputError(f"{path}: expected CSV in UTF-8 with every quote closed ({reason})") from None
+    except OSError as error:
+        raise InputError(f"{path}: cannot read it to the end, so it may be damaged or cut off ({error})") from None
     wanted = f"empty, since the header has no column there (is there a stray {header.separator!r} in a value?)"
     extra = "the last cell"
     refuse_rows(path, frame.rename({"surplus": extra}), pl.col(extra).is_not_null(), extra, wanted)

@@ -10,8 +10,9 @@ import numpy as np
 import pydantic
 from numpy.typing import NDArray
 
+from hedgerow.formats.cells import csv_stem
 from hedgerow.formats.nfg import read_nfg
-from hedgerow.formats.payoff_csv import SUFFIXES, looks_like_payoffs, read_payoff_csv
+from hedgerow.formats.payoff_csv import looks_like_payoffs, read_payoff_csv
 from hedgerow.formats.table import PayoffTable, numbered
 from hedgerow.games.base import Benchmark, Game, Plan, Play, Seat, Session, Setup, Step
 from hedgerow.numerics.arrays import Floats, Ints, aligned_zeros
@@ -122,11 +123,15 @@ class Matrix(Game):
     """Of shape (players, *actions): payoffs[i][a][b] is what player i earns when the players choose a and b."""
     file: File | None = None
     """A Gambit .nfg file, or a .csv table for two players."""
+    columns: dict[str, str] = {}
+    """A CSV list's own headers for `row`, `column`, `row_payoff` and `column_payoff`."""
 
     _table: PayoffTable = pydantic.PrivateAttr()
 
     @pydantic.model_validator(mode="after")
     def _read(self) -> Self:
+        if self.columns and not (self.file and csv_stem(self.file)):
+            raise SettingError("columns", "only a CSV file has columns to name; leave it out")
         if self.payoffs is not None and self.file is None:
             shape = self.payoffs.shape
             if len(shape) < 2 or shape[0] != len(shape) - 1 or 0 in shape:
@@ -134,7 +139,7 @@ class Matrix(Game):
                 raise SettingError("payoffs", f"must have the shape {wanted}; got {shape}")
             self._table = PayoffTable(self.payoffs, numbered(shape[0]), tuple(map(numbered, shape[1:])))
         elif self.file is not None and self.payoffs is None:
-            self._table = (read_payoff_csv if self.file.suffix.lower() in SUFFIXES else read_nfg)(self.file)
+            self._table = read_payoff_csv(self.file, self.columns) if csv_stem(self.file) else read_nfg(self.file)
             if (size := max(self._table.payoffs.max(), -self._table.payoffs.min())) > LARGEST:
                 raise SettingError("file", f"payoffs must be at most {LARGEST:g} in size; {self.file} has {size:g}")
         else:
@@ -165,7 +170,8 @@ class Matrix(Game):
         return np.stack([by_player.min(axis=1), by_player.max(axis=1)], axis=1)
 
     def after(self, changes: Mapping[str, Any]) -> Self:
-        game = super().after({"payoffs": None, "file": None, **changes} if changes else {})
+        cleared = {"payoffs": None, "file": None} | ({} if "file" in changes else {"columns": {}})
+        game = super().after({**cleared, **changes} if changes else {})
         old, new = self._table.payoffs.shape, game._table.payoffs.shape
         if new != old:
             raise SettingError("payoffs", f"must keep the shape {old}; got {new}")
