@@ -172,7 +172,7 @@ def test_steps_and_pickling_match_a_replay(name):
         (lambda agent: (agent.strategy(), agent.strategy([True, True, False])), "cannot change within a round"),
         (lambda agent: agent.replay([1, 2, 3]), "payoffs: must have the shape"),
         (lambda agent: hr.Agent("exp3", 3).learn(1.0), "must be told what was played"),
-        (lambda agent: hr.Agent("blum-mansour", 10**6), "would need over 8 GB"),
+        (lambda agent: hr.Agent("blum-mansour", 10**6), "GB; use fewer"),
     ],
 )
 def test_an_agent_refuses_misuse(misuse, message):

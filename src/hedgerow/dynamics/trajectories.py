@@ -14,6 +14,7 @@ from hedgerow.dynamics.populations import Populations, populations_of, random_st
 from hedgerow.dynamics.verdicts import Verdict, judge
 from hedgerow.errors import InputError
 from hedgerow.numerics.arrays import Floats
+from hedgerow.numerics.limits import check_memory
 from hedgerow.settings import Count, FiniteArray, Index, Positive, Settings
 from hedgerow.viewed import Viewed
 
@@ -145,6 +146,7 @@ def replicator(
     kept = (options.starts if drawn else len(shares)) * len(grid) * int(populations.first[-1])
     if kept > _MOST_NUMBERS_KEPT:
         raise InputError(f"points: {kept:,} numbers would be kept, of at most {_MOST_NUMBERS_KEPT:,}; use fewer")
+    check_memory(16 * kept, f"points: keeping {kept:,} shares and their logarithms", "use fewer")
     if drawn:
         shares = random_starts(populations, options.starts, options.seed)
     trajectory = Trajectory(populations, grid, *integrate(populations, shares, grid, options.tolerance, averages))

@@ -2,13 +2,14 @@
 
 import collections
 import contextlib
+import functools
 import math
 import shutil
 import sys
 import tempfile
 import warnings
 import weakref
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -16,18 +17,21 @@ import loky
 
 from hedgerow.errors import InputError
 from hedgerow.experiments.loading import Source
-from hedgerow.experiments.sweep_cargo import Answers, Stamps, Task, Workshop, cause_of, pack_cargo, stamp
+from hedgerow.experiments.sweep_cargo import DIFFERS, Answers, Inputs, Task, Workshop, cause_of, pack_cargo
 from hedgerow.experiments.sweep_dask import dask_client, on_dask
 from hedgerow.experiments.sweep_grid import Cell, Grid
 from hedgerow.experiments.sweep_processes import Processes
 from hedgerow.experiments.sweep_results import Sweep
 from hedgerow.experiments.sweep_store import Store
 from hedgerow.formats.files import check_writable, noting_reads
+from hedgerow.numerics.limits import usable_memory
+from hedgerow.numerics.current import forget_outdated
 from hedgerow.report.blocks import counted
 from hedgerow.report.progress import Bar, progress_bar
 from hedgerow.settings import Count, Settings
-from hedgerow.simulation.blueprint import Blueprint, usable_memory
+from hedgerow.simulation.blueprint import Blueprint
 from hedgerow.simulation.fingerprint import Fingerprints
+from hedgerow.users_files import noting_opens, stamp
 
 Pairs = Mapping[str, Any] | Iterable[tuple[str, Any]]
 _OUTPUTS = {"summary.csv": Sweep.write_csv, "sweep.nc": Sweep.save, "report.html": Sweep.report}
@@ -55,8 +59,7 @@ class _Survey:
         self.missing: dict[str, list[Cell]] = {}
         """By hash. Cells that share one run once."""
         self.most_bytes = 1
-        self.stamps: Stamps = {}
-        self.users_code: dict[int, Any] = {}
+        self.inputs = Inputs()
         self._game: Any = None
         self._fingerprints = Fingerprints()
 
@@ -73,18 +76,28 @@ class _Survey:
             after_each()
             bar.advance(1)
         self._answer.reused = len(self._answer.headers)
+        # Checking has called users' code, which may have changed its own globals.
+        self.tasks = [
+            task._replace(expected=Fingerprints()(self._grid.scenario(task.cell))) if task.expected else task
+            for task in self.tasks
+        ]
 
     def _check(self, cell: Cell) -> None:
+        inputs = self.inputs
         with noting_reads() as files:
             scenario = self._grid.scenario(cell)
-            if scenario.game is not self._game or scenario.events:
+            if scenario.game is not self._game or scenario.events or self._fingerprints.users_code:
                 self._game, self._fingerprints = scenario.game, Fingerprints()
-            blueprint, key = Blueprint(scenario), self._fingerprints(scenario)
-        code = self._fingerprints.users_code
-        self.users_code |= {id(member): member for member in code}
-        modules = {sys.modules[member.__module__] for member in code if member.__module__.startswith("_user_")}
-        files |= {Path(str(module.__file__)) for module in modules}
-        self.stamps |= {path: stamp(path) for path in files - self.stamps.keys() if path.is_file()}
+            key, code = self._fingerprints(scenario), self._fingerprints.users_code
+            forget_outdated(self._fingerprints)
+            with noting_opens(inputs.opened) if code else contextlib.nullcontext():
+                blueprint = Blueprint(scenario)
+        inputs.code |= {id(member): member for member in code}
+        for module, names in self._fingerprints.users_modules.items():
+            inputs.modules.setdefault(module, set()).update(names)
+        homes = {sys.modules[member.__module__] for member in code if member.__module__.startswith("_user_")}
+        files |= {Path(str(module.__file__)) for module in homes}
+        inputs.stamps |= {path: stamp(path) for path in files - inputs.stamps.keys() if path.is_file()}
         self._answer.keys[cell] = key
         if key in self.missing:
             self.missing[key].append(cell)
@@ -93,7 +106,7 @@ class _Survey:
         else:
             plan = blueprint.plan
             played = scenario.rounds * scenario.runs * (plan.size * blueprint.usual_width + plan.work)
-            self.tasks.append(Task(cell, key, is_long=played >= _LONG_CELL or bool(code)))
+            self.tasks.append(Task(cell, key, played >= _LONG_CELL or bool(code), key if code else ""))
             self.missing[key] = [cell]
             self.most_bytes = max(self.most_bytes, blueprint.batch_bytes)
 
@@ -175,20 +188,48 @@ def _answers(
     scheduler: Any,
     bar: Bar,
 ) -> Answers:
-    code = list(survey.users_code.values())
-    if scheduler is not None:
-        cargo = pack_cargo(grid, code, survey.stamps, with_files=True)
-        with dask_client(scheduler) as client:
-            yield from on_dask(client, cargo, store, survey.tasks, bar.say)
+    """A cell runs only where a user's code is as the survey found it, so its numbers do not depend on the place."""
+    inputs, tasks = survey.inputs, collections.deque(survey.tasks)
+    workshop, workers = Workshop(grid, inputs.stamps, inputs.opened), survey.workers(cores)
+    pack = functools.cache(lambda: pack_cargo(grid, inputs, with_files=scheduler is not None))
+    if inputs.code:
+        pack()  # Now, since a cell that runs here may change the code's globals.
+    differing: list[Task] = []
+
+    def sifted(answers: Answers) -> Answers:
+        with contextlib.closing(answers):
+            for task, outcome in answers:
+                if outcome == DIFFERS:
+                    differing.append(task)
+                else:
+                    yield task, outcome
+
+    def here(tasks: Iterable[Task], threads: int) -> Answers:
+        return ((task, workshop.run_into(store, task, threads)) for task in tasks)
+
+    def early() -> Iterator[Task]:
+        # Workers take over a second to start, which is longer than many a whole sweep. Those asked for are waited for.
+        while tasks and (not workers or (not jobs and processes.are_starting() and not tasks[0].is_long)):
+            yield tasks.popleft()
+
+    if scheduler is None:
+        yield from sifted(here(early(), 1 if workers else cores))
+        tasks += differing
+        differing.clear()
+    if not tasks:
         return
-    workers, workshop, tasks = survey.workers(cores), Workshop(grid, survey.stamps), collections.deque(survey.tasks)
-    # Workers take over a second to start, which is longer than many a whole sweep. Those asked for are waited for.
-    while tasks and (not workers or (not jobs and processes.are_starting() and not tasks[0].is_long)):
-        task = tasks.popleft()
-        yield task, workshop.run_into(store, task, 1 if workers else cores)
-    if tasks:
-        cargo = pack_cargo(grid, code, survey.stamps, with_files=False)
-        yield from processes.run(cargo, store, tasks, cores // workers)
+    if not (cargo := pack()):
+        differing += tasks
+    elif scheduler is not None:
+        with dask_client(scheduler) as client:
+            yield from sifted(on_dask(client, cargo, store, tasks, bar.say))
+    else:
+        processes.resize(max(1, workers))
+        yield from sifted(processes.run(cargo, store, tasks, cores // max(1, workers)))
+    if differing:
+        left = counted(len(differing), "cell")
+        bar.say(f"Workers cannot get your code or its data as they are here, so this process takes {left}.")
+        yield from here(differing, cores)
 
 
 def _gather(answer: Sweep, survey: _Survey, answers: Answers, bar: Bar) -> None:

@@ -11,6 +11,7 @@ from hedgerow.errors import InputError
 from hedgerow.formats.files import read_text, replacing
 from hedgerow.formats.table import MOST_PAYOFFS, MOST_PLAYERS, PayoffTable, numbered
 from hedgerow.numerics.arrays import Floats
+from hedgerow.numerics.limits import check_memory
 
 _PIECE = re.compile(r".{1,1000000}[^\s,]*", re.DOTALL)
 _TOKEN = re.compile(r'"(?:\\"|[^"])*+"|[{}"]|[^\s{}",]+')
@@ -130,6 +131,7 @@ def read_nfg(path: Path) -> PayoffTable:
             f"{path}: a table for {len(players)} players with up to {max(shape):,} strategies each is too large; "
             f"the limits are {MOST_PLAYERS} players and {MOST_PAYOFFS:,} payoffs"
         )
+    check_memory(20 * len(players) * math.prod(shape), f"{path}: reading this table", "allow it more")
     if tokens.at_string:
         tokens.take()
     if tokens.word == "{":

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from hedgerow.errors import InputError
 from hedgerow.formats.table import MOST_PAYOFFS, MOST_PLAYERS
+from hedgerow.numerics.limits import check_memory
 
 
 def check_table_size(actions: Sequence[int]) -> None:
@@ -14,3 +15,4 @@ def check_table_size(actions: Sequence[int]) -> None:
             f"{len(actions):,} players with up to {max(actions):,} actions each are too many to write as a table, "
             f"which holds at most {MOST_PAYOFFS // 10:,} payoffs"
         )
+    check_memory(16 * len(actions) * math.prod(actions), "the table of payoffs", "use fewer players or actions")

@@ -15,6 +15,7 @@ from hedgerow.learners.guards import check_feedback
 from hedgerow.learners.ranges import PayoffRange
 from hedgerow.numerics.arrays import Flags, Floats, Ints
 from hedgerow.numerics.compile import compiled, inline
+from hedgerow.numerics.limits import check_memory
 from hedgerow.numerics.packs import packs, padded, where
 from hedgerow.numerics.rows import copy, dot, normalise, sample
 from hedgerow.numerics.streams import branch, uniform
@@ -22,7 +23,6 @@ from hedgerow.settings import LARGEST, Count, Index, SettingError, Settings
 
 _OFFER, _LEARN = 1, 2
 _LOW, _HIGH, _NOISE, _EARNED = range(4)
-_MOST_NUMBERS = 2**30
 
 
 class _Terms(Settings):
@@ -129,8 +129,7 @@ class Agent:
         )
         memory = self.learner.memory(self._situation)
         rows = memory.rows + memory.rows_per_action * width
-        if (rows + 4) * width > _MOST_NUMBERS:
-            raise SettingError("actions", f"{self.learner.name} would need over 8 GB for {actions:,}; use fewer")
+        check_memory(8 * (rows + 4) * width, f"actions: {self.learner.name} with {actions:,}", "use fewer")
         strategy, (low, high) = np.zeros(width), terms.payoff_range or (math.nan, math.nan)
         if start is not None:
             self._situation.check_strategy("start", start)

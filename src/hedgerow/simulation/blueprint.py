@@ -1,17 +1,16 @@
 """All that can be decided and refused about a run before any of it is played."""
 
-import functools
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-import psutil
 
 from hedgerow.errors import InputError
 from hedgerow.games.base import Plan
 from hedgerow.learners.base import Learner, Memory, Situation
 from hedgerow.numerics.arrays import Flags, Ints
+from hedgerow.numerics.limits import check_memory
 from hedgerow.numerics.packs import padded
 from hedgerow.settings import SettingError, under
 from hedgerow.simulation.scenario import Population, Scenario
@@ -136,18 +135,9 @@ class Blueprint:
         kept = 16 * scenario.runs * (bins * (len(self.series) + 1) + self.tracked * plan.size * (3 + len(meters)))
         turns = scenario.runs * (scenario.rounds - scenario.warmup) * plan.size
         kept += turns * sum(getattr(measure, "bytes_per_turn", 0) for measure in scenario.measure)
-        if batch + kept > (memory := usable_memory()) or plan.size > _MOST_SEATS:
-            raise InputError(
-                f"game: {plan.size:,} players with about {plan.usual_actions or plan.most_actions:,} actions each, "
-                f"over {scenario.runs:,} run(s), need about {(batch + kept) / 1e9:,.1f} GB, and this machine allows "
-                f"{memory / 1e9:,.1f} GB; use fewer players, actions, runs or measures"
-            )
+        players = f"{plan.size:,} players with about {plan.usual_actions or plan.most_actions:,} actions each"
+        advice = "use fewer players, actions, runs or measures"
+        check_memory(batch + kept, f"game: {players}, over {scenario.runs:,} run(s),", advice)
+        if plan.size > _MOST_SEATS:
+            raise InputError(f"game: there may be at most {_MOST_SEATS:,} players; got {plan.size:,}")
         return batch
-
-
-@functools.cache
-def usable_memory() -> int:
-    limits = [psutil.virtual_memory().total]
-    if hasattr(psutil, "RLIMIT_AS"):
-        limits.append(psutil.Process().rlimit(psutil.RLIMIT_AS)[0])
-    return min(limit for limit in limits if limit > 0)

@@ -11,8 +11,9 @@ from numba.core import event
 
 from hedgerow.formats.archive import Contents
 from hedgerow.games.base import Variable
+from hedgerow.numerics.limits import usable_memory
 from hedgerow.simulation.batches import Outcome, Progress, play
-from hedgerow.simulation.blueprint import Blueprint, usable_memory
+from hedgerow.simulation.blueprint import Blueprint
 from hedgerow.simulation.checkpoint import Checkpoint
 from hedgerow.simulation.checkpoint_state import CannotSave, Origin, capture, restore
 from hedgerow.simulation.checkpoint_world import capture_world, origin_of, restore_world

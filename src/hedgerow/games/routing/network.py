@@ -10,6 +10,7 @@ from hedgerow.formats.roads import Roads, Trips
 from hedgerow.games.routing.curves import BASE, costs_at, marginal
 from hedgerow.games.routing.trees import Forest, Graph, make_forest, make_graph, update_trees
 from hedgerow.numerics.arrays import Flags, Floats, Ints
+from hedgerow.numerics.limits import check_memory
 
 LARGEST_FOREST = 1_000_000_000
 _DROP = ', or set unreachable = "drop" to leave those trips out'
@@ -160,6 +161,7 @@ def make_network(
             f"{trips.source}: {origins:,} origins on {nodes:,} nodes need too much memory; "
             f"their product may be at most {LARGEST_FOREST:,}. Merge origins into zones"
         )
+    check_memory(8 * origins * nodes, f"{trips.source}: {origins:,} origins on {nodes:,} nodes", "merge origins")
     if repeats := len(row_pair) - len(pairs):
         notes.append(f"{repeats:,} rows of demand repeat an earlier pair: their trips are added to it")
     if local := trips.volume[~travels & ~unknown].sum():

@@ -22,6 +22,7 @@ from hedgerow.games.routing.steps import round_steps
 from hedgerow.games.routing.traffic import Drivers, Links, Traffic, empty_log
 from hedgerow.games.routing.trees import update_trees
 from hedgerow.numerics.arrays import Flags, Floats, Ints
+from hedgerow.numerics.limits import check_memory
 
 PERTURBATION = "route perturbation"
 _AUDIT_CELLS, _FEWEST_AUDITED = 4_000_000, 100
@@ -117,6 +118,8 @@ class RoadSession(Session):
                 f"{len(seats):,} followers of the perturbed leader on {links:,} links need too much memory: their "
                 f"product may be at most {_MOST_FOLLOWER_CELLS:,}; raise trips_per_driver or give them a smaller share"
             )
+        needed = len(seats) * (8 * links + 4 * len(network.roads.nodes))
+        check_memory(needed, f"{len(seats):,} followers of the perturbed leader", "raise trips_per_driver")
         entry = np.full(size, -1, np.int32)
         entry[seats] = np.arange(len(seats))
         routes = np.zeros((len(seats), len(network.roads.nodes)), np.int32)
