@@ -1,11 +1,8 @@
 """The base of every validated, frozen group of settings, and its error messages."""
 
-import functools
-import importlib.util
 import math
 import pkgutil
 import reprlib
-import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -17,6 +14,7 @@ import pydantic
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from hedgerow.errors import InputError, choices
+from hedgerow.users_files import run_file
 
 
 def _number(value: Any) -> Any:
@@ -90,14 +88,6 @@ def _locate(path: Path) -> Path:
 File = Annotated[Path, AfterValidator(_locate)]
 
 
-@functools.cache
-def _run_file(path: Path, modified: int) -> Any:
-    spec: Any = importlib.util.spec_from_file_location(f"_user_{path.stem}", path)
-    sys.modules[spec.name] = module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
-
-
 _may_run_code: ContextVar[bool] = ContextVar("may_run_code", default=True)
 
 
@@ -119,8 +109,7 @@ def users_own(reference: str) -> Any:
     try:
         if not source.endswith(".py"):
             return pkgutil.resolve_name(reference)
-        path = _locate(Path(source))
-        return getattr(_run_file(path, path.stat().st_mtime_ns), name)
+        return getattr(run_file(_locate(Path(source))), name)
     except Exception as error:
         raise InputError(f"cannot load {reference!r}: {type(error).__name__}: {error}") from error
 

@@ -15,6 +15,7 @@ from hedgerow.formats.table import PayoffTable, numbered
 from hedgerow.games import Game, Matrix, matrix, polymatrix
 from hedgerow.numerics.arrays import Flags, Floats, Ints
 from hedgerow.numerics.compile import compiled
+from hedgerow.numerics.current import refreshed
 from hedgerow.numerics.packs import padded
 from hedgerow.numerics.rows import softmax
 
@@ -114,7 +115,7 @@ def _symmetric(table: PayoffTable) -> Populations:
 
 def populations_of(game: Any, one_population: bool = False) -> Populations:
     if isinstance(game, Mapping):
-        game = Game.read(game)
+        game = refreshed(Game.read(game))
     elif not isinstance(game, Game):
         if not isinstance(game, list | tuple | np.ndarray):
             raise InputError(f"game: must be a game or its payoffs; got {game!r}. hedgerow.load_game reads files")

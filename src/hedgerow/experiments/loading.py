@@ -11,6 +11,7 @@ from hedgerow.errors import InputError, choices
 from hedgerow.experiments.catalog import examples
 from hedgerow.formats.files import read_text, reading
 from hedgerow.games import Game
+from hedgerow.numerics.current import refreshed
 from hedgerow.settings import SettingError, relative_to, under
 from hedgerow.simulation.scenario import Population, Scenario
 
@@ -146,11 +147,13 @@ def load_scenario(source: Source, changes: Iterable[tuple[str, Any]] = ()) -> Sc
             keys = with_value(keys, in_full(key, keys.get("game")), value)
     with relative_to(folder):
         try:
-            return scenario_of(keys)
+            scenario = scenario_of(keys)
         except SettingError as error:
             if isinstance(source, str | os.PathLike) and Path(source).suffix.lower() == ".toml":
                 raise InputError(f"{source}: {error}") from None
             raise
+    refreshed(list(scenario))
+    return scenario
 
 
 def load_game(source: Source, changes: Iterable[tuple[str, Any]] = ()) -> Game:
@@ -164,4 +167,4 @@ def load_game(source: Source, changes: Iterable[tuple[str, Any]] = ()) -> Game:
     if "game" not in keys:
         raise InputError(f"{source}: it has no [game] table")
     with relative_to(folder), under("game"):
-        return Game.read(keys["game"])
+        return refreshed(Game.read(keys["game"]))

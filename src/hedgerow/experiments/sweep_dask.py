@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from hedgerow.errors import InputError
-from hedgerow.experiments.sweep_cargo import Answers, Cargo, Task, cause_of, workshop_for
+from hedgerow.experiments.sweep_cargo import Answers, Cargo, Task, cause_of, in_workshop
 from hedgerow.experiments.sweep_store import Store, Stored
 
 _CONNECT_SECONDS = 10
@@ -43,7 +43,7 @@ def _run_on_dask(task: Task, delivered: list[Cargo]) -> Stored | str:
     from distributed import get_worker
 
     # Dask runs as many cells at once as the worker has threads.
-    return workshop_for(delivered[0], Path(get_worker().local_directory)).run(task, 1)
+    return in_workshop(delivered[0], lambda workshop: workshop.run(task, 1), Path(get_worker().local_directory))
 
 
 def on_dask(client: Any, cargo: Cargo, store: Store, tasks: Sequence[Task], say: Callable[[str], None]) -> Answers:

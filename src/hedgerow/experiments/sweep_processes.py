@@ -52,13 +52,9 @@ def _start_worker(parent: int, cargo: list["Cargo"]) -> None:
 
 
 def _run(store: "Store", task: "Task", threads: int) -> "Header | str":
-    from hedgerow.experiments.sweep_cargo import cause_of, workshop_for
+    from hedgerow.experiments.sweep_cargo import in_workshop
 
-    try:
-        workshop = workshop_for(_delivered[0])
-    except Exception as error:
-        return cause_of(error)
-    return workshop.run_into(store, task, threads)
+    return in_workshop(_delivered[0], lambda workshop: workshop.run_into(store, task, threads))
 
 
 class _Process:

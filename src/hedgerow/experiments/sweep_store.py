@@ -3,13 +3,14 @@
 import contextlib
 import shutil
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from hedgerow.errors import InputError
 from hedgerow.formats.archive import Contents, read_archive, read_header, write_archive
 from hedgerow.formats.files import check_writable
+from hedgerow.numerics.hashing import file_digests
 from hedgerow.simulation.checkpoint_state import capture
 from hedgerow.simulation.fingerprint import library
 from hedgerow.simulation.result import CELL, Result, load_result
@@ -21,7 +22,8 @@ _ABANDONED_SECONDS = 3600
 
 
 Header = dict[str, Any]
-"""`figures`, the run's summary in one row; its `notes`; and `by_run`, each run's value."""
+"""`figures`, the run's summary in one row; its `notes`; `by_run`, each run's value; and the files that a user's
+code `opened`, with their hashes."""
 
 
 class Stored(NamedTuple):
@@ -39,11 +41,12 @@ def _flattened(node: Any, prefix: str = "") -> dict[str, Any]:
     return {name: value for key, entry in node.items() for name, value in _flattened(entry, f"{prefix}{key}.").items()}
 
 
-def pack_result(result: Result) -> Stored:
+def pack_result(result: Result, opened: Iterable[Path] = ()) -> Stored:
     """A netCDF file would take longer to write than a small cell takes to run."""
     data, by_run, summary = result.data, measured_mean(result.data, "value"), result.summary()
     header = {"library": library(), "figures": _flattened(summary), "notes": summary.get("notes", [])}
     header["by_run"] = by_run.tolist() * (len(by_run) <= _MOST_RUNS_LISTED)
+    header["opened"] = file_digests(opened)
     variables = {name: (variable.dims, variable.values) for name, variable in data.variables.items()}
     return Stored(header, capture([variables, dict(data.attrs)]))
 
@@ -71,9 +74,10 @@ class Store:
         return self._path(key).with_suffix(".checkpoint")
 
     def header(self, key: str) -> Header | None:
-        """None for a cell that is missing or damaged."""
+        """None for a cell that is missing or damaged, or was made from files that have changed since."""
         try:
-            return read_archive(self._path(key), CELL)[0]
+            header = read_archive(self._path(key), CELL)[0]
+            return header if file_digests(opened := header.get("opened", {})) == opened else None
         except InputError:
             return None
 

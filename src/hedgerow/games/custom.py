@@ -17,6 +17,7 @@ from hedgerow.games.base import Benchmark, Game, Plan, Play, Seat, Session, Setu
 from hedgerow.games.matrix import Matrix
 from hedgerow.numerics.arrays import Ints
 from hedgerow.numerics.compile import inline, is_compiled
+from hedgerow.numerics.current import refreshed
 from hedgerow.numerics.data import as_data
 from hedgerow.numerics.packs import span
 from hedgerow.numerics.users import around
@@ -178,7 +179,7 @@ class SimpleGame(Game):
         return Matrix(payoffs=np.reshape(cells, (self.size, *self.counts)))
 
     def table(self) -> PayoffTable:
-        return self.matrix.table()
+        return refreshed(self).matrix.table()
 
     def plan(self, later: Sequence[Self] = ()) -> Plan:
         if self.is_small:

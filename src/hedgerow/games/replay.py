@@ -12,6 +12,7 @@ from hedgerow.formats.table import MOST_PLAYERS, PayoffTable, numbered
 from hedgerow.games.base import Game, Play, Seat, Setup
 from hedgerow.numerics.arrays import Flags, Floats, Ints
 from hedgerow.numerics.compile import dispatcher
+from hedgerow.numerics.current import current
 from hedgerow.numerics.packs import padded
 from hedgerow.numerics.streams import branches
 
@@ -54,7 +55,7 @@ class Replay:
         keys = branches(seed, np.arange(runs))
         self.session = game.open(Setup(plan, runs, keys, 1, 0, "full", turnover=False))
         self._keys = branches(keys, np.arange(1, plan.size + 1)[:, None])
-        self._loop = _compile if fast else lambda factory, kernel: factory(kernel)
+        self._loop = lambda factory, kernel: _compile(factory, current(kernel)) if fast else factory(kernel)
         actions = np.full((plan.size, runs), -1, dtype=np.int32)
         self._play = Play(0, actions, np.zeros((plan.size, runs, 0)), np.zeros((len(plan.series), runs)), keys)
         self.available = np.zeros((plan.size, runs, padded(plan.most_actions)), dtype=np.bool_)

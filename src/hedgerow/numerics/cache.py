@@ -3,16 +3,20 @@
 import contextlib
 import functools
 import hashlib
+import pickle
 import re
+import uuid
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numba
-from numba.core import caching
+from numba.core import caching, serialize
 from numba.core.runtime import rtsys
 
 _PACKAGE = Path(__file__).parents[1]
+# Nothing that these define or import ends up in stored code.
+_NEVER_COMPILED = {"hedgerow.numerics.current", "hedgerow.formats.files", "hedgerow.users_files"}
 _IMPORT = re.compile(r"^from (hedgerow[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 
 
@@ -29,7 +33,7 @@ def _fingerprint(modules: tuple[str, ...]) -> str:
     seen, waiting = set(), list(modules)
     while waiting:
         module = waiting.pop()
-        if module not in seen:
+        if module not in seen and module not in _NEVER_COMPILED:
             seen.add(module)
             for parent, names in _IMPORT.findall(_source(module)):
                 if _PACKAGE.parent.joinpath(*parent.split(".")).is_dir():
@@ -39,8 +43,35 @@ def _fingerprint(modules: tuple[str, ...]) -> str:
     return hashlib.sha256("".join(map(_source, sorted(seen))).encode()).hexdigest()
 
 
+class _CheckedFile:
+    """One compiled signature behind a checksum, since damaged machine code can crash the interpreter."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+
+    def load(self, key: str) -> Any:
+        """None, which has the code compiled and saved again, unless the file is whole."""
+        try:
+            stored = self._path.read_bytes()
+        except OSError:
+            return None
+        checksum, data = stored[:32], stored[32:]
+        return pickle.loads(data) if checksum == hashlib.sha256(key.encode() + data).digest() else None
+
+    def save(self, key: str, compiled: Any) -> None:
+        data, scratch = serialize.dumps(compiled), self._path.with_name(f"{uuid.uuid4().hex}.tmp")
+        try:
+            scratch.write_bytes(hashlib.sha256(key.encode() + data).digest() + data)
+            scratch.replace(self._path)
+        finally:
+            scratch.unlink(missing_ok=True)
+
+    def flush(self) -> None:
+        self._path.unlink(missing_ok=True)
+
+
 class Cache(caching.FunctionCache):
-    """Numba's cache, made to notice edited callees and bounds checks.
+    """Numba's cache, made to notice edited callees, bounds checks and damage.
 
     Each signature has its own file, so processes that fill a cold cache together cannot mix them up.
     """
@@ -51,8 +82,8 @@ class Cache(caching.FunctionCache):
 
     def _index_key(self, sig: Any, codegen: Any) -> str:
         facts = (str(sig), codegen.magic_tuple(), numba.config.BOUNDSCHECK, _fingerprint(self._modules))
-        key = hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
-        self._cache_file = caching.IndexDataCacheFile(self._cache_path, f"{self._impl.filename_base}-{key}", key)
+        key = hashlib.sha256(repr((numba.__version__, *facts)).encode()).hexdigest()[:16]
+        self._cache_file = _CheckedFile(Path(self._cache_path, f"{self._impl.filename_base}-{key}.nbc"))
         return key
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:

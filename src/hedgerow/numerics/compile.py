@@ -54,10 +54,17 @@ def kernel(function: Function) -> Function:
 
 
 def _mark(function: Function, **options: Any) -> Function:
-    vars(function)["is_compiled"] = True
+    vars(function)["is_compiled"] = options
     return cast(Function, register_jitable(forceinline=True, **_OPTIONS, **options)(function))
+
+
+def compile_like(original: Any, copy: Function) -> Function:
+    """Give a copy of a kernel, or of a function under Numba's own decorator, the options of its original."""
+    if numba.extending.is_jitted(original):
+        return cast(Function, numba.jit(locals=original.locals, **original.targetoptions)(copy))
+    return _mark(copy, **original.is_compiled)
 
 
 def is_compiled(function: Callable[..., Any]) -> bool:
     """Whether compiled code can call this function."""
-    return getattr(function, "is_compiled", False) or numba.extending.is_jitted(function)
+    return hasattr(function, "is_compiled") or numba.extending.is_jitted(function)

@@ -13,6 +13,7 @@ from hedgerow.games.base import Game, Play, Seat, Setup
 from hedgerow.games.congestion.game import Congestion
 from hedgerow.numerics.arrays import Floats, Ints
 from hedgerow.numerics.compile import dispatcher
+from hedgerow.numerics.current import current, refreshed
 from hedgerow.numerics.streams import branch, branches
 from hedgerow.settings import Index, SettingError, Settings, under
 from hedgerow.stability.families import benchmark_for
@@ -46,7 +47,7 @@ class Follower:
 
     def __init__(self, game: Any, benchmark: str | None = None, *, seed: int = 0, **settings: Any) -> None:
         with under("game"):
-            self.game = game = Game.read(game)
+            self.game = game = refreshed(Game.read(game))
         if not isinstance(game, Congestion | Goods | MultiUnitAuction):
             raise InputError(
                 f"a benchmark stands alone for congestion games and for markets of several goods or units; got a "
@@ -63,7 +64,8 @@ class Follower:
         self._update(0, self.size)
 
     def _admit(self, seats: Ints) -> None:
-        _admitting(self._session.arrive)(self._session.data, seats, np.uint64(self._random.integers(2**63)))
+        admit = _admitting(current(self._session.arrive))
+        admit(self._session.data, seats, np.uint64(self._random.integers(2**63)))
 
     def _update(self, first: int, end: int) -> int:
         """Follow new types in these seats, at a cost that does not grow with the number of players who stay put."""

@@ -11,6 +11,7 @@ from hedgerow.equilibria.smoothness import deviating, smoothness
 from hedgerow.errors import InputError
 from hedgerow.games.base import Game, Setup
 from hedgerow.numerics.arrays import Floats
+from hedgerow.numerics.hashing import Hasher
 from hedgerow.simulation.tables import played_table
 from hedgerow.stability.roster import STAGE, WORTH, Benchmark, Tuning, hand_out
 
@@ -37,11 +38,12 @@ class _Stages(tuple[Game, ...]):
 
 def solve_tables(games: Sequence[Game]) -> Solved:
     """One pair for all stages: the largest of their best values of mu, and the best lambda that goes with it."""
-    return _solve(_Stages(games))
+    return _solve(_Stages(games), Hasher().hash(games))
 
 
 @functools.lru_cache(maxsize=2)
-def _solve(games: _Stages) -> Solved:
+def _solve(games: _Stages, digest: str) -> Solved:
+    """`digest` keeps the answer from outliving a change in a game or in the code behind it."""
     sign = -1.0 if games[0].objective == "cost" else 1.0
     tables = [played_table(game) for game in games]
     pairs = [smoothness(sign * table, games[0].objective) for table in tables]
