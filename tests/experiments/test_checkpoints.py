@@ -189,11 +189,54 @@ def test_a_full_disk_leaves_the_last_checkpoint_whole(tmp_path, monkeypatch):
         raise OSError(28, "No space left on device")
 
     run_until(CROWD, path := tmp_path / "work", 3)
-    with monkeypatch.context() as patch, pytest.raises(hr.InputError, match=r"work: cannot write there \(No space"):
+    with monkeypatch.context() as patch, pytest.warns(UserWarning, match=r"work: cannot write there \(No space"):
         patch.setattr(os, "fsync", full)
         run_until(CROWD, path, 3)
     assert list(tmp_path.iterdir()) == [path]
     xr.testing.assert_identical(hr.run(CROWD, checkpoint=path, resume=True).data, hr.run(CROWD).data)
+
+
+def test_a_run_ends_well_where_no_checkpoint_can_be_written(tmp_path):
+    with pytest.warns(UserWarning, match="without checkpoints: .* does not exist"):
+        result = hr.run(CROWD, checkpoint=tmp_path / "absent" / "work", checkpoint_every=0)
+    xr.testing.assert_identical(result.data, hr.run(CROWD).data)
+
+
+def test_a_large_checkpoint_is_written_only_when_asked_for(tmp_path, monkeypatch):
+    monkeypatch.setattr("hedgerow.experiments.running._MOST_UNASKED_BYTES", 1000)
+    with pytest.warns(UserWarning, match="name their file with --checkpoint"):
+        run_until(CROWD, None, 3, resume=False, out=tmp_path / "run.nc")
+    assert not list(tmp_path.iterdir())
+    run_until(CROWD, None, 3, resume=True, out=tmp_path / "run.nc")
+    assert (tmp_path / "run.nc.checkpoint").stat().st_size > 1000
+
+
+def test_a_users_file_is_not_replaced_by_work_that_is_set_aside(tmp_path):
+    run_until(CROWD | {"seed": 1}, path := tmp_path / "work", 3)
+    (tmp_path / "work.old").write_text("mine")
+    with pytest.warns(UserWarning, match="will not replace"):
+        run_until(CROWD, path, 3, resume=False)
+    assert (tmp_path / "work.old").read_text() == "mine"
+
+
+class Reading(hr.SimpleGame):
+    size: int = 1
+    actions: int = 2
+    stem: str
+
+    def payoff(self, player, actions):
+        return float(np.loadtxt(f"{self.stem}.dat"))
+
+
+def test_a_checkpoint_is_refused_once_a_file_that_a_users_code_opened_has_changed(tmp_path):
+    def scenario():
+        return {"rounds": 12, "game": Reading(stem=str(tmp_path / "prize"))}
+
+    (tmp_path / "prize.dat").write_text("1")
+    assert run_until(scenario(), tmp_path / "work", 3) is run_until(scenario(), tmp_path / "work", 3) is None
+    (tmp_path / "prize.dat").write_text("2")
+    with pytest.raises(hr.InputError, match="from another scenario"):
+        hr.run(scenario(), checkpoint=tmp_path / "work", resume=True)
 
 
 class Counting(hr.Game):

@@ -1,9 +1,12 @@
 """Result files stay readable, and are only ever data."""
 
+import contextlib
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
+import xarray as xr
 
 import hedgerow as hr
 
@@ -42,6 +45,34 @@ def test_other_formats_are_refused(attrs, message, tmp_path):
     hr.Result(hr.load_result(VERSION_1).data.assign_attrs(attrs)).save(tmp_path / "other.nc")
     with pytest.raises(hr.InputError, match=message):
         hr.load_result(tmp_path / "other.nc")
+
+
+def test_a_damaged_result_is_refused(tmp_path):
+    hr.load_result(VERSION_1).save(path := tmp_path / "run.nc")
+    whole, random = path.read_bytes(), np.random.default_rng(0)
+    for at in [*range(64), *random.integers(len(whole), size=100), *range(len(whole) - 40, len(whole))]:
+        flipped = whole[:at] + bytes([whole[at] ^ 1 << random.integers(8)]) + whole[at + 1 :]
+        for damaged in (flipped, whole[:at].ljust(len(whole), b"\1"), whole[: min(at, len(whole) - 33)]):
+            path.write_bytes(damaged)
+            with pytest.raises(hr.InputError, match="damaged"):
+                hr.load_result(path)
+
+
+def test_a_result_that_xarray_has_opened_and_saved_still_opens(tmp_path):
+    (stored := hr.load_result(VERSION_1)).save(tmp_path / "run.nc")
+    xr.load_dataset(tmp_path / "run.nc").to_netcdf(tmp_path / "copy.nc")
+    for name in ("run.nc", "copy.nc"):
+        xr.testing.assert_identical(hr.load_result(tmp_path / name).data, stored.data)
+
+
+def test_a_damaged_cell_is_refused_unless_its_contents_are_the_same(tmp_path):
+    cell, path = VERSION_1.with_name("cell-format-1.cell"), tmp_path / "a.cell"
+    whole, stored = cell.read_bytes(), hr.load_result(cell)
+    for at in [*range(0, len(whole), 37), *range(len(whole) - 260, len(whole))]:
+        for bits in (1, 8, 14, 128):
+            path.write_bytes(whole[:at] + bytes([whole[at] ^ bits]) + whole[at + 1 :])
+            with contextlib.suppress(hr.InputError):
+                xr.testing.assert_identical(hr.load_result(path).data, stored.data)
 
 
 @pytest.mark.parametrize("game", [{"kind": "CODE"}, {"kind": "bertrand", "size": 2, "steps": 4, "demand": "CODE"}])

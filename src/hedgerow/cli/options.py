@@ -2,8 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -20,6 +20,7 @@ Changes = Annotated[
     Parameter(name="--set", json_list=False, help="KEY=VALUE, such as `population.turnover=0.01`. May be repeated."),
 ]
 Words = Annotated[list[str] | None, Parameter(json_list=False)]
+Output = tuple[Path | None, Callable[[Path], None]]
 # Endings that promise another format than a page or a result has.
 _OTHER_FORMATS = {".csv", ".json", ".parquet", ".pdf", ".png", ".svg", ".xlsx"}
 
@@ -51,6 +52,8 @@ def check_outputs(source: str | Path, *outputs: Path | None) -> None:
 def check_ending(path: Path | None, ending: str, content: str) -> None:
     if path and path.suffix.lower() in _OTHER_FORMATS:
         raise InputError(f"{path}: this file will hold {content}; end its name with {ending}")
+    if path:
+        check_writable(path, ending)
 
 
 def check_page(path: Path | None) -> None:
@@ -64,14 +67,18 @@ def check_flows(path: Path | None, game: Any) -> None:
         check_flow_path(path)
 
 
-def present(answer: Any, as_json: bool) -> None:
-    """Print anything that has a `summary()`."""
-    if as_json:
-        print(json.dumps(answer.summary(), allow_nan=False))
-    else:
-        from hedgerow.report.terminal import show
+def present(answer: Any, as_json: bool, *files: Output) -> None:
+    """Print anything that has a `summary()`, then write the files that were asked for. No failure stops the rest."""
+    with ExitStack() as afterwards:
+        for path, write in reversed(files):
+            if path:
+                afterwards.callback(write, path)
+        if as_json:
+            print(json.dumps(answer.summary(), allow_nan=False), flush=True)
+        else:
+            from hedgerow.report.terminal import show
 
-        show(answer)
+            show(answer)
 
 
 @Parameter(name="*")
@@ -90,19 +97,15 @@ class Common:
     @contextmanager
     def guarding(self, source: str | Path, *outputs: Path | None) -> Iterator[None]:
         """`check_outputs`, also against each file that the block reads, such as the trips beside a network."""
-        check_page(self.report)
         check_outputs(source, self.report, *outputs)
+        check_page(self.report)
         with noting_reads() as read:
             yield
         for path in read:
             check_outputs(path, self.report, *outputs)
 
-    def deliver(self, answer: Any) -> None:
-        if self.report:
-            from hedgerow.report.page import write_report
-
-            write_report(answer, self.report)
-        present(answer, self.as_json)
+    def deliver(self, answer: Any, *files: Output) -> None:
+        present(answer, self.as_json, *files, (self.report, answer.report))
 
 
 @dataclass(frozen=True, kw_only=True)

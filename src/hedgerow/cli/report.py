@@ -2,6 +2,7 @@ from pathlib import Path
 
 import hedgerow
 from hedgerow.cli.options import Json, check_outputs, check_page, present
+from hedgerow.formats.files import check_writable
 
 
 def report(result: Path, /, *, out: Path | None = None, baseline: Path | None = None, as_json: Json = False) -> None:
@@ -20,5 +21,6 @@ def report(result: Path, /, *, out: Path | None = None, baseline: Path | None = 
     loaded, page = hedgerow.load_result(result), out or result.with_suffix(".html")
     for source in filter(None, (result, baseline)):
         check_outputs(source, page)
-    loaded.report(page, hedgerow.load_result(baseline) if baseline else None)
-    present(loaded, as_json)
+    check_writable(page, ".html", is_named=bool(out))
+    other = hedgerow.load_result(baseline) if baseline else None
+    present(loaded, as_json, (page, lambda path: loaded.report(path, other)))

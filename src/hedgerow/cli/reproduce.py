@@ -3,7 +3,6 @@ from pathlib import Path
 
 import hedgerow
 from hedgerow.cli.options import Json, check_page, present
-from hedgerow.formats.files import check_writable
 
 
 def reproduce(*studies: str, report: Path | None = None, as_json: Json = False) -> None:
@@ -16,12 +15,8 @@ def reproduce(*studies: str, report: Path | None = None, as_json: Json = False) 
     report
         Write the gallery, a self-contained HTML page, to this file.
     """
-    if report:
-        check_page(report)
-        check_writable(report)
+    check_page(report)
     reproduction = hedgerow.reproduce(studies, progress=True)
-    present(reproduction, as_json)
-    if report:
-        reproduction.report(report)
+    present(reproduction, as_json, (report, reproduction.report))
     if reproduction.summary()["missed"]:
         sys.exit(1)

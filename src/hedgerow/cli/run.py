@@ -1,8 +1,7 @@
-import os
 from pathlib import Path
 
-import hedgerow
 from hedgerow.cli.options import DEFAULTS, Threaded, check_ending, check_flows
+from hedgerow.errors import InputError
 
 
 def run(
@@ -32,15 +31,19 @@ def run(
     resume
         Continue from the checkpoint even with code of your own, and refuse that of another run.
     checkpoint
-        Where the work is kept until the run ends; by default beside `--out`, or else in this folder.
+        Where the work is kept until the run ends; by default beside `--out`, or else in this folder,
+        and only up to 250 MB.
     checkpoint_every
         Seconds between checkpoints; by default 5, or more where writing would take over 2% of the time.
     """
     from hedgerow.experiments.loading import load_scenario
+    from hedgerow.experiments.running import Options, finished
     from hedgerow.simulation.fingerprint import Fingerprints
 
     check_ending(out, ".nc", "a netCDF result")
-    with common.guarding(scenario, out, flows, log, checkpoint):
+    if checkpoint and checkpoint.resolve() in [path.resolve() for path in (out, flows, log, common.report) if path]:
+        raise InputError(f"{checkpoint}: the command already reads or writes this file; give another name")
+    with common.guarding(scenario, out, flows, log):
         loaded = load_scenario(scenario, common.changes)
     check_flows(flows, loaded.game)
     if log:
@@ -48,19 +51,7 @@ def run(
 
         check_log_path(log)
         loaded = loaded.with_settings(measure=[*(each for each in loaded.measure if each.name != "bid-log"), "bid-log"])
-    if not out and not checkpoint and os.access(".", os.W_OK):
-        checkpoint = Path(f"hedgerow-{Fingerprints()(loaded)[:10]}.checkpoint")
-    result = hedgerow.run(
-        loaded,
-        threads=common.threads,
-        progress=True,
-        out=out,
-        resume=resume,
-        checkpoint=checkpoint,
-        checkpoint_every=checkpoint_every,
-    )
-    if flows:
-        result.write_flows(flows)
-    if log:
-        result.write_log(log)
-    common.deliver(result)
+    usual = f"{out}.checkpoint" if out else f"hedgerow-{Fingerprints()(loaded)[:10]}.checkpoint"
+    options = Options(threads=common.threads, resume=resume, checkpoint=checkpoint, checkpoint_every=checkpoint_every)
+    with finished(loaded, (), options, usual, progress=True) as result:
+        common.deliver(result, (out, result.save), (flows, result.write_flows), (log, result.write_log))

@@ -59,6 +59,4 @@ def solve(
     options["threads"] = common.threads if loaded.name == "routing" else None
     given = {key: value for key, value in options.items() if value is not None}
     answer = hedgerow.solve(loaded, listed(concepts), **given)
-    if flows:
-        answer.write_flows(flows)
-    common.deliver(answer)
+    common.deliver(answer, (flows, lambda path: answer.write_flows(path)))

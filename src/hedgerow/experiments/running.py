@@ -1,6 +1,8 @@
 """Running a scenario from Python."""
 
-from collections.abc import Iterable, Mapping
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +16,44 @@ from hedgerow.simulation.result import Result
 from hedgerow.simulation.run import run_scenario
 from hedgerow.simulation.scenario import Population
 
+_MOST_UNASKED_BYTES = 250_000_000
 
-class _Options(Settings):
+
+class Options(Settings):
     threads: Count | None = None
+    resume: Any = False
+    checkpoint: Any = None
     checkpoint_every: NonNegative | None = None
+
+
+@contextmanager
+def finished(
+    scenario: Source, changes: Iterable[tuple[str, Any]], options: Options, usual: Any, progress: bool | None
+) -> Iterator[Result]:
+    """A run's result. Its checkpoint, by default the file `usual`, stays until the block has succeeded."""
+    path, resume, every = options.checkpoint or usual, options.resume, options.checkpoint_every
+    is_asked = options.checkpoint or resume or every is not None
+    if is_asked and not path:
+        raise InputError("resume and checkpoint_every need a file to keep the work in; give out or checkpoint")
+    with progress_bar(progress) as bar:
+        loaded, most_bytes = load_scenario(scenario, changes), math.inf if is_asked else _MOST_UNASKED_BYTES
+        keeper = Checkpoint(Path(path), loaded, resume, every, most_bytes) if path else None
+        if keeper and keeper.holds_this_run:
+            bar.say(f"Resuming from {keeper.path}.")
+        elif keeper and resume:
+            bar.say(f"There is no {keeper.path}, so the run starts at its first round.")
+        elif keeper and keeper.path.exists():
+            bar.say(f"Starting afresh. The work in {keeper.path} moves to {keeper.aside} when this run first saves.")
+        bar.expect(loaded.rounds * loaded.runs)
+        try:
+            result = run_scenario(loaded, options.threads, bar.advance, keeper)
+        except KeyboardInterrupt:
+            if keeper and keeper.holds_this_run:
+                bar.say(f"The work so far is in {keeper.path}. Add --resume to continue it.")
+            raise
+    yield result
+    if keeper:
+        keeper.discard()
 
 
 def run(
@@ -39,33 +75,20 @@ def run(
     The result is saved to `out`, if given. Until then the work so far is kept in `checkpoint`, by default `out` plus
     ".checkpoint", on Ctrl-C and every `checkpoint_every` seconds. The same run continues from it by itself,
     unless it has code of your own. `resume` continues it in that case too, and refuses the checkpoint of another run.
+    A checkpoint of over 250 MB is written only if you give one of those three options.
     """
-    options = _Options(threads=threads, checkpoint_every=checkpoint_every)
+    options = Options(threads=threads, resume=resume, checkpoint=checkpoint, checkpoint_every=checkpoint_every)
     if out:
-        check_writable(out)
-        checkpoint = checkpoint or f"{out}.checkpoint"
-    if not checkpoint and (resume or checkpoint_every is not None):
-        raise InputError("resume and checkpoint_every need a file to keep the work in; give out or checkpoint")
-    with progress_bar(progress) as bar:
-        loaded = load_scenario(scenario, changes.items() if isinstance(changes, Mapping) else changes)
-        keeper = Checkpoint(Path(checkpoint), loaded, resume, options.checkpoint_every) if checkpoint else None
-        if keeper and keeper.holds_this_run:
-            bar.say(f"Resuming from {keeper.path}.")
-        elif keeper and resume:
-            bar.say(f"There is no {keeper.path}, so the run starts at its first round.")
-        elif keeper and keeper.path.exists():
-            bar.say(f"Starting afresh. The work in {keeper.path} moves to {keeper.aside} when this run first saves.")
-        bar.expect(loaded.rounds * loaded.runs)
+        check_writable(out, ".nc")
+    pairs = changes.items() if isinstance(changes, Mapping) else changes
+    with finished(scenario, pairs, options, out and f"{out}.checkpoint", progress) as result:
         try:
-            result = run_scenario(loaded, options.threads, bar.advance, keeper)
-        except KeyboardInterrupt:
-            if keeper and keeper.holds_this_run:
-                bar.say(f"The work so far is in {keeper.path}. Add --resume to continue it.")
+            if out:
+                result.save(out)
+        except InputError as error:
+            vars(error)["result"] = result
+            error.add_note("The finished run is this error's attribute `result`.")
             raise
-    if out:
-        result.save(out)
-    if keeper:
-        keeper.discard()
     return result
 
 

@@ -24,8 +24,8 @@ from hedgerow.experiments.sweep_processes import Processes
 from hedgerow.experiments.sweep_results import Sweep
 from hedgerow.experiments.sweep_store import Store
 from hedgerow.formats.files import check_writable, noting_reads
-from hedgerow.numerics.limits import usable_memory
 from hedgerow.numerics.current import forget_outdated
+from hedgerow.numerics.limits import usable_memory
 from hedgerow.report.blocks import counted
 from hedgerow.report.progress import Bar, progress_bar
 from hedgerow.settings import Count, Settings
@@ -96,7 +96,7 @@ class _Survey:
         for module, names in self._fingerprints.users_modules.items():
             inputs.modules.setdefault(module, set()).update(names)
         homes = {sys.modules[member.__module__] for member in code if member.__module__.startswith("_user_")}
-        files |= {Path(str(module.__file__)) for module in homes}
+        files |= {*map(Path, self._fingerprints.files), *(Path(str(module.__file__)) for module in homes)}
         inputs.stamps |= {path: stamp(path) for path in files - inputs.stamps.keys() if path.is_file()}
         self._answer.keys[cell] = key
         if key in self.missing:
@@ -156,9 +156,9 @@ def sweep(
         if not answer.keys:
             cell, cause = next(iter(answer.causes.items()))
             raise InputError(f"no cell of the sweep can run. With {_name(answer, cell)}: {cause}")
+        for name in _OUTPUTS if folder.is_dir() else ():
+            check_writable(folder / name, is_named=False)
         store.prepare()
-        for name in _OUTPUTS:
-            check_writable(folder / name)
         for cell, cause in list(answer.causes.items())[:_FAILURES_TOLD]:
             bar.say(f"Cannot run {_name(answer, cell)}: {cause}")
         if survey.tasks and (outdated := store.count_outdated(set(answer.keys.values()))):
@@ -167,9 +167,11 @@ def sweep(
             if survey.tasks:
                 _gather(answer, survey, _answers(grid, survey, store, processes, cores, jobs, scheduler, bar), bar)
         except KeyboardInterrupt:
-            bar.say(f"{counted(len(answer.headers), 'cell')} finished. Run the same sweep again to do the rest.")
+            if out:
+                bar.say(f"{counted(len(answer.headers), 'cell')} finished. Run the same sweep again to do the rest.")
             raise
     for name, write in _OUTPUTS.items() if out else ():
+        check_writable(folder / name, is_named=False)
         write(answer, folder / name)
     if answer.causes:
         cell, cause = min(answer.causes.items())

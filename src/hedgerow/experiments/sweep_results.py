@@ -120,14 +120,14 @@ class Sweep(Viewed):
 
     def write_csv(self, path: str | Path) -> None:
         rows = self.rows()
-        with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
+        with replacing(path, ".csv") as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
             lines = [list(rows[0]), *(list(row.values()) for row in rows)]
             cells = ([inert(entry) if isinstance(entry, str) else entry for entry in line] for line in lines)
             csv.writer(file).writerows(cells)
 
     def save(self, path: str | Path) -> None:
         """Write `data` as a netCDF file."""
-        with replacing(path) as scratch:
+        with replacing(path, ".nc") as scratch:
             scratch.write_bytes(self.data.to_netcdf(engine="h5netcdf"))
 
     def __repr__(self) -> str:

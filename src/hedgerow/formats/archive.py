@@ -28,7 +28,7 @@ class Contents(NamedTuple):
 
 def write_archive(path: Path, kind: str, header: Mapping[str, Any], contents: Contents, *, durable: bool) -> None:
     """Unless it is `durable`, a power cut can leave a damaged file in place of the one that it replaced."""
-    with replacing(path) as scratch, scratch.open("wb") as file, ThreadPoolExecutor(1) as disk:
+    with replacing(path, f".{kind.split()[-1]}") as scratch, scratch.open("wb") as file, ThreadPoolExecutor(1) as disk:
         flushes, unflushed = [], 0
         with zipfile.ZipFile(file, "w") as archive:
             archive.writestr("header.json", json.dumps({"hedgerow": kind, "format": FORMAT, **header}))
@@ -60,9 +60,9 @@ def _opened(path: Path, kind: str) -> Iterator[tuple[dict[str, Any], zipfile.Zip
                 if header["format"] > FORMAT:
                     raise InputError(f"{path}: a newer hedgerow wrote this file (format {header['format']}); upgrade")
                 yield header, archive
-        except InputError:
+        except (InputError, MemoryError):
             raise
-        except (zipfile.BadZipFile, KeyError, TypeError, ValueError, EOFError):
+        except Exception:  # A damaged index can send the reader to any of its decompressors.
             raise damaged from None
 
 

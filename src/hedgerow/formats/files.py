@@ -1,6 +1,8 @@
 """Reading text, and writing so that a failure leaves the old file as it was."""
 
+import mmap
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -11,6 +13,13 @@ from pathlib import Path
 from hedgerow.errors import InputError
 
 _read: ContextVar[set[Path] | None] = ContextVar("read", default=None)
+# What tells the files that hedgerow writes from any others, by their proper ending.
+_MARKS = {
+    ".checkpoint": rb'PK.{,99}\{"hedgerow": "checkpoint"',
+    ".csv": rb"[^\n]*,status,[^\n]*standard_error\.value[^\n]*,error\r?\n",
+    ".html": rb"<!doctype html>.*<p>Written by hedgerow [^<]*</p>\s*</footer>",
+    ".nc": rb"\x89HDF.*?hedgerow_(sweep_)?format",
+}
 
 
 @contextmanager
@@ -45,14 +54,26 @@ def read_text(path: Path, most_bytes: int = 1_000_000_000, errors: str = "strict
         return path.read_text(encoding="utf-8-sig", errors=errors)
 
 
+def _check_replaceable(path: Path, ending: str, is_named: bool) -> None:
+    if (is_named and path.resolve().suffix.lower() == ending) or not path.stat().st_size:
+        return
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as contents:
+        if ending in _MARKS and re.match(_MARKS[ending], contents, re.DOTALL):
+            return
+    advice = f"give a name that ends in {ending}" if is_named else "move it, or write somewhere else"
+    raise InputError(f"{path}: hedgerow will not replace this file, which may not be one of its own; {advice}")
+
+
 @contextmanager
-def _scratch_beside(path: Path) -> Iterator[Path]:
+def _scratch_beside(path: Path, ending: str | None, is_named: bool = True) -> Iterator[Path]:
     """A path with the same name in a temporary folder on the same file system."""
     try:
         if path.exists() and not path.is_file():
             raise InputError(f"{path}: cannot write there, since it is a folder or a device; give a file name")
         if path.exists() and not os.access(path, os.W_OK):
             raise InputError(f"{path}: cannot write there, since the file is read-only; give another name")
+        if path.exists():
+            _check_replaceable(path, ending or path.suffix.lower(), is_named)
         if not path.parent.is_dir():
             raise InputError(f"{path}: cannot write there, since the folder {path.parent} does not exist")
         with tempfile.TemporaryDirectory(prefix=".hedgerow-", dir=path.resolve().parent) as folder:
@@ -61,17 +82,21 @@ def _scratch_beside(path: Path) -> Iterator[Path]:
         raise InputError(f"{path}: cannot write there ({error.strerror or error})") from None
 
 
-def check_writable(path: Path | str) -> None:
-    """Raise now the error that writing to `path` would raise after long work."""
-    with _scratch_beside(Path(path)) as scratch:
+def check_writable(path: Path | str, ending: str | None = None, *, is_named: bool = True) -> None:
+    """Raise now the error that `replacing` would raise after long work. `is_named` says that the user gave the name."""
+    with _scratch_beside(Path(path), ending, is_named) as scratch:
         scratch.touch()
 
 
 @contextmanager
-def replacing(path: Path | str) -> Iterator[Path]:
-    """Yield a temporary path with the same suffix, which takes the place of `path` if the block succeeds."""
+def replacing(path: Path | str, ending: str | None = None) -> Iterator[Path]:
+    """Yield a temporary path with the same suffix, which takes the place of `path` if the block succeeds.
+
+    A file that hedgerow did not write is replaced only if it has the format's `ending`. Leave that out only where the
+    path's own ending chooses the format.
+    """
     path = Path(path)
-    with _scratch_beside(path) as scratch:
+    with _scratch_beside(path, ending) as scratch:
         yield scratch
         if path.exists():
             shutil.copymode(path, scratch)

@@ -152,7 +152,7 @@ def _quoted(*names: str) -> str:
 def write_nfg(table: PayoffTable, path: Path) -> None:
     """Write a game so that Gambit, and `read_nfg`, read back exactly the same numbers."""
     actions = "\n".join(f"{{ {_quoted(*names)} }}" for names in table.actions)
-    with replacing(path) as scratch, scratch.open("w", encoding="utf-8") as file:
+    with replacing(path, ".nfg") as scratch, scratch.open("w", encoding="utf-8") as file:
         file.write(f'NFG 1 R {_quoted(table.title)} {{ {_quoted(*table.players)} }}\n\n{{ {actions}\n}}\n""\n\n')
         for profile in table.payoffs.T.reshape(-1, len(table.players)):
             # Gambit refuses a plus sign in an exponent.

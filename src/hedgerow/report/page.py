@@ -64,7 +64,7 @@ def _render(answer: Any, template: str) -> str:
 
 
 def write_report(answer: Any, path: Path) -> None:
-    with replacing(path) as scratch:
+    with replacing(path, ".html") as scratch:
         scratch.write_text(_render(answer, "page.html"), encoding="utf-8")
 
 

@@ -2,22 +2,25 @@
 
 import _thread
 import glob
+import math
 import shutil
 import signal
 import threading
 import time
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
 from hedgerow.errors import InputError
 from hedgerow.formats.archive import Contents, read_archive, read_header, write_archive
 from hedgerow.formats.files import check_writable
+from hedgerow.numerics.hashing import file_digests
 from hedgerow.simulation.checkpoint_state import CannotSave
 from hedgerow.simulation.fingerprint import Fingerprints, library
 from hedgerow.simulation.scenario import Scenario
+from hedgerow.users_files import noting_opens
 
 _KIND = "checkpoint"
 _LEAST_SECONDS = 5.0
@@ -29,16 +32,20 @@ class Checkpoint:
     """One run's checkpoint file. It is written every `every` seconds, and when the run is interrupted.
 
     Work found in the file is continued if it is surely this run's, and otherwise moved to `aside` before the first
-    write. With `resume`, work that does not match is refused instead.
+    write. With `resume`, work that does not match is refused instead. Where it cannot be written, or would take over
+    `most_bytes`, the run goes on with a warning.
     """
 
-    def __init__(self, path: Path, scenario: Scenario, resume: bool, every: float | None = None) -> None:
-        check_writable(path)
-        self.path, self._scenario, self._every = path, scenario, every
+    def __init__(
+        self, path: Path, scenario: Scenario, resume: bool, every: float | None = None, most_bytes: float = math.inf
+    ) -> None:
+        self.path, self._scenario, self._every, self._most_bytes = path, scenario, every, most_bytes
         self.aside = path.with_name(f"{path.name}.old")
         fingerprints = Fingerprints()
-        self._header = {"library": library(), "scenario": fingerprints(scenario)}
+        self._header: dict[str, Any] = {"library": library(), "scenario": fingerprints(scenario)}
         self._has_users_code = bool(fingerprints.users_code)
+        self._opened: set[Path] = set()
+        self._digests: dict[str, str | None] = {}
         self.usable, self.holds_this_run = True, False
         self._saved_at, self._wait = time.monotonic(), _LEAST_SECONDS if every is None else every
         self._interrupted = self._played = False
@@ -50,6 +57,14 @@ class Checkpoint:
                 self._check(found)
             # Users' code can depend on more than its hash shows, so only they can vouch for it.
             self.holds_this_run = resume or (self._header.items() <= found.items() and not self._has_users_code)
+        try:
+            check_writable(path, ".checkpoint")
+        except InputError as error:
+            self.give_up(error)
+
+    def noting_inputs(self) -> AbstractContextManager[None]:
+        """The files that a user's code opens in the block must be the same when the run resumes."""
+        return noting_opens(self._opened) if self._has_users_code else nullcontext()
 
     def _check(self, found: dict[str, Any]) -> None:
         advice = "or leave out --resume to start afresh"
@@ -58,7 +73,8 @@ class Checkpoint:
                 f"{self.path}: hedgerow {found.get('library')} wrote this checkpoint, and this is {library()}; "
                 f"resume with that version, {advice}"
             )
-        if found.get("scenario") != self._header["scenario"]:
+        self._digests = file_digests(opened := found.get("opened", {}))
+        if found.get("scenario") != self._header["scenario"] or self._digests != opened:
             raise InputError(
                 f"{self.path}: this checkpoint is from another scenario; "
                 f"resume with the same settings, input files and code, {advice}"
@@ -85,7 +101,7 @@ class Checkpoint:
                 raise CannotSave("your code changes a global, a closure or a setting as it plays")
             if self.usable:
                 self._write(capture())
-        except CannotSave as error:
+        except (CannotSave, InputError, OSError, MemoryError) as error:
             self.give_up(error)
         self._saved_at = time.monotonic()
         if self._every is None:
@@ -99,21 +115,27 @@ class Checkpoint:
         for part in parts:
             trees.append([part.tree, len(buffers), len(buffers) + len(part.buffers)])
             buffers += part.buffers
+        if (size := sum(map(len, buffers))) > self._most_bytes:
+            raise CannotSave(f"one would take {size / 1e6:,.0f} MB; to have them, name their file with --checkpoint")
+        self._digests |= file_digests({*map(str, self._opened)} - self._digests.keys())
         if not self.holds_this_run and self.path.exists():
-            check_writable(self.aside)
+            check_writable(self.aside, ".checkpoint", is_named=False)
             self.path.replace(self.aside)
-        write_archive(self.path, _KIND, self._header, Contents(trees, buffers), durable=True)
+        write_archive(
+            self.path, _KIND, self._header | {"opened": self._digests}, Contents(trees, buffers), durable=True
+        )
         self.holds_this_run = True
 
-    def give_up(self, cause: CannotSave) -> None:
+    def give_up(self, cause: Exception) -> None:
         """The run itself is still right, so it goes on."""
         if self.usable:
             self.usable = False
-            warnings.warn(f"this run goes on without checkpoints: {cause}", stacklevel=1)
+            warnings.warn(f"this run goes on without checkpoints: {str(cause) or 'out of memory'}", stacklevel=1)
 
     def discard(self) -> None:
         if self.holds_this_run:
-            self.path.unlink(missing_ok=True)
+            with suppress(OSError):
+                self.path.unlink()
             # What a kill in the middle of a save left behind.
             for unfinished in self.path.resolve().parent.glob(f".hedgerow-*/{glob.escape(self.path.name)}"):
                 shutil.rmtree(unfinished.parent, ignore_errors=True)

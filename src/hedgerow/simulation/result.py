@@ -1,5 +1,7 @@
 """A run's labelled arrays, and their file."""
 
+import hashlib
+import io
 import json
 from collections.abc import Mapping
 from pathlib import Path
@@ -57,8 +59,10 @@ class Result(Viewed):
 
     def save(self, path: str | Path) -> None:
         """Write a netCDF file. An existing file is replaced only once the new one is whole."""
-        with replacing(path) as scratch:
-            scratch.write_bytes(self.data.to_netcdf(engine="h5netcdf"))
+        with replacing(path, ".nc") as scratch, scratch.open("wb") as file:
+            file.write(contents := self.data.to_netcdf(engine="h5netcdf"))
+            # Readers of netCDF ignore what follows the end.
+            file.write(hashlib.sha256(contents).digest())
 
     def report(self, path: str | Path, baseline: "Result | None" = None) -> None:
         """Write one self-contained HTML page. On roads, it maps the change in flows against a `baseline` run."""
@@ -77,16 +81,29 @@ class Result(Viewed):
         return f"<Result: {summary['objective']} {summary['value']:.6g} a round over {summary['rounds']:,} rounds>"
 
 
+def _is_whole(contents: bytes) -> bool:
+    """Asked before HDF5 sees a file, since damage can make it hang.
+
+    A file from version 0.2 or another program has no checksum. It ends just where its first bytes say.
+    """
+    has_no_checksum = len(contents).to_bytes(8, "little") in contents[:52]
+    return has_no_checksum or hashlib.sha256(memoryview(contents)[:-32]).digest() == contents[-32:]
+
+
 def load_result(path: str | Path) -> Result:
     """Open a file written by `Result.save` or `--out`, or one of the files in a sweep's folder `cells`."""
     path, advice = Path(path), "give a file written by `hedgerow run --out`"
     if path.suffix == ".cell":
         return Result(labelled(*restore(read_archive(path, CELL)[1])))
     with reading(path), path.open("rb") as file:
-        try:
-            data = xr.load_dataset(file, engine="h5netcdf")
-        except (OSError, ValueError, KeyError, RuntimeError):
-            raise InputError(f"{path}: this is not a whole netCDF file; {advice}") from None
+        contents = file.read() if file.peek().startswith(b"\x89HDF") else b""
+    damaged = InputError(f"{path}: this is not a whole netCDF file, or it is damaged; {advice}")
+    if not _is_whole(contents):
+        raise damaged
+    try:
+        data = xr.load_dataset(io.BytesIO(contents), engine="h5netcdf")
+    except (OSError, ValueError, KeyError, RuntimeError):
+        raise damaged from None
     if "hedgerow_sweep_format" in data.attrs:
         raise InputError(
             f"{path}: this is a sweep's table, which `xarray.load_dataset` opens. "

@@ -1,5 +1,6 @@
 """From a scenario to its result."""
 
+import contextlib
 import json
 import platform
 from typing import Any
@@ -30,8 +31,9 @@ def run_scenario(
     progress: Progress = lambda rounds: None,
     checkpoint: Checkpoint | None = None,
 ) -> Result:
-    blueprint = Blueprint(scenario)
-    dataset = _assemble(blueprint, *play_batches(blueprint, threads, progress, checkpoint))
+    with checkpoint.noting_inputs() if checkpoint else contextlib.nullcontext():
+        blueprint = Blueprint(scenario)
+        dataset = _assemble(blueprint, *play_batches(blueprint, threads, progress, checkpoint))
     summary = summarise(dataset) | scenario.game.conclude(dataset)
     for measure in scenario.measure:
         summary |= measure.conclude(scenario.game, dataset)
