@@ -11,6 +11,7 @@ from hedgerow.errors import InputError
 from hedgerow.formats.files import read_text, replacing
 from hedgerow.formats.table import MOST_PAYOFFS, MOST_PLAYERS, PayoffTable, numbered
 from hedgerow.numerics.arrays import Floats
+from hedgerow.numerics.limits import check_memory
 
 _PIECE = re.compile(r".{1,1000000}[^\s,]*", re.DOTALL)
 _TOKEN = re.compile(r'"(?:\\"|[^"])*+"|[{}"]|[^\s{}",]+')
@@ -130,6 +131,7 @@ def read_nfg(path: Path) -> PayoffTable:
             f"{path}: a table for {len(players)} players with up to {max(shape):,} strategies each is too large; "
             f"the limits are {MOST_PLAYERS} players and {MOST_PAYOFFS:,} payoffs"
         )
+    check_memory(20 * len(players) * math.prod(shape), f"{path}: reading this table", "allow it more")
     if tokens.at_string:
         tokens.take()
     if tokens.word == "{":
@@ -150,7 +152,7 @@ def _quoted(*names: str) -> str:
 def write_nfg(table: PayoffTable, path: Path) -> None:
     """Write a game so that Gambit, and `read_nfg`, read back exactly the same numbers."""
     actions = "\n".join(f"{{ {_quoted(*names)} }}" for names in table.actions)
-    with replacing(path) as scratch, scratch.open("w", encoding="utf-8") as file:
+    with replacing(path, ".nfg") as scratch, scratch.open("w", encoding="utf-8") as file:
         file.write(f'NFG 1 R {_quoted(table.title)} {{ {_quoted(*table.players)} }}\n\n{{ {actions}\n}}\n""\n\n')
         for profile in table.payoffs.T.reshape(-1, len(table.players)):
             # Gambit refuses a plus sign in an exponent.
