@@ -20,10 +20,10 @@ if TYPE_CHECKING:
     from hedgerow.experiments.what_if import what_if
     from hedgerow.games.base import Game
     from hedgerow.games.custom import CrowdGame, SimpleGame
-    from hedgerow.learners.alone import Agent
+    from hedgerow.simulation.agent import Agent
     from hedgerow.learners.base import Learner
     from hedgerow.numerics.compile import kernel
-    from hedgerow.numerics.packs import packs
+    from hedgerow._numba.packs import packs
     from hedgerow.numerics.rows import normalise, softmax
     from hedgerow.numerics.streams import uniform
     from hedgerow.simulation import measures
@@ -33,7 +33,7 @@ __version__ = "0.2.0"
 
 # Loaded on first use, so that `hedgerow --help` waits for neither Numba nor xarray.
 _HOMES = {
-    "Agent": "learners.alone",
+    "Agent": "simulation.agent",
     "CrowdGame": "games.custom",
     "Game": "games.base",
     "Learner": "learners.base",
@@ -42,10 +42,11 @@ _HOMES = {
     "check_learner": "experiments.checks",
     "kernel": "numerics.compile",
     "normalise": "numerics.rows",
-    "packs": "numerics.packs",
+    "packs": "_numba.packs",
     "softmax": "numerics.rows",
     "uniform": "numerics.streams",
     "Result": "simulation.result",
+    "Simulation": "simulation.stepping",
     "exploit": "experiments.exploiting",
     "infer": "experiments.inferring",
     "what_if": "experiments.what_if",
@@ -75,6 +76,7 @@ __all__ = [
     "Learner",
     "Result",
     "SimpleGame",
+    "Simulation",
     "SolverError",
     "check_game",
     "check_learner",

@@ -92,3 +92,16 @@ type_callable(flags_at)(lambda context: lambda place, word, length: _signature(p
 type_callable(rows_at)(lambda context: lambda place, word, count, length, width: _signature(place, vectors.Numbers, 2))
 for _function in (row_at, flags_at, rows_at):
     lower_builtin(_function, types.NamedTuple, types.VarArg(types.int64))(_lower_view)
+
+
+def moved(place: Place, memory: Floats, start: int) -> Place:
+    """The same players in a block that lies elsewhere."""
+    return place._replace(memory=memory, start=start)
+
+
+type_callable(moved)(lambda context: lambda place, memory, start: place(place, place[0], types.int64))
+
+
+@lower_builtin(moved, types.NamedTuple, types.Array, types.int64)
+def _lower_moved(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    return builder.insert_value(builder.insert_value(values[0], values[1], 0), values[2], 1)

@@ -13,10 +13,9 @@ from numba import types
 from hedgerow.dynamics.populations import Populations
 from hedgerow.games.base import Play, Seat
 from hedgerow.numerics.arrays import Flags, Floats, Ints, aligned_zeros
-from hedgerow.numerics.calls import Pinned, address_of, invoke
+from hedgerow._numba.calls import Pinned, address_of, invoke
 from hedgerow.numerics.compile import compiled
-from hedgerow.numerics.memory import floats_at
-from hedgerow.numerics.packs import padded
+from hedgerow._numba.packs import padded
 from hedgerow.numerics.rows import dot, softmax
 
 _SHARES, _PAYOFFS, _GROWTH = 1, 2, 4
@@ -35,10 +34,9 @@ class _Work(NamedTuple):
 
 
 def _rating(payoffs: Callable[..., None]) -> Callable[..., None]:
-    def kernel(data: Any, at: Any, address: int, stages: int) -> None:
+    def kernel(data: Any, at: Any, state: Floats, stages: int) -> None:
         game, work = data[0], at[0]
-        (starts, size), total = work.rates.shape, work.first[-1]
-        state, strategies = floats_at(address, starts * size), work.play.strategies
+        (starts, size), total, strategies = work.rates.shape, work.first[-1], work.play.strategies
         # One pass for each stage, so that the processor overlaps the work on neighbouring starts.
         for group in range(len(strategies) if stages & _SHARES else 0):
             first, count = np.uint64(work.first[group]), work.first[group + 1] - work.first[group]
@@ -69,7 +67,7 @@ def _rating(payoffs: Callable[..., None]) -> Callable[..., None]:
 
 @compiled
 def _evaluate(call: Ints, state: Floats, stages: int) -> None:
-    invoke(call[0], call[1], call[2], np.int64(state.ctypes.data), stages)
+    invoke(call[0], call[1], call[2], state, stages)
 
 
 class Field:
@@ -88,7 +86,7 @@ class Field:
         play = Play(0, np.zeros((0, 0), np.int32), aligned_zeros(*shape), np.zeros((0, 0)), np.zeros(0, np.uint64))
         work = _Work(game.first, alive, play, aligned_zeros(*shape), np.zeros_like(self.start), 1 / game.speed)
         self._pinned = data, at = Pinned(game.data), Pinned(work)
-        code = address_of(_rating, (game.payoffs,), data.pointer_type, at.pointer_type, types.int64, types.int64)
+        code = address_of(_rating, (game.payoffs,), data.pointer_type, at.pointer_type, types.float64[::1], types.int64)
         call, rates = np.array([code, data.address, at.address]), work.rates.reshape(-1)
 
         def evaluate(time: float, state: Floats) -> Floats:

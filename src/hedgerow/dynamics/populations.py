@@ -16,7 +16,7 @@ from hedgerow.games import Game, Matrix, matrix, polymatrix
 from hedgerow.numerics.arrays import Flags, Floats, Ints
 from hedgerow.numerics.compile import compiled
 from hedgerow.numerics.current import refreshed
-from hedgerow.numerics.packs import padded
+from hedgerow._numba.packs import padded
 from hedgerow.numerics.rows import softmax
 
 # As loose as for a learner's start: thirds may be typed to three decimals.

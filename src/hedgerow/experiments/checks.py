@@ -10,7 +10,7 @@ from hedgerow.errors import InputError
 from hedgerow.experiments.loading import Source, load_game
 from hedgerow.experiments.running import simulate
 from hedgerow.games.base import Game, Plan
-from hedgerow.learners.alone import Agent
+from hedgerow.simulation.agent import Agent
 from hedgerow.learners.base import Feedback, Learner, Player, Situation
 from hedgerow.learners.forgetting import tunes_itself
 from hedgerow.learners.wrapping import play_uniformly

@@ -13,7 +13,7 @@ from hedgerow.report.progress import progress_bar
 from hedgerow.settings import Count, NonNegative, Settings
 from hedgerow.simulation.checkpoint import Checkpoint
 from hedgerow.simulation.result import Result
-from hedgerow.simulation.run import run_scenario
+from hedgerow.simulation.playing import run_scenario
 from hedgerow.simulation.scenario import Population
 
 _MOST_UNASKED_BYTES = 250_000_000

@@ -25,7 +25,7 @@ from hedgerow.numerics.current import forget_outdated
 from hedgerow.settings import Registered
 from hedgerow.simulation.checkpoint import Checkpoint
 from hedgerow.simulation.fingerprint import Fingerprints, library
-from hedgerow.simulation.run import run_scenario
+from hedgerow.simulation.playing import run_scenario
 from hedgerow.simulation.scenario import Scenario
 from hedgerow.users_files import Stamp, forget_files, noting_opens, stamp
 

@@ -8,10 +8,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from hedgerow.errors import InputError
-from hedgerow.formats.archive import Contents, read_archive, read_header, write_archive
+from hedgerow.formats.archive import Contents, pack, read_archive, read_header, write_archive
 from hedgerow.formats.files import check_writable
 from hedgerow.numerics.hashing import file_digests
-from hedgerow.simulation.checkpoint_state import capture
 from hedgerow.simulation.fingerprint import library
 from hedgerow.simulation.result import CELL, Result, load_result
 from hedgerow.simulation.summary import measured_mean
@@ -48,7 +47,7 @@ def pack_result(result: Result, opened: Iterable[Path] = ()) -> Stored:
     header["by_run"] = by_run.tolist() * (len(by_run) <= _MOST_RUNS_LISTED)
     header["opened"] = file_digests(opened)
     variables = {name: (variable.dims, variable.values) for name, variable in data.variables.items()}
-    return Stored(header, capture([variables, dict(data.attrs)]))
+    return Stored(header, pack([variables, dict(data.attrs)]))
 
 
 class Store:

@@ -12,7 +12,7 @@ from hedgerow.experiments.loading import Source, load_scenario
 from hedgerow.report.progress import progress_bar
 from hedgerow.settings import Count, Probability, SettingError, Settings, under
 from hedgerow.simulation.blueprint import Blueprint
-from hedgerow.simulation.run import run_scenario
+from hedgerow.simulation.playing import run_scenario
 from hedgerow.simulation.scenario import Scenario, describe
 from hedgerow.stability import Certificate
 from hedgerow.viewed import Viewed

@@ -27,7 +27,7 @@ from hedgerow.report.progress import progress_bar
 from hedgerow.settings import Count, NonNegative, Probability, Settings, under
 from hedgerow.simulation.blueprint import Blueprint
 from hedgerow.simulation.result import Result
-from hedgerow.simulation.run import run_scenario
+from hedgerow.simulation.playing import run_scenario
 from hedgerow.simulation.scenario import Scenario, describe
 from hedgerow.simulation.summary import measured_mean
 from hedgerow.viewed import Viewed

@@ -26,6 +26,67 @@ class Contents(NamedTuple):
     buffers: Sequence[NDArray[np.uint8]]
 
 
+def pack(root: Any) -> Contents:
+    """Arrays, numbers, text, and tuples, lists and dictionaries of those. The buffers view the arrays themselves."""
+    buffers: list[NDArray[np.uint8]] = []
+
+    def encode(value: Any) -> Any:
+        if isinstance(value, np.ndarray) and not value.dtype.hasobject:
+            buffers.append(np.asarray(value).ravel().view(np.uint8))
+            # Fields are kept as bytes, since whoever restores them knows their names.
+            dtype = f"V{value.itemsize}" if value.dtype.names else value.dtype.str
+            return ["array", None, dtype, value.shape, False, len(buffers) - 1, 0, None]
+        if isinstance(value, np.ndarray):
+            return ["objects", None, value.shape, list(map(encode, value.flat))]
+        if isinstance(value, dict):
+            return ["dict", None, [encode(part) for pair in value.items() for part in pair]]
+        if isinstance(value, tuple | list):
+            return ["list" if isinstance(value, list) else "tuple", None, list(map(encode, value))]
+        if value is None or isinstance(value, str | int | float | np.generic):
+            return value.item() if isinstance(value, np.generic) else value
+        raise InputError(f"a {type(value).__name__} cannot be saved")
+
+    return Contents({"root": encode(root), "places": [[0]] * len(buffers)}, buffers)
+
+
+def unpack(contents: Contents) -> Any:
+    made: list[Any] = []
+
+    def decode(node: Any) -> Any:
+        match node:
+            case ["tuple", _, members]:
+                return tuple(map(decode, members))
+            case ["again", number]:
+                return made[number]
+            case ["scalar", dtype, digits]:
+                return np.frombuffer(bytes.fromhex(digits), dtype)[0]
+            case [form, _, *inside]:
+                made.append(None)
+                place = len(made) - 1
+                made[place] = build(form, inside)
+                return made[place]
+        return node
+
+    def build(form: str, inside: list[Any]) -> Any:
+        if form == "array":
+            dtype, shape, _, buffer, offset, strides = inside
+            if np.dtype(dtype).hasobject:
+                raise ValueError("an array of objects has no bytes")
+            if 0 in shape:
+                return np.empty(shape, dtype)
+            offset -= contents.tree["places"][buffer][0]
+            return np.ndarray(shape, dtype, contents.buffers[buffer], offset, strides).copy()
+        members = list(map(decode, inside[-1]))
+        if form == "objects":
+            return np.array(members, dtype=object).reshape(inside[0])
+        return members if form == "list" else dict(zip(members[::2], members[1::2], strict=True))
+
+    try:
+        return decode(contents.tree["root"])
+    except (ValueError, TypeError, LookupError) as error:
+        raise InputError(f"the saved state is damaged ({error}); delete it to start afresh") from None
+
+
 def write_archive(path: Path, kind: str, header: Mapping[str, Any], contents: Contents, *, durable: bool) -> None:
     """Unless it is `durable`, a power cut can leave a damaged file in place of the one that it replaced."""
     with replacing(path, f".{kind.split()[-1]}") as scratch, scratch.open("wb") as file, ThreadPoolExecutor(1) as disk:

@@ -90,6 +90,12 @@ class Plan:
     """Whether `payoffs` reads nothing of other seats but what the steps worked out. It saves a pass over memory."""
     most_runs: int | None = None
     """The most runs that one session can hold."""
+    fewest_runs: int = 1
+    """Under expected feedback, how many runs a session should hold because they share work."""
+    few_act: bool = False
+    """Whether the kernel `cast` says who acts in each round. The others then cost no time."""
+    observations: int = 0
+    """How many different observations the kernel `observe` gives."""
     work: int = 0
     """A rough count of one run's operations a round beyond players times actions, to decide on threads."""
     expected_work: int = 0
@@ -137,6 +143,10 @@ class Session:
     Kernels are called as `kernel(data, seat)`, on any thread and in any order of seats.
     """
 
+    saved: ClassVar[tuple[str, ...]] = ("data",)
+    """The attributes that play changes, which are what a checkpoint keeps: arrays, numbers, NumPy's generators, and
+    tuples, lists and dictionaries of those. Leave out what `change` sets from the game alone."""
+
     data: Any
     """A named tuple of numbers and arrays. Python code may replace it with another of the same type."""
     payoffs: Callable[..., None]
@@ -154,6 +164,11 @@ class Session:
     """Clears entries of `seat.available` within the menu."""
     start: Callable[..., None] | None = None
     """Writes weights for a new player's first round to `seat.strategy`."""
+    cast: Callable[..., int] | None = None
+    """`cast(data, play, run, seats)` writes the seats that act this round to `seats`, in rising order, and returns
+    how many they are. The others have the action -1, earn nothing and learn nothing."""
+    observe: Callable[..., int] | None = None
+    """Returns what the player observes after the round, as a number below `Plan.observations`."""
     steps: Sequence[Step] = ()
     side: Mapping[str, Floats] = field(default_factory=dict)
     types: NDArray[Any] | None = None
@@ -184,8 +199,8 @@ class Session:
         """Become `game` before `round` opens. May return seats for new players, whose types it has set."""
         raise NotImplementedError
 
-    def finish(self) -> Mapping[str, Variable]:
-        """Arrays for the result. Those whose first dimension is "run" are joined across sessions.
+    def finish(self, played: int) -> Mapping[str, Variable]:
+        """Arrays for the result, after so many rounds. Those whose first dimension is "run" are joined across sessions.
 
         One with that dimension alone also enters the summary as a mean, and "regret_x" as `regret.x`.
         """

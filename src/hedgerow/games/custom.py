@@ -19,7 +19,7 @@ from hedgerow.numerics.arrays import Ints
 from hedgerow.numerics.compile import inline, is_compiled
 from hedgerow.numerics.current import refreshed
 from hedgerow.numerics.data import as_data
-from hedgerow.numerics.packs import span
+from hedgerow._numba.packs import span
 from hedgerow.numerics.users import around
 from hedgerow.settings import LARGEST, Count, SettingError
 

@@ -17,7 +17,7 @@ from hedgerow.formats.table import PayoffTable, numbered
 from hedgerow.games.base import Benchmark, Game, Plan, Play, Seat, Session, Setup, Step
 from hedgerow.numerics.arrays import Floats, Ints, aligned_zeros
 from hedgerow.numerics.compile import inline
-from hedgerow.numerics.packs import packs, padded, shifted, span, span_by_fours
+from hedgerow._numba.packs import packs, padded, shifted, span
 from hedgerow.numerics.rows import copy_from, fill
 from hedgerow.settings import LARGEST, File, FiniteArray, SettingError
 
@@ -62,7 +62,7 @@ def _sampled_payoffs(tables: Tables, seat: Seat) -> None:
 def add_rows(cells: Floats, chances: Floats, rows: int, scale: float, payoffs: Floats) -> None:
     """Add `rows` consecutive rows, weighted by `scale * chances`, a padded row. Four at a time saves stores."""
     width = len(payoffs)
-    for row in span_by_fours(0, rows):
+    for row in range(0, rows, 4):
         p, q, r, s = chances[row], chances[row + 1], chances[row + 2], chances[row + 3]
         if p + q + r + s > 0.0:
             # Past the last row the chances are zero, so it can stand in for the missing ones.

@@ -17,7 +17,7 @@ from hedgerow.games.matrix import add_rows
 from hedgerow.games.tables import check_table_size
 from hedgerow.numerics.arrays import Floats, Ints, aligned_zeros
 from hedgerow.numerics.compile import inline
-from hedgerow.numerics.packs import padded
+from hedgerow._numba.packs import padded
 from hedgerow.numerics.rows import add, fill
 from hedgerow.numerics.streams import uniform
 from hedgerow.settings import LARGEST, Count, FiniteArray, Positive, SettingError, Settings

@@ -13,7 +13,7 @@ from hedgerow.inference.market import fit_market
 from hedgerow.inference.terms import Terms
 from hedgerow.numerics.arrays import Floats
 from hedgerow.simulation.measures.bids import log_rows
-from hedgerow.simulation.run import run_scenario
+from hedgerow.simulation.playing import run_scenario
 from hedgerow.simulation.scenario import Scenario
 
 _RUNS_BY_STEP = (1, 2, 4)

@@ -9,14 +9,14 @@ import numpy as np
 from hedgerow.games.auctions.pricing import reaches
 from hedgerow.numerics.arrays import Floats, Ints, SmallInts
 from hedgerow.numerics.compile import compiled, inline
-from hedgerow.numerics.memory import prefetch
+from hedgerow._numba.machine import prefetch
 
 _AHEAD = 32
 
 
 @inline
 def fetch(array: Any, index: int) -> None:
-    prefetch(np.int64(array.ctypes.data) + array.strides[0] * np.int64(index))
+    prefetch(array, array.strides[0] // array.itemsize * np.int64(index))
 
 
 def index_mask(count: int) -> int:

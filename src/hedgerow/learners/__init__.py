@@ -1,10 +1,10 @@
 """Learners, one module to a family."""
 
 from hedgerow.learners.adaptive_rates import AdaHedge, OptimisticHedge
-from hedgerow.learners.alone import Agent
 from hedgerow.learners.bandits import Exp3, Exp3IX, Exp3S, LogBarrier
 from hedgerow.learners.base import Learner, Memory, Player, Situation
 from hedgerow.learners.coordinated import Coordinated
+from hedgerow.learners.external import External
 from hedgerow.learners.fixed_share import Default, FixedShare
 from hedgerow.learners.forgetting import Discounted, Restarting
 from hedgerow.learners.gradient import GradientAscent
@@ -23,7 +23,6 @@ from hedgerow.learners.time_selection import TimeSelection
 __all__ = [
     "AdaHedge",
     "AdaNormalHedge",
-    "Agent",
     "BestResponse",
     "BlumMansour",
     "Coordinated",
@@ -32,6 +31,7 @@ __all__ = [
     "Exp3",
     "Exp3IX",
     "Exp3S",
+    "External",
     "FictitiousPlay",
     "FixedShare",
     "FollowTheLeader",

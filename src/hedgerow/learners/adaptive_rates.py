@@ -6,7 +6,7 @@ from hedgerow.learners.base import Learner, Memory, Player, Situation
 from hedgerow.learners.hedge import ExponentialWeights, Rate, hedge_rate, keep_start, play_scores
 from hedgerow.learners.regrets import add_gains, mean_payoff
 from hedgerow.numerics.compile import inline
-from hedgerow.numerics.packs import exp, packs, spread, total, where
+from hedgerow._numba.packs import exp, packs, total, where
 from hedgerow.numerics.rows import highest, lowest
 
 
@@ -15,8 +15,8 @@ def _log_weight(me: Player, rate: float) -> float:
     """The logarithm of the available actions' summed weights. It overwrites the strategy."""
     logs, uneven = me.strategy, 1.0 if len(me.rows) > 1 else 0.0
     for k in packs(logs):
-        logs[k] = rate * me.rows[0][k] + uneven * me.rows[-1][k]
-    top, sums = highest(logs, me.available), spread(0.0)
+        logs[k] = rate * me.totals[k] + uneven * me.rows[-1][k]
+    top, sums = highest(logs, me.available), 0.0
     for k in packs(logs):
         sums = sums + where(me.available[k], exp(logs[k] - top), 0.0)
     return top + math.log(total(sums))
@@ -30,6 +30,8 @@ class AdaHedge(Learner):
     """
 
     name = "adahedge"
+    rows = ("totals",)
+    numbers = ("gaps",)
 
     def memory(self, situation: Situation) -> Memory:
         return Memory(2 - situation.uniform_start, 1)
@@ -41,20 +43,20 @@ class AdaHedge(Learner):
     @inline
     def offer(self, me: Player) -> None:
         # While G is zero all scores are level, so any rate plays the same.
-        play_scores(me, me.rows[0], math.log(me.choices) / me.numbers[0] if me.numbers[0] > 0.0 else 0.0, 1)
+        play_scores(me, me.totals, math.log(me.choices) / me.gaps if me.gaps > 0.0 else 0.0, 1)
 
     @inline
     def learn(self, me: Player) -> None:
         mean = mean_payoff(me)
         most = highest(me.payoffs, me.available) - mean
-        if me.numbers[0] > 0.0 and me.choices > 1:
-            rate = math.log(me.choices) / me.numbers[0]
+        if me.gaps > 0.0 and me.choices > 1:
+            rate = math.log(me.choices) / me.gaps
             before = _log_weight(me, rate)
-            add_gains(me, me.rows[0])
-            me.numbers[0] += max(0.0, (_log_weight(me, rate) - before) / rate + (me.earned - mean))
+            add_gains(me, me.totals)
+            me.gaps += max(0.0, (_log_weight(me, rate) - before) / rate + (me.earned - mean))
         elif most > me.noise:
-            add_gains(me, me.rows[0])
-            me.numbers[0] += most
+            add_gains(me, me.totals)
+            me.gaps += most
 
 
 class OptimisticHedge(ExponentialWeights):
@@ -65,8 +67,8 @@ class OptimisticHedge(ExponentialWeights):
     """
 
     name = "optimistic-hedge"
-    rows = 2
-    numbers = 1
+    rows = ("totals", "last_gains")
+    numbers = ("squares",)
 
     @staticmethod
     @inline
@@ -76,12 +78,12 @@ class OptimisticHedge(ExponentialWeights):
     @staticmethod
     @inline
     def offer(tuning: Rate, me: Player) -> None:
-        play_scores(me, me.rows[0], hedge_rate(tuning, me), 2)
+        play_scores(me, me.totals, hedge_rate(tuning, me), 2)
 
     @staticmethod
     @inline
     def learn(tuning: Rate, me: Player) -> None:
-        scores, last, change = me.rows[0], me.rows[1], me.strategy
+        scores, last, change = me.totals, me.last_gains, me.strategy
         for k in packs(scores):
             gain = me.payoffs[k] - me.earned
             change[k] = gain - last[k]
@@ -89,4 +91,4 @@ class OptimisticHedge(ExponentialWeights):
             last[k] = gain
         span = highest(change, me.available) - lowest(change, me.available)
         if span > 2.0 * me.noise:
-            me.numbers[0] += span * span
+            me.squares += span * span

@@ -9,11 +9,11 @@ from typing import Annotated, NamedTuple
 from pydantic import Field
 
 from hedgerow.learners.base import Player, Situation, or_tuned
-from hedgerow.learners.estimates import ESTIMATE_NUMBERS, add_estimates, tilt, tuned_rate
+from hedgerow.learners.estimates import ESTIMATES, add_estimates, tilt, tuned_rate
 from hedgerow.learners.hedge import ExponentialWeights, keep_start, play_scores
-from hedgerow.learners.ranges import HIGH, LOW, RANGE_NUMBERS, Ranged, per_range, widen_range
+from hedgerow.learners.ranges import RANGE, Ranged, per_range, widen_range
 from hedgerow.numerics.compile import inline
-from hedgerow.numerics.packs import packs, spread, total, where
+from hedgerow._numba.packs import packs, total, where
 from hedgerow.numerics.rows import copy, highest, normalise
 from hedgerow.settings import Number
 
@@ -30,8 +30,8 @@ class Tuning(NamedTuple):
 
 class Bandit(Ranged, ExponentialWeights):
     feedback = ("bandit", "full")
-    rows = 1
-    numbers = RANGE_NUMBERS
+    rows = ("totals",)
+    numbers = RANGE
 
     def prepare(self, situation: Situation) -> Tuning:
         return Tuning(or_tuned(self.learning_rate), *self.stated_range)
@@ -51,7 +51,7 @@ def _rate(tuning: Tuning, me: Player, tuned: float) -> float:
 @inline
 def _credit(me: Player, estimate: float) -> None:
     """Add to the played action's score. Scores are regrets, so an unavailable action neither gains nor loses."""
-    scores, mean = me.rows[0], me.strategy[me.action] * estimate
+    scores, mean = me.totals, me.strategy[me.action] * estimate
     for k in packs(scores):
         scores[k] -= where(me.available[k], mean, 0.0)
     scores[me.action] += estimate
@@ -80,14 +80,14 @@ class Exp3IX(Bandit):
     @staticmethod
     @inline
     def offer(tuning: Tuning, me: Player) -> None:
-        play_scores(me, me.rows[0], _ix_rate(tuning, me), 1)
+        play_scores(me, me.totals, _ix_rate(tuning, me), 1)
 
     @staticmethod
     @inline
     def learn(tuning: Tuning, me: Player) -> None:
         widen_range(tuning, me, me.earned, me.earned)
-        exploration = 0.5 * _ix_rate(tuning, me) * (me.numbers[HIGH] - me.numbers[LOW])
-        _credit(me, (me.earned - me.numbers[HIGH]) / (me.strategy[me.action] + exploration))
+        exploration = 0.5 * _ix_rate(tuning, me) * (me.most - me.least)
+        _credit(me, (me.earned - me.most) / (me.strategy[me.action] + exploration))
 
 
 @inline
@@ -106,7 +106,7 @@ class Exp3(Bandit):
     """
 
     name = "exp3"
-    numbers = ESTIMATE_NUMBERS
+    numbers = ESTIMATES
 
     exploration: Share | None = None
     """The share of uniform play. Given a `learning_rate`, it defaults to that times d times the range's width."""
@@ -122,10 +122,10 @@ class Exp3(Bandit):
             share = min(math.sqrt(me.choices * complexity / ((math.e - 1.0) * rounds)), 1.0)
             rate = tuned_rate(me, complexity)
         else:
-            implied = tuning.learning_rate * me.choices * (me.numbers[HIGH] - me.numbers[LOW])
+            implied = tuning.learning_rate * me.choices * (me.most - me.least)
             share = min(implied if math.isnan(tuning.mixing) else tuning.mixing, 1.0)
             rate = _rate(tuning, me, share / me.choices)
-        play_scores(me, me.rows[0], rate, 1)
+        play_scores(me, me.totals, rate, 1)
         _mix_in_uniform(me, share)
 
     @staticmethod
@@ -134,10 +134,10 @@ class Exp3(Bandit):
         widen_range(tuning, me, me.earned, me.earned)
         if _tunes_itself(tuning):
             rate = tuned_rate(me, math.log(me.choices))
-            add_estimates(me, rate, me.rows[0])
+            add_estimates(me, rate, me.totals)
             tilt(me, rate)
         else:
-            _credit(me, (me.earned - me.numbers[LOW]) / me.strategy[me.action])
+            _credit(me, (me.earned - me.least) / me.strategy[me.action])
 
 
 class Exp3S(Bandit):
@@ -150,7 +150,8 @@ class Exp3S(Bandit):
     """
 
     name = "exp3-s"
-    numbers = ESTIMATE_NUMBERS
+    rows = ("weights",)
+    numbers = ESTIMATES
 
     mixing: Share | None = None
     """Best set near the rate at which the best action moves."""
@@ -161,12 +162,12 @@ class Exp3S(Bandit):
     @staticmethod
     @inline
     def begin(tuning: Tuning, me: Player) -> None:
-        copy(me.strategy, me.rows[0])
+        copy(me.strategy, me.weights)
 
     @staticmethod
     @inline
     def offer(tuning: Tuning, me: Player) -> None:
-        normalise(me.rows[0], me.available, me.strategy)
+        normalise(me.weights, me.available, me.strategy)
         _mix_in_uniform(me, 1.0 / (me.age + 1.0) if math.isnan(tuning.mixing) else tuning.mixing)
 
     @staticmethod
@@ -176,11 +177,11 @@ class Exp3S(Bandit):
         if math.isnan(tuning.learning_rate):
             tilt(me, tuned_rate(me, math.log(me.choices * (me.age + 2.0))))
         else:
-            estimate = (me.earned - me.numbers[HIGH]) / me.strategy[me.action]
+            estimate = (me.earned - me.most) / me.strategy[me.action]
             me.strategy[me.action] *= math.exp(tuning.learning_rate * estimate)
         normalise(me.strategy, me.available, me.strategy)
         # The available actions share out the weight that they held together; the others keep theirs.
-        weights, held = me.rows[0], spread(0.0)
+        weights, held = me.weights, 0.0
         for k in packs(weights):
             held = held + where(me.available[k], weights[k], 0.0)
         whole = total(held) if total(held) > 1e-100 else 1.0
@@ -212,11 +213,11 @@ class LogBarrier(Bandit):
         rate = _rate(tuning, me, math.sqrt(me.choices * math.log(me.age + 2.0) / (me.age + 1.0)))
         scores, uneven = me.strategy, 1.0 if len(me.rows) > 1 else 0.0
         for k in packs(scores):
-            scores[k] = rate * me.rows[0][k] + uneven * me.rows[-1][k]
+            scores[k] = rate * me.totals[k] + uneven * me.rows[-1][k]
         top, level = highest(scores, me.available), 1.0
         # Newton's method on one over the sum, which is concave, rises to the root in a few steps.
         for _ in range(60):
-            sums = squares = spread(0.0)
+            sums = squares = 0.0
             for k in packs(scores):
                 chances = 1.0 / where(me.available[k], level + (top - scores[k]), math.inf)
                 sums, squares = sums + chances, squares + chances * chances
@@ -232,4 +233,4 @@ class LogBarrier(Bandit):
     @inline
     def learn(tuning: Tuning, me: Player) -> None:
         widen_range(tuning, me, me.earned, me.earned)
-        _credit(me, (me.earned - me.numbers[HIGH]) / me.strategy[me.action])
+        _credit(me, (me.earned - me.most) / me.strategy[me.action])

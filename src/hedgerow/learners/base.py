@@ -1,5 +1,6 @@
 """What a learner is: frozen settings beside three kernels that each see one player."""
 
+import itertools
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -7,8 +8,9 @@ from typing import Any, ClassVar, Literal, NamedTuple
 
 import pydantic
 
+from hedgerow.errors import InputError
 from hedgerow.numerics.arrays import Flags, Floats
-from hedgerow.numerics.compile import inline
+from hedgerow.numerics.compile import inline, is_compiled
 from hedgerow.numerics.streams import Key
 from hedgerow.settings import Distribution, Registered, SettingError
 
@@ -51,6 +53,10 @@ class Player(NamedTuple):
     seat: int
     run: int
     """With `seat`, the index into side information."""
+    observation: int
+    """For a learner that `observes`: what the player observed before this round; 0 before the first."""
+    next_observation: int
+    """For `learn`, what it observes after this round."""
 
 
 class Memory(NamedTuple):
@@ -76,6 +82,8 @@ class Situation:
     uniform_start: bool = True
     side: Mapping[str, Floats] = field(default_factory=dict)
     """Live arrays that the game updates each round."""
+    observations: int = 0
+    """For a learner that `observes`, how many different observations there are."""
 
     def check_strategy(self, key: str, strategy: list[float]) -> None:
         """Refuse a strategy written out by the user unless it has one entry per action."""
@@ -106,10 +114,14 @@ class Learner(Registered, registry="learner"):
     feedback: ClassVar[tuple[Feedback, ...]] = ("full", "expected")
     requires: ClassVar[tuple[str, ...]] = ()
     """Names of side information that the game must offer."""
-    rows: ClassVar[int] = 0
-    numbers: ClassVar[int] = 0
-    in_fours: ClassVar[bool] = False
-    """Whether `offer` and `learn` can take four players at once, which is faster: they work by packs, never branch
+    observes: ClassVar[bool] = False
+    """Whether it reads `me.observation` and `me.next_observation`."""
+    rows: ClassVar[tuple[str, ...] | int] = ()
+    """Names for the player's memory per action, or how many rows it has. With ("totals",), `me.totals` is row 0."""
+    numbers: ClassVar[tuple[str, ...] | int] = ()
+    """The same for the player's other memory."""
+    in_blocks: ClassVar[bool] = False
+    """Whether `offer` and `learn` can take eight players at once, which is faster: they work by packs, never branch
     on a player's numbers, and use none of `action`, `key`, `seat` and `run`. A subclass must say so again."""
 
     tunes_itself: ClassVar[bool] = False
@@ -118,14 +130,22 @@ class Learner(Registered, registry="learner"):
     begin: ClassVar[Callable[..., None]] = staticmethod(_keep_start)
     offer: ClassVar[Callable[..., None]]
     learn: ClassVar[Callable[..., None]]
+    policy: ClassVar[Callable[..., float] | None] = None
+    """For `until`: returns a number that changes whenever the player's way of playing does."""
+
+    def state_names(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        return () if isinstance(self.rows, int) else self.rows, () if isinstance(self.numbers, int) else self.numbers
 
     def memory(self, situation: Situation) -> Memory:
         """How much each player keeps, where the class's `rows` and `numbers` do not say it."""
-        return Memory(self.rows, self.numbers)
+        return Memory(*(part if isinstance(part, int) else len(part) for part in (self.rows, self.numbers)))
 
     def prepare(self, situation: Situation) -> Any:
         """The kernels' first argument. By default it stands for `self`, so kernels can be written as methods."""
         return self
+
+    def is_compiled(self) -> bool:
+        return all(is_compiled(getattr(type(self), method)) for method in ("begin", "offer", "learn"))
 
     def is_trusted(self) -> bool:
         """Whether its strategies need no checking."""
@@ -138,6 +158,9 @@ class Learner(Registered, registry="learner"):
     @pydantic.model_validator(mode="after")
     def _has_kernels(self) -> "Learner":
         self.require_methods("offer", "learn")
+        names = [*Player._fields, *itertools.chain(*self.state_names())]
+        if len(set(names)) < len(names) or not all(name.isidentifier() and name[0] != "_" for name in names):
+            raise InputError(f"{self.name} must give its rows and numbers names of their own, which `me` does not have yet")
         return self
 
 

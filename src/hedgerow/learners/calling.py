@@ -1,4 +1,4 @@
-"""Calling a learner's kernels on a `Player` from outside the round loop: for wrappers, and for a learner alone."""
+"""Calling a learner's kernels on a `Player` from outside the round loop: for wrappers."""
 
 from typing import Any, NamedTuple
 
@@ -6,9 +6,10 @@ import numba
 import numpy as np
 from numba.extending import overload
 
+from hedgerow._numba.names import named, naming
 from hedgerow.learners.base import Learner, Memory, Player, Situation
 from hedgerow.learners.guards import Kernel, compiling, kernels_of
-from hedgerow.numerics.calls import Pinned, address_of, invoke
+from hedgerow._numba.calls import Pinned, address_of, invoke
 from hedgerow.numerics.compile import compiled, is_compiled
 from hedgerow.numerics.data import as_data
 
@@ -30,31 +31,32 @@ class _Address(int):
 
 def _offering(begin: Kernel, offer: Kernel) -> Kernel:
     def adapter(data: Any, me: Player) -> None:
+        names, tuning = data[0]
         if me.age == 0:
-            begin(data[0], me)
+            begin(tuning, named(me, names))
         else:
-            offer(data[0], me)
+            offer(tuning, named(me, names))
 
     return adapter
 
 
 def _learning(learn: Kernel) -> Kernel:
     def adapter(data: Any, me: Player) -> None:
-        learn(data[0], me)
+        learn(data[0][1], named(me, data[0][0]))
 
     return adapter
 
 
-def prepare_rule(learner: Learner, situation: Situation, plain: bool = False) -> Rule:
-    """With `plain`, or if any kernel is plain Python, the rule can be called from Python only."""
-    kernels = begin, offer, learn = kernels_of(learner, checked=True, plain=plain)
-    tuning, memory = learner.prepare(situation), learner.memory(situation)
+def prepare_rule(learner: Learner, situation: Situation) -> Rule:
+    """If any kernel is plain Python, the rule can be called from Python only."""
+    kernels = begin, offer, learn = kernels_of(learner, checked=True)
+    tuning, memory = (naming(*learner.state_names()), learner.prepare(situation)), learner.memory(situation)
     if not all(map(is_compiled, kernels)):
         return Rule(_offering(begin, offer), _learning(learn), (tuning,), memory)
     pinned, row = Pinned(as_data(tuning)), np.zeros(0)
     data = _Address(pinned.address)
     data.target = pinned
-    anyone = Player(row, row > 0, 0, row[None], row, row, 0, 0.0, 0.0, 0.0, 0.0, 0, 0, np.uint64(0), 0, 0)
+    anyone = Player(row, row > 0, 0, row[None], row, row, 0, 0.0, 0.0, 0.0, 0.0, 0, 0, np.uint64(0), 0, 0, 0, 0)
     types = pinned.pointer_type, numba.typeof(anyone)
     with compiling(not learner.is_trusted()):
         return Rule(

@@ -14,8 +14,6 @@ from hedgerow.numerics.rows import fill, highest
 from hedgerow.numerics.streams import pick
 from hedgerow.settings import SettingError
 
-# Hedge keeps number 0.
-_WIDEST_SPAN, _HAS_LEFT = 1, 2
 _GOLDEN_FRACTION = 0x9E3779B97F4A7C15
 _offer_as_hedge, _learn_as_hedge = Hedge.offer, Hedge.learn
 
@@ -44,8 +42,8 @@ class Coordinated(Learner):
 
     name = "coordinated"
     requires = ("agreement",)
-    rows = 1
-    numbers = 3
+    rows = ("totals",)
+    numbers = ("squares", "widest_span", "has_left")
 
     def prepare(self, situation: Situation) -> Lottery:
         if self.start is not None:
@@ -61,7 +59,7 @@ class Coordinated(Learner):
     @staticmethod
     @inline
     def offer(lottery: Lottery, me: Player) -> None:
-        if me.numbers[_HAS_LEFT]:
+        if me.has_left:
             _offer_as_hedge(Rate(math.nan), me)
         else:
             _follow(lottery, me)
@@ -69,11 +67,11 @@ class Coordinated(Learner):
     @staticmethod
     @inline
     def learn(lottery: Lottery, me: Player) -> None:
-        if me.numbers[_HAS_LEFT]:
+        if me.has_left:
             _learn_as_hedge(Rate(math.nan), me)
             return
-        add_gains(me, me.rows[0])
-        me.numbers[_WIDEST_SPAN] = max(me.numbers[_WIDEST_SPAN], payoff_span(me), me.noise)
-        if highest(me.rows[0], me.available) > (2.0 + math.sqrt(me.age + 1)) * me.numbers[_WIDEST_SPAN]:
-            me.numbers[_HAS_LEFT] = 1.0
-            fill(me.rows[0], 0.0)
+        add_gains(me, me.totals)
+        me.widest_span = max(me.widest_span, payoff_span(me), me.noise)
+        if highest(me.totals, me.available) > (2.0 + math.sqrt(me.age + 1)) * me.widest_span:
+            me.has_left = 1.0
+            fill(me.totals, 0.0)

@@ -13,31 +13,31 @@ most 2 (1 + gaps) plus the rounds explored for `exp3`, and about (k + 2) (1 + ga
 import math
 
 from hedgerow.learners.base import Player
-from hedgerow.learners.ranges import HIGH, LOW, RANGE_NUMBERS
+from hedgerow.learners.ranges import RANGE
 from hedgerow.numerics.arrays import Floats
 from hedgerow.numerics.compile import inline
-from hedgerow.numerics.packs import exp, minimum, packs, spread, total, where
+from hedgerow._numba.packs import exp, minimum, packs, total, where
 
-USUAL_LOSS, GAPS, ESTIMATE_NUMBERS = range(RANGE_NUMBERS, RANGE_NUMBERS + 3)
+ESTIMATES = (*RANGE, "usual_loss", "gaps")
 """The recent mean of the highest payoff less what was earned, and the summed mixability gaps."""
 
 
 @inline
 def tuned_rate(me: Player, complexity: float) -> float:
     """AdaHedge's rate, kept finite by the range's width. Zero while that is only rounding."""
-    width = me.numbers[HIGH] - me.numbers[LOW]
-    return complexity / (me.numbers[GAPS] + width) if width > me.noise else 0.0
+    width = me.most - me.least
+    return complexity / (me.gaps + width) if width > me.noise else 0.0
 
 
 @inline
 def _estimates(me: Player, rate: float) -> tuple[float, float, float]:
     """A guess is -min(usual loss, slack * probability). Returns the slack, the played action's estimate less its
     guess, and the mean estimate."""
-    usual, chance = me.numbers[USUAL_LOSS], me.strategy[me.action]
+    usual, chance = me.usual_loss, me.strategy[me.action]
     slack = max(1.0 / rate - usual, 0.0)
-    surprise, losses = me.earned - me.numbers[HIGH] + min(usual, slack * chance), spread(0.0)
+    surprise, losses = me.earned - me.most + min(usual, slack * chance), 0.0
     for k in packs(me.strategy):
-        losses = losses + me.strategy[k] * minimum(slack * me.strategy[k], spread(usual))
+        losses = losses + me.strategy[k] * minimum(slack * me.strategy[k], usual)
     return slack, surprise / chance, surprise - total(losses)
 
 
@@ -47,7 +47,7 @@ def add_estimates(me: Player, rate: float, scores: Floats) -> None:
     if rate > 0.0:
         slack, correction, mean = _estimates(me, rate)
         for k in packs(scores):
-            loss = minimum(slack * me.strategy[k], spread(me.numbers[USUAL_LOSS]))
+            loss = minimum(slack * me.strategy[k], me.usual_loss)
             scores[k] -= where(me.available[k], loss + mean, 0.0)
         scores[me.action] += correction
 
@@ -55,14 +55,14 @@ def add_estimates(me: Player, rate: float, scores: Floats) -> None:
 @inline
 def tilt(me: Player, rate: float) -> None:
     """Multiply the strategy by exp(rate * estimate), and bring the usual loss and the gaps up to date."""
-    usual = me.numbers[USUAL_LOSS]
+    usual = me.usual_loss
     if rate > 0.0:
         slack, correction, mean = _estimates(me, rate)
         for k in packs(me.strategy):
-            me.strategy[k] *= exp(-rate * minimum(slack * me.strategy[k], spread(usual)))
+            me.strategy[k] *= exp(-rate * minimum(slack * me.strategy[k], usual))
         me.strategy[me.action] *= math.exp(rate * correction)
-        sums = spread(0.0)
+        sums = 0.0
         for k in packs(me.strategy):
             sums = sums + me.strategy[k]
-        me.numbers[GAPS] += max(math.log(total(sums)) / rate - mean, 0.0)
-    me.numbers[USUAL_LOSS] += (me.numbers[HIGH] - me.earned - usual) / math.sqrt(me.age + 1.0)
+        me.gaps += max(math.log(total(sums)) / rate - mean, 0.0)
+    me.usual_loss += (me.most - me.earned - usual) / math.sqrt(me.age + 1.0)

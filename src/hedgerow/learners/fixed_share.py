@@ -10,11 +10,10 @@ from hedgerow.learners.base import Learner, Memory, Player, Situation, or_tuned
 from hedgerow.learners.regrets import inverse_root
 from hedgerow.numerics.arrays import Floats
 from hedgerow.numerics.compile import inline, view
-from hedgerow.numerics.packs import exp, largest, maximum, packs, spread, total, where
+from hedgerow._numba.packs import exp, largest, maximum, packs, total, where
 from hedgerow.numerics.rows import normalise
 from hedgerow.settings import Number, Positive
 
-_SQUARES, _WHOLE = range(2)
 # Keeps the weights' sum positive when a huge rate wipes out every action of an uneven start.
 _LEAST_WEIGHT = 1e-200
 
@@ -27,7 +26,7 @@ class Sharing(NamedTuple):
 @view
 def _weights(me: Player) -> Floats:
     """Weights need a row of their own only to outlast a spell in which their action is unavailable."""
-    return me.rows[0] if len(me.rows) else me.strategy
+    return me.weights if len(me.rows) else me.strategy
 
 
 class Default(Learner):
@@ -40,11 +39,12 @@ class Default(Learner):
     """
 
     name = "default"
-    in_fours = True
-    numbers = 2
+    in_blocks = True
+    rows = ("weights",)
+    numbers = ("squares", "whole")
 
     def memory(self, situation: Situation) -> Memory:
-        return Memory(int(situation.actions_vanish), self.numbers)
+        return super().memory(situation)._replace(rows=int(situation.actions_vanish))
 
     def prepare(self, situation: Situation) -> Sharing:
         return Sharing(math.nan, math.nan)
@@ -61,7 +61,7 @@ class Default(Learner):
     def offer(tuning: Sharing, me: Player) -> None:
         weights = _weights(me)
         mixing = 1.0 / ((me.age + 1.0) * (me.age + 1.0)) if math.isnan(tuning.mixing) else tuning.mixing
-        kept, floor = (1.0 - mixing) / me.numbers[_WHOLE], mixing / me.choices
+        kept, floor = (1.0 - mixing) / me.whole, mixing / me.choices
         for k in packs(weights):
             weights[k] = kept * weights[k] + where(me.available[k], floor, 0.0)
         if len(me.rows):
@@ -70,22 +70,22 @@ class Default(Learner):
     @staticmethod
     @inline
     def learn(tuning: Sharing, me: Player) -> None:
-        weights, sums, tops = _weights(me), spread(0.0), spread(-np.inf)
+        weights, sums, tops = _weights(me), 0.0, -np.inf
         for k in packs(weights):
             sums, tops = sums + me.strategy[k] * me.payoffs[k], maximum(tops, me.payoffs[k])
         mean, best, rate = total(sums), largest(tops), tuning.learning_rate
         if math.isnan(rate):
             most = best - mean
-            squares = me.numbers[_SQUARES] + where(most > me.noise, most * most, 0.0)
-            me.numbers[_SQUARES], rate = squares, inverse_root(squares)
-        sums = spread(0.0)
+            squares = me.squares + where(most > me.noise, most * most, 0.0)
+            me.squares, rate = squares, inverse_root(squares)
+        sums = 0.0
         for k in packs(weights):
             # An unavailable action keeps its share of the weight.
             payoffs = where(me.available[k], me.payoffs[k], mean) if len(me.rows) else me.payoffs[k]
             grown = weights[k] * exp(rate * (payoffs - best))
             weights[k] = grown
             sums = sums + grown
-        me.numbers[_WHOLE] = total(sums)
+        me.whole = total(sums)
 
 
 class FixedShare(Default):
@@ -96,7 +96,7 @@ class FixedShare(Default):
     """
 
     name = "fixed-share"
-    in_fours = True
+    in_blocks = True
 
     learning_rate: Positive | None = None
     """Multiplies payoffs in the game's own units. Without it the rate is that of the default learner."""

@@ -10,7 +10,7 @@ from hedgerow.learners.base import Learner, Memory, Player, Situation
 from hedgerow.learners.calling import Rule, call
 from hedgerow.learners.wrapping import Wrapper, ask_copy, copy_size, forget_copy, play_uniformly, show_copy, teach_copy
 from hedgerow.numerics.compile import inline
-from hedgerow.numerics.packs import packs, where
+from hedgerow._numba.packs import packs, where
 from hedgerow.numerics.rows import copy
 from hedgerow.settings import Count, Number, SettingError
 
@@ -42,6 +42,8 @@ def _this_life(cycle: Cycle, me: Player) -> Player:
         me.key,
         me.seat,
         me.run,
+        0,
+        0,
     )
 
 

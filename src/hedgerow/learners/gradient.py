@@ -6,7 +6,7 @@ from hedgerow.learners.base import Learner, Player, Situation, or_tuned
 from hedgerow.learners.hedge import Rate
 from hedgerow.learners.regrets import payoff_span, regrets
 from hedgerow.numerics.compile import inline
-from hedgerow.numerics.packs import count, maximum, packs, spread, total, where
+from hedgerow._numba.packs import count, maximum, packs, total, where
 from hedgerow.numerics.rows import highest, normalise
 from hedgerow.settings import Positive
 
@@ -20,8 +20,8 @@ class GradientAscent(Learner):
     """
 
     name = "gradient-ascent"
-    rows = 1
-    numbers = 1
+    rows = ("point",)
+    numbers = ("squares",)
 
     learning_rate: Positive | None = None
     """Multiplies payoffs in the game's own units. Without it the rule tunes itself."""
@@ -33,10 +33,10 @@ class GradientAscent(Learner):
     @inline
     def offer(tuning: Rate, me: Player) -> None:
         """Raise a level, from one that is surely too low, until what stands above it sums to 1."""
-        point = me.rows[0]
+        point = me.point
         top, level, kept = highest(point, me.available), -1.0, len(point) + 1
         while True:
-            sums, above = spread(0.0), 0
+            sums, above = 0.0, 0
             for k in packs(point):
                 stands = me.available[k] & (point[k] - top > level)
                 sums, above = sums + where(stands, point[k] - top, 0.0), above + count(stands)
@@ -50,16 +50,16 @@ class GradientAscent(Learner):
     @staticmethod
     @inline
     def learn(tuning: Rate, me: Player) -> None:
-        point, rate, sums = me.rows[0], tuning.learning_rate, spread(0.0)
+        point, rate, sums = me.point, tuning.learning_rate, 0.0
         for k in packs(point):
             sums = sums + regrets(me, k, me.earned)
         average = me.earned + total(sums) / me.choices
         if math.isnan(rate):
-            rate, squares = 0.0, spread(0.0)
+            rate, squares = 0.0, 0.0
             if payoff_span(me) > 0.0:
                 for k in packs(point):
                     squares = squares + regrets(me, k, average) * regrets(me, k, average)
-                me.numbers[0] += total(squares)
-                rate = 1.0 / math.sqrt(me.numbers[0]) if me.numbers[0] > 0.0 else 0.0
+                me.squares += total(squares)
+                rate = 1.0 / math.sqrt(me.squares) if me.squares > 0.0 else 0.0
         for k in packs(point):
             point[k] = where(me.available[k], me.strategy[k] + rate * regrets(me, k, average), point[k])

@@ -14,7 +14,7 @@ from hedgerow.errors import InputError
 from hedgerow.learners.base import Feedback, Learner, Player
 from hedgerow.numerics.compile import inline, is_compiled, kernel
 from hedgerow.numerics.users import around
-from hedgerow.numerics.validity import is_distribution
+from hedgerow.numerics.rows import is_distribution
 from hedgerow.settings import SettingError
 
 Kernel = Callable[..., Any]
@@ -108,7 +108,7 @@ def kernels_of(learner: Learner, checked: bool = False, plain: bool = False) -> 
     `checked` also guards against a strategy that is no distribution, which the round loop does for itself.
     """
     base = getattr(learner, "base", None)
-    plain = plain or (isinstance(base, Learner) and not all(map(is_compiled, kernels_of(base))))
+    plain = plain or (isinstance(base, Learner) and not base.is_compiled())
 
     def one(method: str) -> Kernel:
         function = getattr(type(learner), method)

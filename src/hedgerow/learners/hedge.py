@@ -7,7 +7,7 @@ from hedgerow.learners.base import Learner, Memory, Player, Situation, or_tuned
 from hedgerow.learners.regrets import add_gains, inverse_root, payoff_span
 from hedgerow.numerics.arrays import Floats
 from hedgerow.numerics.compile import inline
-from hedgerow.numerics.packs import packs
+from hedgerow._numba.packs import packs
 from hedgerow.numerics.rows import softmax
 from hedgerow.settings import Positive
 
@@ -20,15 +20,16 @@ class Rate(NamedTuple):
 
 
 class ExponentialWeights(Learner):
-    """Rules that play start * exp(rate * score). The scores are row 0; an uneven start adds a last row."""
+    """Rules that play start * exp(rate * total). An uneven start adds a last row."""
 
     learning_rate: Positive | None = None
     """Multiplies payoffs in the game's own units. Without it the rule tunes itself."""
 
-    rows = 1
+    rows = ("totals",)
 
     def memory(self, situation: Situation) -> Memory:
-        return Memory(self.rows + (not situation.uniform_start), self.numbers)
+        rows, numbers, *_ = super().memory(situation)
+        return Memory(rows + (not situation.uniform_start), numbers)
 
     def prepare(self, situation: Situation) -> Any:
         return Rate(or_tuned(self.learning_rate))
@@ -55,10 +56,10 @@ def play_scores(me: Player, scores: Floats, rate: float, own_rows: int) -> None:
 
 @inline
 def hedge_rate(tuning: Rate, me: Player) -> float:
-    """The given rate, or else 2 sqrt(ln(d) / V), with V in the player's first number."""
+    """The given rate, or else 2 sqrt(ln(d) / V), where V is `me.squares`."""
     rate = tuning.learning_rate
     if math.isnan(rate):
-        rate = 2.0 * math.sqrt(math.log(me.choices)) * inverse_root(me.numbers[0])
+        rate = 2.0 * math.sqrt(math.log(me.choices)) * inverse_root(me.squares)
     return rate
 
 
@@ -71,8 +72,8 @@ class Hedge(ExponentialWeights):
     """
 
     name = "hedge"
-    in_fours = True
-    numbers = 1
+    in_blocks = True
+    numbers = ("squares",)
 
     @staticmethod
     @inline
@@ -82,12 +83,12 @@ class Hedge(ExponentialWeights):
     @staticmethod
     @inline
     def offer(tuning: Rate, me: Player) -> None:
-        play_scores(me, me.rows[0], hedge_rate(tuning, me), 1)
+        play_scores(me, me.totals, hedge_rate(tuning, me), 1)
 
     @staticmethod
     @inline
     def learn(tuning: Rate, me: Player) -> None:
         if math.isnan(tuning.learning_rate):
             span = payoff_span(me)
-            me.numbers[0] += span * span
-        add_gains(me, me.rows[0])
+            me.squares += span * span
+        add_gains(me, me.totals)

@@ -10,13 +10,15 @@ from typing import NamedTuple
 
 from hedgerow.learners.base import Memory, Player, Situation, or_tuned
 from hedgerow.learners.calling import Rule
-from hedgerow.learners.ranges import RANGE_NUMBERS, Ranged, cover_payoffs, per_range
+from hedgerow.learners.ranges import RANGE, Ranged, cover_payoffs, per_range
 from hedgerow.learners.regrets import mean_payoff, payoff_span, regrets
 from hedgerow.learners.wrapping import Wrapper, ask_copy, copy_size, forget_copy, teach_copy
 from hedgerow.numerics.compile import inline
-from hedgerow.numerics.packs import exp, maximum, packs
+from hedgerow._numba.packs import exp, maximum, packs
 from hedgerow.numerics.rows import add, fill, normalise
 from hedgerow.settings import Positive
+
+_PRIORS = len(RANGE)
 
 
 def _slots(situation: Situation) -> int:
@@ -56,7 +58,7 @@ class AdaNormalHedge(Ranged):
 
     def memory(self, situation: Situation) -> Memory:
         """R and C in the game's units, and 1 / s^2, for each slot."""
-        return Memory(2 * _slots(situation), RANGE_NUMBERS + _slots(situation))
+        return Memory(2 * _slots(situation), _PRIORS + _slots(situation))
 
     def prepare(self, situation: Situation) -> Births:
         return Births(_slots(situation), *self.stated_range)
@@ -64,7 +66,7 @@ class AdaNormalHedge(Ranged):
     @staticmethod
     @inline
     def begin(tuning: Births, me: Player) -> None:
-        me.numbers[RANGE_NUMBERS] = 1.0
+        me.numbers[_PRIORS] = 1.0
 
     @staticmethod
     @inline
@@ -72,11 +74,11 @@ class AdaNormalHedge(Ranged):
         newest, unit = _slot_of(me.age + 1, tuning.slots), per_range(me)
         fill(me.rows[2 * newest], 0.0)
         fill(me.rows[2 * newest + 1], 0.0)
-        me.numbers[RANGE_NUMBERS + newest] = 1.0 / (me.age + 1.0) ** 2
+        me.numbers[_PRIORS + newest] = 1.0 / (me.age + 1.0) ** 2
         fill(me.strategy, 0.0)
         for slot in range(tuning.slots):
             if _is_taken(slot, me):
-                sums, sizes, prior = me.rows[2 * slot], me.rows[2 * slot + 1], me.numbers[RANGE_NUMBERS + slot]
+                sums, sizes, prior = me.rows[2 * slot], me.rows[2 * slot + 1], me.numbers[_PRIORS + slot]
                 for k in packs(sums):
                     above, below = maximum(unit * sums[k] + 1.0, 0.0), maximum(unit * sums[k] - 1.0, 0.0)
                     narrowness = 1.0 / (3.0 * unit * sizes[k] + 3.0)
@@ -103,7 +105,8 @@ class History(NamedTuple):
     weighing_rate: float
 
 
-_SQUARES, _RATE, _LOG_WEIGHTS = range(3)
+_LOG_WEIGHTS = 2
+"""Where they begin among the player's numbers."""
 
 
 class FollowTheLeadingHistory(Wrapper):
@@ -115,6 +118,7 @@ class FollowTheLeadingHistory(Wrapper):
     """
 
     name = "follow-the-leading-history"
+    numbers = ("squares", "rate")
 
     weighing_rate: Positive | None = None
     """Multiplies the copies' payoffs. By default sqrt(8 ln(t + 1) / V), where V sums each round's squared span."""
@@ -158,11 +162,11 @@ class FollowTheLeadingHistory(Wrapper):
         (rows, numbers), first = copy_size(history.rule, me), _LOG_WEIGHTS + history.slots
         rate, cooling = history.weighing_rate, 1.0
         if math.isnan(rate):
-            me.numbers[_SQUARES] += payoff_span(me) ** 2
-            rate = math.sqrt(8.0 * math.log(me.age + 2.0) / me.numbers[_SQUARES]) if me.numbers[_SQUARES] > 0.0 else 0.0
+            me.squares += payoff_span(me) ** 2
+            rate = math.sqrt(8.0 * math.log(me.age + 2.0) / me.squares) if me.squares > 0.0 else 0.0
             # Old rounds count at the new rate, or a copy would have to win back more than it lost.
-            cooling = rate / me.numbers[_RATE] if rate < me.numbers[_RATE] else 1.0
-            me.numbers[_RATE] = rate
+            cooling = rate / me.rate if rate < me.rate else 1.0
+            me.rate = rate
         for slot in range(history.slots):
             if _is_taken(slot, me):
                 mean = teach_copy(history.rule, me, 1 + slot * rows, first + slot * numbers, me.payoffs, 1.0)

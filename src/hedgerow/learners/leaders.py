@@ -25,12 +25,12 @@ class FollowTheLeader(Learner):
     """
 
     name = "follow-the-leader"
-    rows = 1
+    rows = ("totals",)
 
     @inline
     def offer(self, me: Player) -> None:
-        play_leader(me, me.rows[0], me.noise * me.age)
+        play_leader(me, me.totals, me.noise * me.age)
 
     @inline
     def learn(self, me: Player) -> None:
-        add_gains(me, me.rows[0])
+        add_gains(me, me.totals)

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hedgerow.learners.base import Learner, Memory, Player, Situation, or_tuned
+from hedgerow.learners.base import Learner, Player, Situation, or_tuned
 from hedgerow.learners.fixed_share import Default, Sharing
 from hedgerow.numerics.arrays import Floats
 from hedgerow.numerics.compile import inline
-from hedgerow.numerics.packs import packs, where
+from hedgerow._numba.packs import packs, where
 from hedgerow.numerics.rows import fill
 from hedgerow.settings import Positive, SettingError
 
@@ -97,14 +97,12 @@ class Pacing(Learner):
     name = "pacing"
     feedback = ("full", "bandit")
     requires = Autobidder._fields[4:]
+    rows, numbers = Default.rows, Default.numbers
 
     learning_rate: Positive | None = None
     """Multiplies money. By default one over the root of the summed squares of the overspend."""
     shade: bool | None = None
     """Whether to learn how far to bid below the paced value. By default only where the auction is not truthful."""
-
-    def memory(self, situation: Situation) -> Memory:
-        return Memory(1, Default.numbers)
 
     def prepare(self, situation: Situation) -> Autobidder:
         shade = or_tuned(None if self.shade is None else float(self.shade))

@@ -9,7 +9,7 @@ from hedgerow.learners.base import Learner, Player, Situation, or_tuned
 from hedgerow.learners.regrets import add_gains, payoff_span
 from hedgerow.numerics.arrays import Floats
 from hedgerow.numerics.compile import inline
-from hedgerow.numerics.packs import PACK, exp, packs, padded, spread, total, where
+from hedgerow._numba.packs import PACK, exp, packs, padded, total, where
 from hedgerow.numerics.rows import fill, highest, normalise
 from hedgerow.settings import Positive
 
@@ -34,8 +34,8 @@ class FollowThePerturbedLeader(Learner):
     """
 
     name = "ftpl"
-    rows = 2
-    numbers = 1
+    rows = ("totals", "odds")
+    numbers = ("squares",)
 
     learning_rate: Positive | None = None
     """One over the noise's mean, in the game's own units. Without it the rule tunes itself."""
@@ -51,10 +51,10 @@ class FollowThePerturbedLeader(Learner):
     @inline
     def offer(tuning: Quadrature, me: Player) -> None:
         """With w = exp(rate * (score - top)), a leads with chance w_a * integral of prod_(b != a) (1 - w_b x)."""
-        rate, scores, odds = tuning.learning_rate, me.rows[0], me.rows[1]
+        rate, scores, odds = tuning.learning_rate, me.totals, me.odds
         if math.isnan(rate):
-            rate = math.sqrt((1.0 + math.log(me.choices)) / me.numbers[0]) if me.numbers[0] > 0.0 else 0.0
-        top, sums = highest(scores, me.available), spread(0.0)
+            rate = math.sqrt((1.0 + math.log(me.choices)) / me.squares) if me.squares > 0.0 else 0.0
+        top, sums = highest(scores, me.available), 0.0
         for k in packs(scores):
             odds[k] = where(me.available[k], exp(rate * (scores[k] - top)), 0.0)
             sums = sums + odds[k]
@@ -74,5 +74,5 @@ class FollowThePerturbedLeader(Learner):
     def learn(tuning: Quadrature, me: Player) -> None:
         span = payoff_span(me)
         if span > 0.0:
-            me.numbers[0] += span * span
-            add_gains(me, me.rows[0])
+            me.squares += span * span
+            add_gains(me, me.totals)

@@ -11,7 +11,7 @@ from hedgerow.numerics.compile import inline
 from hedgerow.numerics.rows import highest, lowest
 from hedgerow.settings import Number
 
-LOW, HIGH, RANGE_NUMBERS = range(3)
+RANGE = ("least", "most")
 
 
 def _rises(ends: tuple[float, float]) -> tuple[float, float]:
@@ -24,12 +24,12 @@ PayoffRange = Annotated[tuple[Number, Number], AfterValidator(_rises)]
 
 
 class Ranged(Learner):
-    """Keeps the range in its first two numbers. Its tuning has the fields `low` and `high`, from `stated_range`."""
+    """Keeps the range in `me.least` and `me.most`. Its tuning has the fields `low` and `high`, from `stated_range`."""
 
     payoff_range: PayoffRange | None = None
     """By default the game's, or where it states none, the range of the player's own payoffs so far."""
 
-    numbers = RANGE_NUMBERS
+    numbers = RANGE
 
     @property
     def stated_range(self) -> tuple[float, float]:
@@ -40,8 +40,8 @@ class Ranged(Learner):
 def widen_range(tuning: Any, me: Player, least: float, most: float) -> None:
     if me.age == 0:
         low, high = (me.low, me.high) if math.isnan(tuning.low) else (tuning.low, tuning.high)
-        me.numbers[LOW], me.numbers[HIGH] = (least, most) if math.isnan(low) else (low, high)
-    me.numbers[LOW], me.numbers[HIGH] = min(me.numbers[LOW], least), max(me.numbers[HIGH], most)
+        me.least, me.most = (least, most) if math.isnan(low) else (low, high)
+    me.least, me.most = min(me.least, least), max(me.most, most)
 
 
 @inline
@@ -52,5 +52,5 @@ def cover_payoffs(tuning: Any, me: Player) -> None:
 @inline
 def per_range(me: Player) -> float:
     """One over the range's width, or zero while that is only rounding."""
-    width = me.numbers[HIGH] - me.numbers[LOW]
+    width = me.most - me.least
     return 1.0 / width if width > me.noise else 0.0

@@ -3,7 +3,7 @@
 from hedgerow.learners.base import Learner, Player
 from hedgerow.learners.regrets import mean_payoff, regrets
 from hedgerow.numerics.compile import inline
-from hedgerow.numerics.packs import maximum, packs, where
+from hedgerow._numba.packs import maximum, packs, where
 from hedgerow.numerics.rows import normalise
 
 
@@ -14,19 +14,19 @@ class RegretMatching(Learner):
     """
 
     name = "regret-matching"
-    in_fours = True
-    rows = 1
+    in_blocks = True
+    rows = ("regrets",)
 
     @inline
     def offer(self, me: Player) -> None:
-        sums = me.rows[0]
+        sums = me.regrets
         for k in packs(sums):
             me.strategy[k] = where(sums[k] > me.noise * me.age, sums[k], 0.0)
         normalise(me.strategy, me.available, me.strategy)
 
     @inline
     def learn(self, me: Player) -> None:
-        sums, mean = me.rows[0], mean_payoff(me)
+        sums, mean = me.regrets, mean_payoff(me)
         for k in packs(sums):
             sums[k] += regrets(me, k, mean)
 
@@ -38,10 +38,10 @@ class RegretMatchingPlus(RegretMatching):
     """
 
     name = "regret-matching-plus"
-    in_fours = True
+    in_blocks = True
 
     @inline
     def learn(self, me: Player) -> None:
-        sums, mean = me.rows[0], mean_payoff(me)
+        sums, mean = me.regrets, mean_payoff(me)
         for k in packs(sums):
             sums[k] = maximum(sums[k] + regrets(me, k, mean), 0.0)

@@ -6,7 +6,7 @@ from typing import Any
 from hedgerow.learners.base import Player
 from hedgerow.numerics.arrays import Floats
 from hedgerow.numerics.compile import inline
-from hedgerow.numerics.packs import packs, where
+from hedgerow._numba.packs import packs, where
 from hedgerow.numerics.rows import dot, highest, lowest
 
 

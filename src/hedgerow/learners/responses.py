@@ -9,12 +9,11 @@ from hedgerow.learners.base import Learner, Player, Situation, or_tuned
 from hedgerow.learners.hedge import Rate
 from hedgerow.learners.regrets import add_gains, payoff_span
 from hedgerow.numerics.compile import inline
-from hedgerow.numerics.packs import count, packs, spread, total, where
+from hedgerow._numba.packs import count, packs, total, where
 from hedgerow.numerics.rows import copy, fill, highest, normalise, softmax
 from hedgerow.settings import Number, Positive
 
 Inertia = Annotated[Number, Field(ge=0, lt=1)]
-_GAINS, _PLAYED = range(2)
 _SHARPNESS = 10.0
 
 
@@ -30,7 +29,7 @@ class FictitiousPlay(Learner):
     """
 
     name = "fictitious-play"
-    rows = 1
+    rows = ("totals",)
 
     learning_rate: Positive | None = None
     """Multiplies average payoffs in the game's own units. Without it the rule plays a best reply."""
@@ -41,7 +40,7 @@ class FictitiousPlay(Learner):
     @staticmethod
     @inline
     def offer(tuning: Rate, me: Player) -> None:
-        scores = me.rows[0]
+        scores = me.totals
         if math.isnan(tuning.learning_rate):
             level = highest(scores, me.available) - me.noise * me.age
             for k in packs(scores):
@@ -53,18 +52,18 @@ class FictitiousPlay(Learner):
     @staticmethod
     @inline
     def learn(tuning: Rate, me: Player) -> None:
-        add_gains(me, me.rows[0])
+        add_gains(me, me.totals)
 
 
 @inline
 def _remember_round(me: Player) -> None:
-    fill(me.rows[_GAINS], 0.0)
-    add_gains(me, me.rows[_GAINS])
+    fill(me.gains, 0.0)
+    add_gains(me, me.gains)
     if me.action < 0:
-        copy(me.strategy, me.rows[_PLAYED])
+        copy(me.strategy, me.played)
     else:
-        fill(me.rows[_PLAYED], 0.0)
-        me.rows[_PLAYED, me.action] = 1.0
+        fill(me.played, 0.0)
+        me.played[me.action] = 1.0
 
 
 class BestResponse(Learner):
@@ -74,7 +73,7 @@ class BestResponse(Learner):
     """
 
     name = "best-response"
-    rows = 2
+    rows = ("gains", "played")
 
     inertia: Inertia = 0.5
     """The chance of repeating the last action anyway."""
@@ -85,8 +84,8 @@ class BestResponse(Learner):
     @staticmethod
     @inline
     def offer(tuning: Response, me: Player) -> None:
-        gains, played = me.rows[_GAINS], me.rows[_PLAYED]
-        level, staying, replies = highest(gains, me.available) - me.noise, spread(0.0), 0
+        gains, played = me.gains, me.played
+        level, staying, replies = highest(gains, me.available) - me.noise, 0.0, 0
         for k in packs(gains):
             me.strategy[k] = where(me.available[k], where(gains[k] >= level, 1.0, tuning.inertia) * played[k], 0.0)
             staying, replies = staying + me.strategy[k], replies + count(me.available[k] & (gains[k] >= level))
@@ -107,8 +106,8 @@ class LogitResponse(Learner):
     """
 
     name = "logit-response"
-    rows = 2
-    numbers = 1
+    rows = ("gains", "played")
+    numbers = ("widest_span",)
 
     learning_rate: Positive | None = None
     """Multiplies payoffs in the game's own units. By default 10 over the widest span of one round's payoffs so far."""
@@ -123,14 +122,14 @@ class LogitResponse(Learner):
     def offer(tuning: Response, me: Player) -> None:
         rate = tuning.learning_rate
         if math.isnan(rate):
-            rate = _SHARPNESS / me.numbers[0] if me.numbers[0] > 0.0 else 0.0
-        softmax(me.rows[_GAINS], rate, me.available, me.strategy)
+            rate = _SHARPNESS / me.widest_span if me.widest_span > 0.0 else 0.0
+        softmax(me.gains, rate, me.available, me.strategy)
         for k in packs(me.strategy):
-            me.strategy[k] += tuning.inertia * (me.rows[_PLAYED][k] - me.strategy[k])
+            me.strategy[k] += tuning.inertia * (me.played[k] - me.strategy[k])
         normalise(me.strategy, me.available, me.strategy)
 
     @staticmethod
     @inline
     def learn(tuning: Response, me: Player) -> None:
-        me.numbers[0] = max(me.numbers[0], payoff_span(me))
+        me.widest_span = max(me.widest_span, payoff_span(me))
         _remember_round(me)

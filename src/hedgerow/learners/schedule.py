@@ -8,7 +8,7 @@ import pydantic
 from hedgerow.learners.base import Learner, Player, Situation
 from hedgerow.numerics.arrays import Floats
 from hedgerow.numerics.compile import inline
-from hedgerow.numerics.packs import padded
+from hedgerow._numba.packs import padded
 from hedgerow.numerics.rows import copy, normalise
 from hedgerow.numerics.streams import pick
 from hedgerow.settings import Distribution, Probability, SettingError, Settings, sums_to_one, under

@@ -2,7 +2,7 @@
 
 from hedgerow.numerics.arrays import Flags, Floats
 from hedgerow.numerics.compile import inline
-from hedgerow.numerics.packs import count, packs, padded, spread, total, where
+from hedgerow._numba.packs import count, packs, padded, total, where
 from hedgerow.numerics.rows import add, copy, dot, fill, normalise
 
 # Added to every rate so that the chain is irreducible.
@@ -31,7 +31,7 @@ def settle_by_sweeps(
     fill(inflows, 0.0)
     for state in range(len(shares)):
         if among[state]:
-            rates, leaving = rows[first + state * stride], spread(0.0)
+            rates, leaving = rows[first + state * stride], 0.0
             rates[state] = -_FLOOR
             for k in packs(rates):
                 rates[k] = where(among[k], rates[k] + _FLOOR, 0.0)

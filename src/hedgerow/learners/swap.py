@@ -11,7 +11,7 @@ from hedgerow.learners.regrets import add_gains, regrets
 from hedgerow.learners.stationary import settle
 from hedgerow.learners.wrapping import Wrapper, ask_copy, copy_size, forget_copy, teach_copy
 from hedgerow.numerics.compile import inline
-from hedgerow.numerics.packs import packs, where
+from hedgerow._numba.packs import packs, where
 from hedgerow.numerics.rows import add, copy, fill, highest, normalise
 from hedgerow.settings import Count, Integer, SettingError
 

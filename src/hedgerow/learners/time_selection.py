@@ -9,15 +9,16 @@ import pydantic
 from hedgerow.learners.base import Learner, Memory, Player, Situation, or_tuned
 from hedgerow.learners.calling import Rule
 from hedgerow.learners.hedge import Hedge
-from hedgerow.learners.ranges import HIGH, LOW, RANGE_NUMBERS, Ranged, cover_payoffs, per_range
+from hedgerow.learners.ranges import RANGE, Ranged, cover_payoffs, per_range
 from hedgerow.learners.regrets import mean_payoff
 from hedgerow.learners.wrapping import Wrapper, ask_copy, copy_size, teach_copy
 from hedgerow.numerics.arrays import Floats
 from hedgerow.numerics.compile import inline
-from hedgerow.numerics.packs import exp, packs, where
+from hedgerow._numba.packs import exp, packs, where
 from hedgerow.numerics.rows import add, fill, highest, normalise
 from hedgerow.settings import Count, FiniteArray, Positive, SettingError
 
+_SUMS = len(RANGE)
 _EIGHTHS = np.vstack([np.eye(parts).repeat(8 // parts, axis=1) for parts in (1, 2, 4, 8)])
 
 
@@ -48,7 +49,7 @@ def _column(tuning: Calendar, me: Player) -> int:
 def _copy_at(tuning: Calendar, me: Player, selection: int) -> tuple[int, int]:
     """The row and number at which a selection's copy begins."""
     rows, numbers = copy_size(tuning.rule, me)
-    return 1 + selection * rows, RANGE_NUMBERS + len(tuning.selections) + selection * numbers
+    return 1 + selection * rows, _SUMS + len(tuning.selections) + selection * numbers
 
 
 @inline
@@ -73,12 +74,12 @@ def _mix_copies(tuning: Calendar, me: Player) -> None:
         if weights[selection] > 0.0:
             row, number = _copy_at(tuning, me, selection)
             ask_copy(tuning.rule, me, row, number, weights[selection])
-            top = max(top, me.numbers[RANGE_NUMBERS + selection])
+            top = max(top, me.numbers[_SUMS + selection])
     if me.age > 0 or top > -math.inf:
         fill(me.strategy, 0.0)
     for selection in range(len(weights)):
         if weights[selection] > 0.0:
-            weight = weights[selection] * math.exp(rate * (me.numbers[RANGE_NUMBERS + selection] - top))
+            weight = weights[selection] * math.exp(rate * (me.numbers[_SUMS + selection] - top))
             add(me.rows[_copy_at(tuning, me, selection)[0]], weight, me.strategy)
     normalise(me.strategy, me.available, me.strategy)
 
@@ -122,8 +123,8 @@ class TimeSelection(Ranged, Wrapper):
         """G is a row for each selection. With a base it is a number for each, after a spare row and before copies."""
         count = len(_EIGHTHS if self.selections is None else self.selections)
         if self.base is None:
-            return Memory(count, RANGE_NUMBERS)
-        return self.copies(situation, count, 1, RANGE_NUMBERS + count)
+            return Memory(count, _SUMS)
+        return self.copies(situation, count, 1, _SUMS + count)
 
     def prepare(self, situation: Situation) -> Calendar:
         selections, stretch = self.selections, self.stretch or 1
@@ -149,14 +150,14 @@ class TimeSelection(Ranged, Wrapper):
     @inline
     def learn(tuning: Calendar, me: Player) -> None:
         cover_payoffs(tuning, me)
-        high, column = me.numbers[HIGH], _column(tuning, me)
-        shrunk_loss = math.exp(-_rate(tuning, me) * (high - me.numbers[LOW])) * (high - mean_payoff(me))
+        high, column = me.most, _column(tuning, me)
+        shrunk_loss = math.exp(-_rate(tuning, me) * (high - me.least)) * (high - mean_payoff(me))
         for selection in range(len(tuning.selections)):
             weight = tuning.selections[selection, column]
             if weight > 0.0 and tuning.has_base:
                 row, number = _copy_at(tuning, me, selection)
                 earned = teach_copy(tuning.rule, me, row, number, me.payoffs, weight)
-                me.numbers[RANGE_NUMBERS + selection] += weight * (shrunk_loss - (high - earned))
+                me.numbers[_SUMS + selection] += weight * (shrunk_loss - (high - earned))
             elif weight > 0.0:
                 sums = me.rows[selection]
                 for k in packs(sums):

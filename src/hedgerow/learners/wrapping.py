@@ -16,7 +16,7 @@ from hedgerow.learners.base import Learner, Memory, Player, Situation
 from hedgerow.learners.calling import Rule, call, prepare_rule
 from hedgerow.numerics.arrays import Floats
 from hedgerow.numerics.compile import inline
-from hedgerow.numerics.packs import packs, where
+from hedgerow._numba.packs import packs, where
 from hedgerow.numerics.rows import copy, dot, fill
 from hedgerow.numerics.streams import branch
 from hedgerow.settings import Positive, SettingError, under
@@ -33,8 +33,8 @@ class Wrapper(Learner):
         base = self.inner()
         if base.start is not None:
             raise SettingError("base.start", f"give the start to {self.name} itself")
-        if base.requires:
-            raise SettingError("base", f"{base.name} needs side information, which {self.name} cannot pass on")
+        if base.requires or base.observes:
+            raise SettingError("base", f"{base.name} needs side information or observations, which {self.name} cannot pass on")
         if not any(map(self.supports, self.feedback)):
             raise SettingError("base", f"must learn from all payoffs, as hedge does; got {base.name}")
         return self
@@ -46,6 +46,9 @@ class Wrapper(Learner):
     def _rated_base(self) -> Learner:
         """Kept, or each level of nested wrappers would check all those below it several times over."""
         return self.base if self.learning_rate is None else self.base.with_settings(learning_rate=self.learning_rate)
+
+    def is_compiled(self) -> bool:
+        return super().is_compiled() and self.inner().is_compiled()
 
     def is_trusted(self) -> bool:
         return self.is_built_in() and self.inner().is_trusted()
@@ -103,6 +106,8 @@ def _copy_view(rule: Rule, me: Player, row: int, number: int, payoffs: Floats, s
         branch(me.key, row),
         me.seat,
         me.run,
+        0,
+        0,
     )
 
 

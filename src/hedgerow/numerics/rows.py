@@ -4,7 +4,7 @@ import numpy as np
 
 from hedgerow.numerics.arrays import Flags, Floats
 from hedgerow.numerics.compile import inline
-from hedgerow.numerics.packs import (
+from hedgerow._numba.packs import (
     count,
     exp,
     for_any,
@@ -13,7 +13,6 @@ from hedgerow.numerics.packs import (
     packs,
     reached,
     shifted,
-    spread,
     total,
     where,
 )
@@ -48,7 +47,7 @@ def add(source: Floats, scale: float, target: Floats) -> None:
 
 @inline
 def dot(first: Floats, second: Floats) -> float:
-    sums = spread(0.0)
+    sums = 0.0
     for k in packs(first):
         sums = sums + first[k] * second[k]
     return total(sums)
@@ -56,7 +55,7 @@ def dot(first: Floats, second: Floats) -> float:
 
 @inline
 def highest(row: Floats, among: Flags) -> float:
-    tops = spread(-np.inf)
+    tops = -np.inf
     for k in packs(row):
         tops = maximum(tops, where(among[k], row[k], -np.inf))
     return largest(tops)
@@ -64,7 +63,7 @@ def highest(row: Floats, among: Flags) -> float:
 
 @inline
 def lowest(row: Floats, among: Flags) -> float:
-    tops = spread(-np.inf)
+    tops = -np.inf
     for k in packs(row):
         tops = maximum(tops, where(among[k], -row[k], -np.inf))
     return -largest(tops)
@@ -73,7 +72,7 @@ def lowest(row: Floats, among: Flags) -> float:
 @inline
 def normalise(weights: Floats, available: Flags, strategy: Floats) -> None:
     """Play the available actions in proportion to `weights`, or uniformly if they have none."""
-    sums = spread(0.0)
+    sums = 0.0
     for k in packs(weights):
         sums = sums + where(available[k], weights[k], 0.0)
     whole = total(sums)
@@ -94,7 +93,7 @@ def normalise(weights: Floats, available: Flags, strategy: Floats) -> None:
 def softmax(scores: Floats, rate: float, available: Flags, strategy: Floats) -> None:
     """Play the available actions in proportion to exp(rate * score)."""
     top = highest(scores, available)
-    sums = spread(0.0)
+    sums = 0.0
     for k in packs(scores):
         weights = where(available[k], exp(rate * (scores[k] - top)), 0.0)
         strategy[k] = weights
@@ -115,12 +114,9 @@ def passed(strategy: Floats, draw: float) -> int:
 
 
 @inline
-def sample(strategy: Floats, draw: float) -> int:
-    """The action that a uniform `draw` selects."""
-    action = passed(strategy, draw)
-    # The probabilities can round to a little under 1.
-    if action == len(strategy):
-        action -= 1
-        while action > 0 and strategy[action] == 0.0:
-            action -= 1
-    return action
+def is_distribution(strategy: Floats, available: Flags) -> bool:
+    sums, proper = 0.0, 0
+    for k in packs(strategy):
+        sums = sums + strategy[k]
+        proper += count((strategy[k] == 0.0) | (available[k] & (strategy[k] > 0.0)))
+    return proper == len(strategy) and abs(total(sums) - 1.0) < 1e-9

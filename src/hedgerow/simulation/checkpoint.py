@@ -14,10 +14,10 @@ from pathlib import Path
 from typing import Any
 
 from hedgerow.errors import InputError
-from hedgerow.formats.archive import Contents, read_archive, read_header, write_archive
+from hedgerow.formats.archive import Contents, pack, read_archive, read_header, unpack, write_archive
 from hedgerow.formats.files import check_writable
-from hedgerow.numerics.hashing import file_digests
-from hedgerow.simulation.checkpoint_state import CannotSave
+from hedgerow.numerics.hashing import Hasher, file_digests
+from hedgerow.simulation.batch import Batch
 from hedgerow.simulation.fingerprint import Fingerprints, library
 from hedgerow.simulation.scenario import Scenario
 from hedgerow.users_files import noting_opens
@@ -26,6 +26,22 @@ _KIND = "checkpoint"
 _LEAST_SECONDS = 5.0
 _PLAY_PER_SAVE = 50
 _GRACE_SECONDS = 0.7
+
+
+def undeclared_state(batch: Batch, was: str | None = None) -> str | None:
+    """A hash of what a user's game or measure holds beside its `saved` attributes. It must stay what it `was`."""
+    scenario, hasher = batch.spec.scenario, Hasher()
+    parts = zip((scenario.game, *scenario.measure), (batch.game, *batch.measures), strict=True)
+    rest = [
+        {name: value for name, value in vars(state).items() if name not in (*state.saved, "types", "side")}
+        for settings, state in parts
+        if not (settings.is_built_in() or type(state).__module__.startswith("hedgerow.games.custom"))
+    ]
+    # An event may change anything, since a restored batch goes through it again.
+    digest = f"{sum(round <= batch.round for round in batch.spec.events)} {hasher.hash(rest)}"
+    if was and was != digest and was.split()[0] == digest.split()[0]:
+        raise InputError("your game or measure changes something as it plays that its `saved` does not name")
+    return digest
 
 
 class Checkpoint:
@@ -80,28 +96,25 @@ class Checkpoint:
                 f"resume with the same settings, input files and code, {advice}"
             )
 
-    def load(self) -> list[Contents]:
-        """The parts that were saved, if the run is to resume."""
-        if not self.holds_this_run:
-            return []
-        _, (parts, buffers) = read_archive(self.path, _KIND)
-        return [Contents(tree, buffers[first:end]) for tree, first, end in parts]
+    def load(self) -> Any:
+        """What was saved, if the run is to resume."""
+        return unpack(read_archive(self.path, _KIND)[1]) if self.holds_this_run else None
 
     def is_due(self) -> bool:
         """Asked after each stretch of play, from any thread."""
         self._played = True
         return self._interrupted or (self.usable and time.monotonic() - self._saved_at >= self._wait)
 
-    def save(self, capture: Callable[[], list[Contents]]) -> None:
-        """Write the parts of a paused run. Then carry out an interruption, if one is waiting."""
+    def save(self, capture: Callable[[], Any]) -> None:
+        """Write the state of a paused run. Then carry out an interruption, if one is waiting."""
         began = time.monotonic()
         self._cancel_timer()
         try:
             if self._has_users_code and Fingerprints()(self._scenario) != self._header["scenario"]:
-                raise CannotSave("your code changes a global, a closure or a setting as it plays")
+                raise InputError("your code changes a global, a closure or a setting as it plays")
             if self.usable:
-                self._write(capture())
-        except (CannotSave, InputError, OSError, MemoryError) as error:
+                self._write(pack(capture()))
+        except (InputError, OSError, MemoryError) as error:
             self.give_up(error)
         self._saved_at = time.monotonic()
         if self._every is None:
@@ -109,20 +122,15 @@ class Checkpoint:
         if self._interrupted:
             raise KeyboardInterrupt
 
-    def _write(self, parts: list[Contents]) -> None:
-        trees = []
-        buffers: list[Any] = []
-        for part in parts:
-            trees.append([part.tree, len(buffers), len(buffers) + len(part.buffers)])
-            buffers += part.buffers
-        if (size := sum(map(len, buffers))) > self._most_bytes:
-            raise CannotSave(f"one would take {size / 1e6:,.0f} MB; to have them, name their file with --checkpoint")
+    def _write(self, contents: Contents) -> None:
+        if (size := sum(map(len, contents.buffers))) > self._most_bytes:
+            raise InputError(f"one would take {size / 1e6:,.0f} MB; to have them, name their file with --checkpoint")
         self._digests |= file_digests({*map(str, self._opened)} - self._digests.keys())
         if not self.holds_this_run and self.path.exists():
             check_writable(self.aside, ".checkpoint", is_named=False)
             self.path.replace(self.aside)
         write_archive(
-            self.path, _KIND, self._header | {"opened": self._digests}, Contents(trees, buffers), durable=True
+            self.path, _KIND, self._header | {"opened": self._digests}, contents, durable=True
         )
         self.holds_this_run = True
 

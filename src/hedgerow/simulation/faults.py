@@ -1,90 +1,96 @@
 """Checks on what users' learners and games hand back, and the errors that compiled code raises."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from hedgerow.numerics.arrays import Flags, Floats
+from hedgerow._numba.packs import count, packs, span, where
 from hedgerow.numerics.compile import inline
-from hedgerow.numerics.memory import floats_at
-from hedgerow.numerics.packs import count, packs, span, where
-from hedgerow.numerics.validity import is_distribution
-from hedgerow.simulation.stage import STRATEGY, Records, Stage, available, own_row, wide
+from hedgerow.numerics.rows import is_distribution
+from hedgerow.simulation.state import STRATEGY, State, Table, among, available, own_row, payoffs_by_slot
+
+Kernel = Callable[..., Any]
 
 
 class Fault(Exception):
-    """Raised by compiled code, which cannot build a message. The clock names the lane and round."""
+    """Raised by compiled code, which cannot build a message. The clock names the slot and round."""
+
+    message = ""
 
 
 class NoActions(Fault):
-    pass
+    message = "the game {game} left no action available {where}"
 
 
 class BadMenu(Fault):
-    pass
+    message = (
+        "the game {game} gave a number of actions or a context {where} that its plan does not allow; they must stay "
+        "within its most_actions and contexts, and a menu may shrink only if the plan says that actions vanish"
+    )
 
 
 class BadStrategy(Fault):
-    pass
+    message = (
+        "the learner {learner} offered {strategy} {where}; a strategy must be finite, not negative, sum to 1 and be "
+        "zero wherever me.available is false: {available}"
+    )
 
 
 class BadPayoffs(Fault):
-    pass
+    message = "the game {game} gave a payoff that is not a finite number {where}"
+
+
+class BadObservation(Fault):
+    message = "the game {game} gave an observation {where} that is not below its plan's number of observations"
+
+
+class BadCast(Fault):
+    message = "the game {game} must list the seats that act in rising order, each once, but did not in round {round}"
 
 
 class PythonKernelError(Fault):
     """A plain Python kernel raised the exception that this one was raised from."""
 
-
-@inline
-def blame(clock: Records, lane: int, round: int) -> None:
-    clock[0].culprit, clock[0].fault_round = lane, round
+    message = "{fault} failed {where}: {fault.__cause__.__class__.__name__}: {fault.__cause__}"
 
 
 @inline
-def is_finite(payoffs: Floats, available: Flags) -> bool:
-    finite = 0
-    for k in packs(payoffs):
-        finite += count(where(available[k], abs(payoffs[k]), 0.0) < np.inf)
-    return finite == len(payoffs)
+def blame(clock: Table, slot: int, round: int) -> None:
+    clock[0].culprit, clock[0].fault_round = slot, round
 
 
-@inline
-def check_strategies(stage: Stage, first: int, end: int, round: int) -> None:
-    for index in span(first, end):
-        base, width = stage.lanes[index].address, wide(stage.lanes[index].width)
-        if width > 0 and not is_distribution(own_row(base, width, STRATEGY), available(base, width)):
-            blame(stage.clock, index, round)
-            raise BadStrategy
+def checking_strategies(record_of: Kernel) -> Kernel:
+    def stage(data: Any, at: Any, round: int, first: int, end: int, scratch: int) -> None:
+        state = at[0]
+        for slot in span(first, end):
+            record = record_of(state, slot)
+            if record.length and not is_distribution(own_row(record, STRATEGY), available(record)):
+                blame(state.clock, slot, round)
+                raise BadStrategy
+
+    return stage
 
 
-@inline
-def check_payoffs(stage: Stage, first: int, end: int, round: int, scratch: int) -> None:
-    for index in span(first, end):
-        lane = stage.lanes[index]
-        width = wide(lane.width)
-        if not is_finite(floats_at(scratch + 8 * wide(lane.scratch), width), available(lane.address, width)):
-            blame(stage.clock, index, round)
-            raise BadPayoffs
+def checking_payoffs(record_of: Kernel) -> Kernel:
+    def stage(data: Any, at: Any, round: int, first: int, end: int, scratch: int) -> None:
+        state = at[0]
+        for slot in span(first, end):
+            record, finite = record_of(state, slot), 0
+            payoffs, allowed = payoffs_by_slot(state, slot, first, scratch, record.length), available(record)
+            for k in packs(payoffs):
+                finite += count(where(allowed[k], abs(payoffs[k]), 0.0) < np.inf)
+            if finite < record.length:
+                blame(state.clock, slot, round)
+                raise BadPayoffs
+
+    return stage
 
 
-def explain(fault: Exception, lane: Any, learner: str, game: str, where: str) -> str:
-    if isinstance(fault, PythonKernelError):
-        return f"{fault.args[0]} failed {where}: {type(fault.__cause__).__name__}: {fault.__cause__}"
-    if isinstance(fault, BadStrategy):
-        base, width = int(lane.address), int(lane.width)
-        strategy, allowed = (
-            np.array2string(row, threshold=12) for row in (own_row(base, width, STRATEGY), available(base, width))
-        )
-        return (
-            f"the learner {learner} offered {strategy} {where}; a strategy must be finite, not negative, "
-            f"sum to 1 and be zero wherever me.available is false: {allowed}"
-        )
-    if isinstance(fault, BadPayoffs):
-        return f"the game {game} gave a payoff that is not a finite number {where}"
-    if isinstance(fault, NoActions):
-        return f"the game {game} left no action available {where}"
-    return (
-        f"the game {game} gave {lane.next_menu} actions and context {lane.context} {where}; they must stay within "
-        "its plan's most_actions and contexts, and a menu may shrink only if the plan says that actions vanish"
-    )
+def explain(fault: Fault, state: State, game: str, learners: list[str]) -> str:
+    slot, round = int(state.clock[0].culprit), int(state.clock[0].fault_round)
+    record, group = among(state, slot), state.chunks[state.blocks[state.slots[slot].block].chunk].group
+    strategy, allowed = (np.array2string(row, threshold=12) for row in (own_row(record, STRATEGY), available(record)))
+    where = f"in round {round} (counted from 0), seat {state.slots[slot].seat}"
+    names = {"game": game, "learner": learners[group], "strategy": strategy, "available": allowed}
+    return fault.message.format(fault=fault, where=where, round=round, **names)

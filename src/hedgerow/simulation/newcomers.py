@@ -1,6 +1,6 @@
 """Newcomers whose types come from a table or from a user's function, and those who copy an incumbent."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
@@ -8,28 +8,36 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hedgerow.errors import InputError
-from hedgerow.numerics.arrays import Floats, Ints, SmallInts
-from hedgerow.numerics.compile import compiled
-from hedgerow.numerics.memory import floats_at
-from hedgerow.numerics.rows import copy
+from hedgerow.numerics.arrays import Flags, Floats, Ints, SmallInts
 from hedgerow.numerics.streams import uniforms
 from hedgerow.settings import SettingError, under
-from hedgerow.simulation import stage as layout
-from hedgerow.simulation.stage import Records, header_words, own_row, record_words, round_key, vitals, wide
+from hedgerow.simulation import state as layout
+from hedgerow.simulation.driver import Work, flag
+from hedgerow.simulation.lifetimes import Copies, copying
+from hedgerow.simulation.state import round_key
 
 if TYPE_CHECKING:
-    from hedgerow.simulation.world import World
+    from hedgerow.simulation.batch import Batch
 
 # How many incumbents a newcomer compares, where types are vectors that cannot be sorted.
 _CANDIDATES = 32
+# Without some uniform play, an action that one generation drops would be lost to all later ones.
+_UNIFORM_SHARE = float(__import__("os").environ.get("EPS", 0.1))
 
 
 @runtime_checkable
-class Labelled(Protocol):
-    """A session whose types end in labels, such as the numbers of items, which say what the actions mean."""
+class Imitable(Protocol):
+    """A session in which the meaning of an action depends on the player's type."""
 
     @property
-    def labels(self) -> int: ...
+    def labels(self) -> int:
+        """How many of a type's last entries are labels, such as the numbers of items, which a model must share."""
+
+    def can_take_over(self, same_type: Flags) -> Flags:
+        """By pair, whether what the model has learned holds for the newcomer."""
+
+    def translate(self, seats: Ints, runs: Ints, models: Ints, strategies: Floats) -> Floats:
+        """The strategies of the players in the seats `models`, as those in `seats` would play them."""
 
 
 @dataclass(frozen=True)
@@ -56,38 +64,17 @@ def _read_only(array: NDArray[Any]) -> NDArray[Any]:
     return view
 
 
-@compiled
-def _copy_learners(lanes: Records, cohort: Records, learner: Ints, contexts: int, sources: Ints, targets: Ints) -> None:
-    for pair in range(len(sources)):
-        source, target = lanes[sources[pair]], lanes[targets[pair]]
-        theirs, mine = wide(source.width), wide(target.width)
-        # Rows that go by action are in the same places only at the same width.
-        if theirs != mine and (learner[2] or learner[3]):
-            continue
-        for context in range(contexts):
-            old = source.home + 8 * context * record_words(cohort[0], theirs)
-            new = target.home + 8 * context * record_words(cohort[0], mine)
-            for number in range(learner[1] + learner[3] * mine):
-                floats_at(new + 8 * number, 1)[0] = floats_at(old + 8 * number, 1)[0]
-            old, new = old + 8 * header_words(cohort[0], theirs), new + 8 * header_words(cohort[0], mine)
-            if vitals(old)[layout.AGE] == 0.0:
-                continue
-            vitals(new)[layout.AGE] = vitals(old)[layout.AGE]
-            for row in range(layout.OWN_ROWS + learner[0] + learner[2] * mine):
-                if row == layout.STRATEGY or row >= layout.OWN_ROWS:
-                    copy(own_row(old, theirs, row), own_row(new, mine, row)[: min(theirs, mine)])
-
-
 class Newcomers:
     """Steps of the round that run in Python, and only in rounds in which someone arrives."""
 
-    def __init__(self, world: "World") -> None:
-        scenario = world.blueprint.scenario
-        self._world, self._game, self._source = world, scenario.game, scenario.population.newcomers
+    def __init__(self, batch: "Batch") -> None:
+        scenario = batch.spec.scenario
+        self._batch, self._game, self._source = batch, scenario.game, scenario.population.newcomers
         self._copies = scenario.population.newcomers_start == "copy"
         self.need_python = self._copies or self._source is not None
         self._arriving: Ints = np.zeros(0, dtype=np.int64)
-        if self._source is not None and world.session.types is None:
+        self._may_copy, self._pairs = flag(), Copies(-1, *[self._arriving] * 3, np.zeros((0, 0)))
+        if self._source is not None and batch.game.types is None:
             raise SettingError("population.newcomers", f"the players of a {self._game.name} game have no types")
         if isinstance(self._source, list):
             types = []
@@ -96,63 +83,86 @@ class Newcomers:
                     types.append(self._game.read_type(row.type))
             self._table, self._shares = np.array(types), np.cumsum([row.share for row in self._source])
 
-    def _keys(self, lanes: Ints, round: int) -> Any:
-        return self._world.stage.lanes["key"][lanes] ^ round_key(round + 1, layout.CHOOSING)
+    def _keys(self, slots: Ints, round: int) -> Any:
+        return self._batch.state.keys[slots] ^ round_key(round, layout.CHOOSING)
 
     def choose(self, round: int) -> None:
-        world = self._world
-        status = world.stage.lanes["status"]
-        self._arriving = lanes = np.flatnonzero(status == layout.ARRIVES)
-        world.stage.clock["wanted"] = self._copies
+        batch = self._batch
+        status = batch.state.slots["status"]
+        self._arriving = slots = np.flatnonzero(status == layout.ARRIVES)
+        self._may_copy[0] = 1
         if self._source is None:
             return
-        (seats, runs), keys = np.divmod(lanes, world.runs), self._keys(lanes, round)
+        (seats, runs), keys = np.divmod(slots, batch.runs), self._keys(slots, round)
         if isinstance(self._source, list):
             rows = np.searchsorted(self._shares, uniforms(keys, 0) * self._shares[-1], side="right")
-            world.session.assign(seats, runs, self._table[rows])
+            batch.game.assign(seats, runs, self._table[rows])
         else:
-            for one in range(len(lanes)):
-                chosen = self._ask(round + 1, int(seats[one]), int(runs[one]), int(keys[one]))
-                world.session.assign(seats[one : one + 1], runs[one : one + 1], np.array([chosen]))
-        status[lanes] = layout.PLACED
+            for one in range(len(slots)):
+                chosen = self._ask(round, int(seats[one]), int(runs[one]), int(keys[one]))
+                batch.game.assign(seats[one : one + 1], runs[one : one + 1], np.array([chosen]))
+        status[slots] = layout.PLACED
 
     def _ask(self, round: int, seat: int, run: int, key: int) -> Any:
-        world = self._world
-        by_seat: Any = (world.session.types, world.stage.actions, world.stage.earnings.reshape(-1, world.runs))
+        batch = self._batch
+        by_seat: Any = (batch.game.types, batch.state.actions, batch.state.earnings.reshape(-1, batch.runs))
         types, actions, payoffs = (_read_only(array[:, run]) for array in by_seat)
-        side = {name: _read_only(array) for name, array in world.session.side.items()}
-        arrival = Arrival(round, seat, world.first_run + run, types, actions, payoffs, side, np.random.default_rng(key))
+        side = {name: _read_only(array) for name, array in batch.game.side.items()}
+        arrival = Arrival(round, seat, batch.first_run + run, types, actions, payoffs, side, np.random.default_rng(key))
         chosen = self._source(arrival)
         try:
             return self._game.read_type(chosen)
         except InputError as error:
             raise SettingError("population.newcomers", f"the type returned for round {round}: {error}") from None
 
-    def imitate(self, round: int) -> None:
-        world, stage = self._world, self._world.stage
-        staying = stage.lanes["width"] > 0
+    def imitation(self) -> Iterator[Work]:
+        if self._copies:
+            yield self._batch.driver.python(self._find_models, when=self._may_copy)
+            yield self._batch.driver.once(copying, data=lambda: (self._pairs,))
+
+    def _find_models(self, round: int) -> None:
+        batch, runs = self._batch, self._batch.runs
+        staying = batch.state.slots["reach"] > 0
         arriving = self._arriving[staying[self._arriving]]
-        staying[arriving] = False
-        for number, cohort in enumerate(world.blueprint.cohorts):
-            ours = arriving[(cohort.first * world.runs <= arriving) & (arriving < cohort.end * world.runs)]
-            for run in np.unique(ours % world.runs):
-                lanes = np.arange(cohort.first, cohort.end) * world.runs + run
-                sources, targets = self._most_similar(lanes[staying[lanes]], ours[ours % world.runs == run], round)
-                whole = np.asarray(stage.cohorts[number : number + 1])
-                _copy_learners(np.asarray(stage.lanes), whole, stage.parts[number, 0], stage.contexts, sources, targets)
+        staying[arriving], pairs = False, [(arriving[:0], arriving[:0])]
+        for group in batch.spec.groups:
+            ours = arriving[(group.first * runs <= arriving) & (arriving < group.end * runs)]
+            for run in np.unique(ours % runs):
+                slots = np.arange(group.first, group.end) * runs + run
+                pairs.append(self._most_similar(slots[staying[slots]], ours[ours % runs == run], round))
+        sources, targets = map(np.concatenate, zip(*pairs, strict=True))
+        if len(targets):
+            same = self._alike(sources, targets)
+            near = ~same & batch.copies_strategies
+            starts = self._starts(sources[near], targets[near]) if near.any() else self._pairs.starts[:0]
+            self._pairs = Copies(round, sources[same], targets[same], targets[near], starts)
+
+    def _alike(self, sources: Ints, targets: Ints) -> Flags:
+        session: Any = self._batch.game
+        types = session.types.reshape(len(self._batch.state.slots), -1)
+        same = (types[sources] == types[targets]).all(axis=1)
+        return np.asarray(session.can_take_over(same) if isinstance(session, Imitable) else same)
+
+    def _starts(self, sources: Ints, targets: Ints) -> Floats:
+        batch, most = self._batch, self._batch.spec.plan.most_actions
+        (seats, runs), models = np.divmod(targets, batch.runs), sources // batch.runs
+        strategies = batch.state.strategies[models, runs]
+        if isinstance(batch.game, Imitable):
+            strategies = batch.game.translate(seats, runs, models, strategies)
+        return (1 - _UNIFORM_SHARE) * strategies + _UNIFORM_SHARE / most
 
     def _most_similar(self, incumbents: Ints, newcomers: Ints, round: int) -> tuple[Ints, Ints]:
         """Pair newcomers with incumbents, at random among equally similar ones. Some may find none."""
-        session = self._world.session
+        session = self._batch.game
         types, keys = session.types, self._keys(newcomers, round)
         if types is None or len(incumbents) == 0:
             return incumbents[:0], newcomers[:0]
-        types = types.reshape(len(self._world.stage.lanes), -1)
+        types = types.reshape(len(self._batch.state.slots), -1)
         if types.shape[1] > 1:
             draws = uniforms(keys[:, None], np.arange(1, _CANDIDATES + 1))
             candidates = incumbents[np.asarray(draws * len(incumbents), dtype=np.int64)]
             gaps = np.abs(types[candidates] - types[newcomers, None])
-            first_label = types.shape[1] - (session.labels if isinstance(session, Labelled) else 0)
+            first_label = types.shape[1] - (session.labels if isinstance(session, Imitable) else 0)
             distance = np.where(gaps[..., first_label:].any(axis=2), np.inf, gaps.sum(axis=2))
             found = np.flatnonzero(distance.min(axis=1) < np.inf)
             sources, newcomers = candidates[found, distance[found].argmin(axis=1)], newcomers[found]
@@ -164,5 +174,4 @@ class Newcomers:
             nearest = known[np.where(np.abs(known[above] - wanted) <= np.abs(known[below] - wanted), above, below)]
             first, end = np.searchsorted(known, nearest), np.searchsorted(known, nearest, side="right")
             sources = incumbents[first + (uniforms(keys, 1) * (end - first)).astype(np.int64)]
-        alike = (types[sources] == types[newcomers]).all(axis=1) | (types.dtype.kind == "f")
-        return sources[alike], newcomers[alike]
+        return sources, newcomers

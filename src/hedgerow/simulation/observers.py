@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from hedgerow.games.base import Game, Plan, Session, Setup, Step, Variable
 from hedgerow.learners.base import Memory, Player
@@ -11,6 +11,8 @@ from hedgerow.settings import Registered
 
 if TYPE_CHECKING:
     import xarray as xr
+
+    from hedgerow.simulation.scenario import Scenario
 
 
 class Watched(NamedTuple):
@@ -24,13 +26,16 @@ class Watched(NamedTuple):
     """Each action's regret so far in this lifetime, this round included."""
     length: int
     """Metered rounds of this lifetime: for `watch` before this round, for `close` in all."""
-    block: int
-    """No two threads share a block at once, so tallies kept by block need no lock."""
+    chunk: int
+    """No two threads share a chunk of players at once, so tallies kept by chunk need no lock."""
 
 
 @dataclass(kw_only=True)
 class Observer:
     """One measure's state through one batch of runs. Kernels are called as `kernel(data, watched)`."""
+
+    saved: ClassVar[tuple[str, ...]] = ("data",)
+    """The attributes that play changes, as for a game."""
 
     data: Any
     watch: Callable[..., None] | None = None
@@ -47,7 +52,7 @@ class Observer:
     def start_measuring(self) -> None:
         """Forget the warm-up."""
 
-    def finish(self) -> Mapping[str, Variable]:
+    def finish(self, played: int) -> Mapping[str, Variable]:
         """Arrays for the result. Across batches they are joined along a first dimension "run", or else summed."""
         return {}
 
@@ -55,7 +60,10 @@ class Observer:
 class Measure(Registered, registry="measure"):
     """Something to measure in a run. A subclass with a `name` is registered for `measure`."""
 
-    def check(self, game: Game, plan: Plan, feedback: str) -> None:
+    bytes_per_turn: ClassVar[int] = 0
+    """What it keeps of each seat's round."""
+
+    def check(self, scenario: "Scenario", plan: Plan) -> None:
         """Refuse, before any work, a run that cannot be measured."""
 
     def memory(self, plan: Plan) -> Memory:
@@ -65,7 +73,7 @@ class Measure(Registered, registry="measure"):
         """Figures that the observer's steps write each round."""
         return ()
 
-    def observe(self, game: Game, session: Session, setup: Setup, blocks: int, first_series: int) -> Observer:
+    def observe(self, game: Game, session: Session, setup: Setup, chunks: int, first_series: int) -> Observer:
         """`first_series` is the row of `Play.series` at which this measure's own begin."""
         raise NotImplementedError
 

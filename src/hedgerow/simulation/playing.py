@@ -1,51 +1,29 @@
 """Playing all of a scenario's batches on all cores, and pausing them together for a checkpoint."""
 
 import contextlib
+import copy
 import threading
+import time
+from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
-from dataclasses import dataclass, field
 from typing import Any
 
 import numba
 from numba.core import event
 
-from hedgerow.formats.archive import Contents
-from hedgerow.games.base import Variable
 from hedgerow.numerics.limits import usable_memory
-from hedgerow.simulation.batches import Outcome, Progress, play
+from hedgerow.simulation.batch import Batch
 from hedgerow.simulation.blueprint import Blueprint
-from hedgerow.simulation.checkpoint import Checkpoint
-from hedgerow.simulation.checkpoint_state import CannotSave, Origin, capture, restore
-from hedgerow.simulation.checkpoint_world import capture_world, origin_of, restore_world
-from hedgerow.simulation.world import World
+from hedgerow.simulation.checkpoint import Checkpoint, undeclared_state
+from hedgerow.simulation.outcomes import Outcome, conclude, fold, result_of
+from hedgerow.simulation.result import Result
+from hedgerow.simulation.scenario import Scenario
 
+Progress = Callable[[int], None]
+"""Told of each further number of rounds played, summed over runs. It may be called from any thread."""
 
-@dataclass
-class _Finished:
-    """Outcomes folded in order of batch, so that sums do not depend on threads or pauses."""
-
-    outcomes: list[Outcome] = field(default_factory=list)
-    summed: dict[str, Variable] = field(default_factory=dict)
-    early: dict[int, Outcome] = field(default_factory=dict)
-    """By batch, those that wait for an earlier one."""
-
-    def add(self, batch: int, outcome: Outcome) -> None:
-        self.early[batch] = outcome
-        while len(self.outcomes) in self.early:
-            outcome = self.early.pop(len(self.outcomes))
-            for name, (dimensions, values) in outcome.summed.items():
-                self.summed[name] = dimensions, values + self.summed[name][1] if name in self.summed else values
-            outcome.summed = {}
-            if self.outcomes:
-                outcome.joined = {name: entry for name, entry in outcome.joined.items() if entry[0][:1] == ("run",)}
-            self.outcomes.append(outcome)
-
-
-@dataclass
-class _Open:
-    world: World
-    outcome: Outcome = field(default_factory=Outcome)
-    origin: Origin | None = None
+_SECONDS_BETWEEN_RETURNS = 0.05
+_FIRST_WORK = 1_000_000
 
 
 class _StopCompiling(event.Listener):
@@ -62,64 +40,89 @@ class _StopCompiling(event.Listener):
         pass
 
 
-class _Batches:
-    def __init__(self, blueprint: Blueprint, threads: int, progress: Progress, checkpoint: Checkpoint | None) -> None:
-        self._blueprint, self._progress, self._checkpoint = blueprint, progress, checkpoint
-        self.count = -(-blueprint.scenario.runs // blueprint.batch_runs)
-        self._workers = max(1, min(threads, self.count, usable_memory() // (2 * blueprint.batch_bytes)))
-        self._threads = threads // self._workers
-        self._lock, self._abandoned = threading.Lock(), False
-        self.finished = _Finished()
-        self._open: dict[int, _Open] = {}
-        self._saved: dict[int, Contents] = {}
-        """Batches from a checkpoint that have not been opened again yet."""
-        if checkpoint and (parts := checkpoint.load()):
-            self.finished, numbers = restore(parts[0])
-            self._saved = dict(zip(numbers, parts[1:], strict=True))
-            done = [*range(len(self.finished.outcomes)), *self.finished.early]
-            progress(blueprint.scenario.rounds * sum(map(self._runs_in, done)))
+class Batches:
+    """A batch is opened when it is first played, and closed as soon as its runs are over."""
 
-    def _runs_in(self, batch: int) -> int:
-        return min(self._blueprint.batch_runs, self._blueprint.scenario.runs - batch * self._blueprint.batch_runs)
+    def __init__(
+        self,
+        spec: Blueprint,
+        threads: int | None,
+        progress: Progress = lambda rounds: None,
+        checkpoint: Checkpoint | None = None,
+    ) -> None:
+        self.spec, self._progress, self._checkpoint = spec, progress, checkpoint
+        self.count, threads = -(-spec.scenario.runs // spec.batch_runs), threads or numba.config.NUMBA_NUM_THREADS
+        self._workers = max(1, min(threads, self.count, usable_memory() // (2 * spec.batch_bytes)))
+        self._threads, self._lock, self._abandoned = threads // self._workers, threading.Lock(), False
+        self._stretch = min(1 + _FIRST_WORK // (spec.batch_runs * spec.work), 1000)
+        """How many rounds to play before looking up."""
+        self.open: dict[int, Batch] = {}
+        self.furthest = 0
+        """The most rounds that any run has played."""
+        self._undeclared: dict[int, str | None] = {}
+        # Outcomes are folded in order of batch, so that sums do not depend on threads or pauses.
+        folded, early, self._saved = (checkpoint and checkpoint.load()) or ([], {}, {})
+        self._folded: list[Outcome] = [Outcome(*outcome) for outcome in folded]
+        self._early = {number: Outcome(*outcome) for number, outcome in early.items()}
+        progress(spec.scenario.rounds * sum(map(self._runs_in, [*range(len(folded)), *early])))
+
+    def _runs_in(self, number: int) -> int:
+        return min(self.spec.batch_runs, self.spec.scenario.runs - number * self.spec.batch_runs)
+
+    def unfinished(self) -> list[int]:
+        return [number for number in range(len(self._folded), self.count) if number not in self._early]
+
+    def batch(self, number: int) -> Batch:
+        if number not in self.open:
+            batch = Batch(self.spec, number * self.spec.batch_runs, self._runs_in(number), self._threads)
+            if number in self._saved:
+                batch.load(self._saved.pop(number))
+                self._progress(batch.round * batch.runs)
+            self.open[number], self._undeclared[number] = batch, self._checkpoint and undeclared_state(batch)
+        return self.open[number]
 
     def _must_pause(self) -> bool:
         return self._abandoned or bool(self._checkpoint and self._checkpoint.is_due())
 
-    def _start(self, batch: int) -> _Open:
-        world = World(self._blueprint, batch * self._blueprint.batch_runs, self._runs_in(batch), self._threads)
-        self._open[batch] = opened = _Open(world)
-        if self._checkpoint:
-            try:
-                opened.origin = origin_of(world)
-            except CannotSave as error:
-                self._checkpoint.give_up(error)
-        if batch in self._saved:
-            opened.outcome = restore_world(world, opened.origin or Origin(), self._saved.pop(batch))
-            self._progress(world.round * world.runs)
-        return opened
-
-    def _work(self, waiting: Any) -> None:
+    def _work(self, waiting: Iterator[int], target: int) -> None:
         """Take batches until none is left or all must pause."""
-        for batch in waiting:
-            opened = self._open.get(batch) or self._start(batch)
-            if not play(opened.world, opened.outcome, self._progress, self._must_pause):
-                return
-            self._open.pop(batch).world.close()
-            with self._lock:
-                self.finished.add(batch, opened.outcome)
-            if self._must_pause():
-                return
+        for number in waiting:
+            batch = self.batch(number)
+            while batch.round < target and not batch.is_over:
+                before, began = batch.round, time.perf_counter()
+                batch.play(min(self._stretch, target - before))
+                played, seconds = batch.round - before, max(time.perf_counter() - began, 1e-6)
+                self._stretch = max(1, min(10 * self._stretch, int(played * _SECONDS_BETWEEN_RETURNS / seconds)))
+                with self._lock:
+                    self.furthest = max(self.furthest, batch.round)
+                self._progress(played * batch.runs)
+                if batch.is_over:
+                    self._finish(number)
+                if self._must_pause():
+                    return
+                if number not in self.open:
+                    break
 
-    def play_until_pause(self) -> None:
-        finished = self.finished
-        waiting = iter([batch for batch in range(len(finished.outcomes), self.count) if batch not in finished.early])
-        if self._workers == 1:
-            self._work(waiting)
+    def _finish(self, number: int) -> None:
+        batch = self.open[number]
+        self._progress((self.spec.scenario.rounds - batch.round) * batch.runs)
+        outcome = conclude(batch)
+        with self._lock:
+            self._early[number] = outcome
+            self.open.pop(number).close()
+            while len(self._folded) in self._early:
+                fold(self._folded, self._early.pop(len(self._folded)))
+
+    def play_to(self, round: int, in_threads: bool = True) -> None:
+        """Bring every run to this round, unless a checkpoint falls due first."""
+        waiting, self._abandoned = iter(self.unfinished()), False
+        if self._workers == 1 or not in_threads:
+            self._work(waiting, round)
             return
         threads: set[int] = set()
         with ThreadPoolExecutor(self._workers, initializer=lambda: threads.add(threading.get_ident())) as pool:
             try:
-                tasks = {pool.submit(self._work, waiting) for _ in range(self._workers)}
+                tasks = {pool.submit(self._work, waiting, round) for _ in range(self._workers)}
                 while tasks:
                     # A wait without a time limit would be deaf to an interruption from another thread.
                     done, tasks = wait(tasks, 0.1, FIRST_EXCEPTION)
@@ -131,26 +134,47 @@ class _Batches:
                     pool.shutdown()
                 raise
 
-    def capture(self) -> list[Contents]:
-        parts = self._saved | {
-            batch: capture_world(opened.world, opened.origin or Origin(), opened.outcome)
-            for batch, opened in self._open.items()
-        }
-        return [capture([self.finished, list(parts)]), *parts.values()]
+    def save(self) -> Any:
+        for number, batch in self.open.items():
+            undeclared_state(batch, was=self._undeclared[number])
+        early = {number: tuple(outcome) for number, outcome in self._early.items()}
+        under_way = self._saved | {number: batch.save() for number, batch in self.open.items()}
+        return list(map(tuple, self._folded)), early, under_way
+
+    def result(self) -> Result:
+        """Of the rounds played so far. The runs can go on afterwards."""
+        outcomes = list(self._folded)
+        for number in range(len(outcomes), self.count):
+            fold(outcomes, self._early.get(number) or _conclude_for_now(self.open[number]))
+        return result_of(self.spec, outcomes)
 
     def close(self) -> None:
-        for opened in self._open.values():
-            opened.world.close()
+        for batch in self.open.values():
+            batch.close()
 
 
-def play_batches(
-    blueprint: Blueprint, threads: int | None, progress: Progress, checkpoint: Checkpoint | None
-) -> tuple[list[Outcome], dict[str, Variable]]:
-    """Each batch's outcome in order, and the arrays that are summed over them."""
-    batches = _Batches(blueprint, threads or numba.config.NUMBA_NUM_THREADS, progress, checkpoint)
-    with contextlib.closing(batches), checkpoint.holding_interrupts() if checkpoint else contextlib.nullcontext():
-        while len(batches.finished.outcomes) < batches.count:
-            batches.play_until_pause()
-            if checkpoint and checkpoint.is_due():
-                checkpoint.save(batches.capture)
-    return batches.finished.outcomes, batches.finished.summed
+def _conclude_for_now(batch: Batch) -> Outcome:
+    saved = copy.deepcopy(batch.save())
+    try:
+        return copy.deepcopy(conclude(batch))
+    finally:
+        batch.load(saved)
+
+
+def run_scenario(
+    scenario: Scenario,
+    threads: int | None = None,
+    progress: Progress = lambda rounds: None,
+    checkpoint: Checkpoint | None = None,
+) -> Result:
+    with contextlib.ExitStack() as stack:
+        if checkpoint:
+            stack.enter_context(checkpoint.noting_inputs())
+        batches = Batches(Blueprint(scenario), threads, progress, checkpoint)
+        stack.callback(batches.close)
+        with checkpoint.holding_interrupts() if checkpoint else contextlib.nullcontext():
+            while batches.unfinished():
+                batches.play_to(scenario.rounds)
+                if checkpoint and checkpoint.is_due():
+                    checkpoint.save(batches.save)
+        return batches.result()

@@ -11,11 +11,10 @@ import pandas as pd
 import xarray as xr
 
 from hedgerow.errors import InputError
-from hedgerow.formats.archive import read_archive
+from hedgerow.formats.archive import read_archive, unpack
 from hedgerow.formats.files import reading, replacing
 from hedgerow.games.base import Variable
 from hedgerow.games.routing.results import with_baseline, write_run_flows
-from hedgerow.simulation.checkpoint_state import restore
 from hedgerow.simulation.measures.bids import write_log
 from hedgerow.viewed import Viewed
 
@@ -94,7 +93,7 @@ def load_result(path: str | Path) -> Result:
     """Open a file written by `Result.save` or `--out`, or one of the files in a sweep's folder `cells`."""
     path, advice = Path(path), "give a file written by `hedgerow run --out`"
     if path.suffix == ".cell":
-        return Result(labelled(*restore(read_archive(path, CELL)[1])))
+        return Result(labelled(*unpack(read_archive(path, CELL)[1])))
     with reading(path), path.open("rb") as file:
         contents = file.read() if file.peek().startswith(b"\x89HDF") else b""
     damaged = InputError(f"{path}: this is not a whole netCDF file, or it is damaged; {advice}")

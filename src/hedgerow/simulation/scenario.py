@@ -102,6 +102,14 @@ class Event(Settings):
     """The turnover from then on."""
 
 
+class Until(Settings):
+    """When a run ends before its last round."""
+
+    stable: Count
+    """For how many rounds, after the warm-up and the last event, no player's policy must have changed. A policy is
+    the likeliest action, unless the learner states its own."""
+
+
 def _listed(value: Any) -> Any:
     return list(value) if isinstance(value, list | tuple | np.ndarray) else [] if value is None else [value]
 
@@ -132,6 +140,10 @@ class Scenario(Settings):
     """About how many points each time series keeps; 200 unless there are very many runs."""
     measure: Annotated[list[Annotated[Measure, BeforeValidator(Measure.read)]], BeforeValidator(_names)] = []
     """Meters beyond external and adaptive regret: names, or tables with `measure` and its settings."""
+    regret: bool = True
+    """Whether to meter external and adaptive regret. A run is faster without them."""
+    until: Until | None = None
+    """Ends each run on its own, with `rounds` as the limit."""
     population: Population = Population()
     players: list[Group] = Field(default=[], validate_default=True)
     """Entries with a `learner`, its settings, and optionally a `count` or `share` of the seats."""

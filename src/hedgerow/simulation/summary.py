@@ -15,6 +15,10 @@ def measured_mean(dataset: "xr.Dataset", name: str) -> Floats:
     """A series' mean over the rounds after warm-up, by run."""
     first = np.searchsorted(dataset.variables["time"].values, dataset.attrs["warmup"], side="right")
     rounds, values = dataset.variables["bin_rounds"].values[first:], dataset.variables[name].values[:, first:]
+    if "rounds_played" in dataset.variables:
+        ends, played = dataset.variables["time"].values[first:], dataset.variables["rounds_played"].values[:, None]
+        counted = np.clip(played - (ends - rounds), 0, rounds)
+        return np.asarray((np.where(counted > 0, values, 0.0) * counted).sum(axis=1) / counted.sum(axis=1))
     # Measured from the last value, a constant series comes back to the bit.
     return values[:, -1] + np.einsum("rt,t->r", values - values[:, -1:], rounds / rounds.sum())
 
@@ -48,7 +52,8 @@ def summarise(dataset: "xr.Dataset") -> dict[str, Any]:
         "ratio": (value / optimum if attrs["objective"] == "cost" else optimum / value) if comparable else None,
         "size": attrs["size"],
         **means,
-        **{key: scenario[key] for key in ("rounds", "warmup", "runs", "seed", "feedback")},
+        "rounds": int(dataset.variables["time"].values[-1]),
+        **{key: scenario[key] for key in ("warmup", "runs", "seed", "feedback")},
     }
     if summary["replacements"].is_integer():
         summary["replacements"] = int(summary["replacements"])
@@ -68,7 +73,7 @@ def summarise(dataset: "xr.Dataset") -> dict[str, Any]:
 
 def _players(dataset: "xr.Dataset", measures: list[str]) -> list[dict[str, Any]]:
     payoffs, regrets = (dataset[name].values.mean(axis=0).tolist() for name in ("player_payoff", "player_regret"))
-    average, final = dataset["average_strategy"].values, dataset["strategy"].values[-1]
+    average, final = dataset["average_strategy"].values, dataset["final_strategy"].values
     learners = dataset["learner"].values.tolist()
     return [
         {

@@ -52,11 +52,12 @@ class Certificate(Tuning, Measure):
             raise SettingError("mu", f"must be below 1 for costs and above -1 for welfare; got {self.mu:g}")
         return dataclasses.replace(constants, lambda_=self.lambda_, mu=self.mu)
 
-    def check(self, game: Game, plan: Plan, feedback: str) -> None:
+    def check(self, scenario: Any, plan: Plan) -> None:
+        game = scenario.game
         self._constants([game])
         benchmark_for(game, self)
 
-    def observe(self, game: Game, session: Session, setup: Setup, blocks: int, first_series: int) -> Observer:
+    def observe(self, game: Game, session: Session, setup: Setup, chunks: int, first_series: int) -> Observer:
         with under("measure", self.name):
             constants = self._constants([game, *setup.later])
             benchmark = benchmark_for(game, self)[1](game, session, setup, self)
@@ -154,6 +155,8 @@ def _advance(
     objective: Any, chain: dict[str, Any], facts: dict[str, Any], scenario: dict[str, Any], dataset: "xr.Dataset"
 ) -> dict[str, Any]:
     population, size, rounds = scenario["population"], dataset.attrs["size"], scenario["rounds"] - scenario["warmup"]
+    if "rounds_played" in dataset or dataset["time"].values[-1] < scenario["rounds"]:
+        raise InputError("it needs runs that play all their rounds")
     if scenario["feedback"] == "bandit":
         raise InputError("it needs full or expected feedback")
     if facts["menus_move"] or population["newcomers_start"] != "fresh":

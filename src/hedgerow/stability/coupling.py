@@ -18,6 +18,9 @@ _ROUNDING = 1e-12
 
 
 class PrivateAlgorithm(Protocol[Transcript]):
+    transcript: Any
+    """The named tuple that `draw` gives."""
+
     def draw(self, types: NDArray[Any], random: np.random.Generator) -> Transcript:
         """One run of the algorithm on these types, by seat."""
 
@@ -56,6 +59,7 @@ def couple(
 class Coupled(Benchmark):
     """A private algorithm's allocation. One round's replacements are coupled in one step."""
 
+    saved = ("roster", "state", "randoms", "transcripts")
     algorithm: PrivateAlgorithm[Any]
 
     def start(self, algorithm: PrivateAlgorithm[Any], setup: Setup) -> None:
@@ -70,6 +74,8 @@ class Coupled(Benchmark):
         if roster.clock[STAGE_BEGINS]:
             self.transcripts[run] = self.algorithm.draw(types, random)
         else:
-            old = roster.types[seats, run]
-            self.transcripts[run] = couple(self.algorithm, self.transcripts[run], types, seats, old, random)
+            old, kept = roster.types[seats, run], self.transcripts[run]
+            # A checkpoint gives it back as a plain tuple.
+            kept = self.algorithm.transcript(*kept) if type(kept) is tuple else kept
+            self.transcripts[run] = couple(self.algorithm, kept, types, seats, old, random)
         return self.transcripts[run]

@@ -15,7 +15,7 @@ from hedgerow.games.smoothness import NOTHING
 from hedgerow.numerics.arrays import Flags, Ints, SmallInts
 from hedgerow.numerics.compile import compiled, inline
 from hedgerow.settings import SettingError
-from hedgerow.simulation.stage import wide
+from hedgerow.simulation.state import wide
 from hedgerow.stability.markets import Market, good_wanted, market_of, positive_range, share_of
 from hedgerow.stability.roster import NEW, Benchmark, Roster, Tuning, give
 

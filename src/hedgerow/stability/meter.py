@@ -9,9 +9,9 @@ import numpy as np
 from hedgerow.games.base import Play, Setup, Step, Variable
 from hedgerow.numerics.arrays import Floats, SmallInts
 from hedgerow.numerics.compile import compiled, inline, is_compiled
-from hedgerow.numerics.packs import padded, span
+from hedgerow._numba.packs import padded, span
 from hedgerow.simulation.observers import Observer, Watched
-from hedgerow.simulation.stage import wide
+from hedgerow.simulation.state import wide
 from hedgerow.stability.families import Constants
 from hedgerow.stability.roads import ArrivalGreedyOnRoads, OptimalFlows
 from hedgerow.stability.roster import (
@@ -183,6 +183,7 @@ class Certifier(Observer):
         objective, rows = benchmark.game.objective, {name: row for row, name in enumerate(plan.series)}
         on_roads = isinstance(benchmark, ArrivalGreedyOnRoads | OptimalFlows)
         seats, drawing = 0 if on_roads else plan.size, plan.size if lotteries else 0
+        self.saved = ("meter", *(f"benchmark.{name}" for name in benchmark.saved))  # type: ignore[misc]
         self.benchmark, self._described = benchmark, list(described)
         self.meter = Meter(
             ledger=np.zeros((seats, runs, _ERROR + 1 if lotteries or "value" not in rows else 1)),
@@ -223,7 +224,7 @@ class Certifier(Observer):
         self.benchmark.roster.figures[:, RETYPED:] = 0.0
         self.meter.violations.fill(0.0)
 
-    def finish(self) -> Mapping[str, Variable]:
+    def finish(self, played: int) -> Mapping[str, Variable]:
         counts = [*self.benchmark.roster.figures[:, [RETYPED, MOVED, FAILURES]].T, self.meter.violations]
         described = np.tile(self._described, (len(counts[0]), 1))
         return {"_certificate": (("run", "certificate_entry"), np.column_stack([described, *counts]))}

@@ -145,6 +145,7 @@ class ArrivalGreedyOnRoads(Benchmark):
     driver also moves if that saves more than the share `epsilon` of what it adds. A share is a place on the menu."""
 
     settings = ("epsilon",)
+    saved = ("roster", "_fleet")
     kernel = _seat_drivers
     every_round = True
 
@@ -175,6 +176,7 @@ def _judge_flows(state: tuple[Links, Floats], roster: Roster, run: int) -> None:
 class OptimalFlows(Benchmark):
     """A continuum's optimum over all routes. Turnover leaves its demand unchanged, so only events move it."""
 
+    saved = ("roster",)
     kernel = _judge_flows
     every_round = True
     proved_changes = 0.0

@@ -12,9 +12,9 @@ from hedgerow.games.smoothness import NOTHING
 from hedgerow.learners.ranges import PayoffRange
 from hedgerow.numerics.arrays import Flags, Floats, Ints, SmallInts
 from hedgerow.numerics.compile import compiled, inline
-from hedgerow.numerics.packs import span
+from hedgerow._numba.packs import span
 from hedgerow.settings import Count, Index, Number, Positive, Settings
-from hedgerow.simulation.stage import wide
+from hedgerow.simulation.state import wide
 
 NEW, LISTED = range(2)
 ROUND, STAGE, STAGE_BEGINS = range(3)
@@ -146,6 +146,8 @@ class Benchmark:
     """`look(state, roster)`, compiled: fills `roster.live` where the game has no such array."""
     every_round: ClassVar[bool] = False
     """Whether `kernel` has work to do when nothing has changed."""
+    saved: ClassVar[tuple[str, ...]] = ("roster", "state")
+    """The attributes that play changes."""
     state: Any = 0
     proved_share: float | None = None
     """The share of the optimum that it is proved to reach, whoever comes."""

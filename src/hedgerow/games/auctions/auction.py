@@ -17,7 +17,7 @@ from hedgerow.games.auctions.pricing import ALL_PAY, FIRST_PRICE, TIE
 from hedgerow.games.auctions.usual_bids import through_crowds, up_the_tail
 from hedgerow.games.auctions.values import Draw, Numbers, source_of
 from hedgerow.games.base import Plan, Setup
-from hedgerow.games.replay import tabulate
+from hedgerow.simulation.replay import tabulate
 from hedgerow.games.smoothness import SmoothGame, Smoothness
 from hedgerow.numerics.arrays import Floats, Ints
 from hedgerow.settings import Count, SettingError, under

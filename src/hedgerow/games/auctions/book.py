@@ -10,7 +10,7 @@ from hedgerow.games.auctions.pricing import reaches, unit_cost
 from hedgerow.games.base import Play
 from hedgerow.numerics.arrays import Floats, Ints, SmallInts
 from hedgerow.numerics.compile import inline
-from hedgerow.numerics.packs import where
+from hedgerow._numba.packs import where
 
 _LAST_IN, _FIRST_OUT, _ABOVE, _AT_LAST_IN, _AT_FIRST_OUT = range(5)
 _NONE = -1.0

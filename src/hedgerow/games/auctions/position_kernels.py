@@ -25,7 +25,7 @@ from hedgerow.games.auctions.values import Source, quantile
 from hedgerow.games.base import Play, Seat
 from hedgerow.numerics.arrays import Flags, Floats, SmallInts
 from hedgerow.numerics.compile import inline
-from hedgerow.numerics.packs import packs, where
+from hedgerow._numba.packs import packs, where
 from hedgerow.numerics.rows import fill
 from hedgerow.numerics.streams import uniform
 

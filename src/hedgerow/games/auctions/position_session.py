@@ -15,7 +15,7 @@ from hedgerow.games.auctions.values import Draw, source_of
 from hedgerow.games.base import Session, Setup, Step, Variable
 from hedgerow.games.smoothness import NOTHING
 from hedgerow.numerics.arrays import Floats, Ints
-from hedgerow.numerics.packs import padded
+from hedgerow._numba.packs import padded
 
 SIDE = ("values", "bids", "truthful", "payments", "gain", "spend", "budget", "affordable", "multipliers")
 _MULTIPLIERS = 4
@@ -117,11 +117,11 @@ class _Session(AuctionSession):
         shares[best] = np.arange(len(best))
         return shares
 
-    def finish(self) -> Mapping[str, Variable]:
-        arrays = dict(super().finish())
+    def finish(self, played: int) -> Mapping[str, Variable]:
+        arrays = dict(super().finish(played))
         if self.game.seats <= _MOST_SEATS_SHOWN:
             for name, sums in zip(("player_gain", "player_spend"), self.data.totals.T, strict=True):
-                arrays[name] = ("run", "player"), sums / self.measured_rounds
+                arrays[name] = ("run", "player"), sums / (played - self.warmup)
         if self.data.budgets.period:
-            arrays["liquid_welfare"] = ("run",), budgets.liquid_welfare(self.data.budgets) / self.measured_rounds
+            arrays["liquid_welfare"] = ("run",), budgets.liquid_welfare(self.data.budgets) / (played - self.warmup)
         return arrays

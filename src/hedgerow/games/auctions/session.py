@@ -20,7 +20,7 @@ class AuctionSession(SmoothSession):
     sales: Floats | None = None
     """By run and slot or good: the units sold and the money paid for them, summed over rounds."""
     sold_by: str = "item"
-    measured_rounds: int = 1
+    warmup: int = 0
 
     @classmethod
     def start_with(cls, game: Auction, setup: Setup, data: Any, **parts: Any) -> Self:
@@ -32,7 +32,7 @@ class AuctionSession(SmoothSession):
             context=redraw if game.is_redrawn else None,
             types=data.bidders.types,
             types_vary=True,
-            measured_rounds=setup.rounds - setup.warmup,
+            warmup=setup.warmup,
             **parts,
         )
 
@@ -54,12 +54,12 @@ class AuctionSession(SmoothSession):
         if self.sales is not None:
             self.sales.fill(0.0)
 
-    def finish(self) -> Mapping[str, Variable]:
+    def finish(self, played: int) -> Mapping[str, Variable]:
         curve, by_value = self.data.bidders.curve, ("run", "value_bin")
         means = curve / np.maximum(curve[..., :1], 1.0)
         arrays = {"bid_count": (by_value, curve[..., 0]), "bid_value": (by_value, means[..., 1])}
         arrays["bid_mean"] = by_value, means[..., 2]
         if self.sales is not None:
             for place, name in enumerate(("sold", "takings")):
-                arrays[name] = ("run", self.sold_by), self.sales[..., place] / self.measured_rounds
+                arrays[name] = ("run", self.sold_by), self.sales[..., place] / (played - self.warmup)
         return arrays

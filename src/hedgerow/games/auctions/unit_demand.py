@@ -16,7 +16,7 @@ from hedgerow.games.base import Plan, Play, Seat, Session, Setup, Step
 from hedgerow.games.smoothness import Smoothness
 from hedgerow.numerics.arrays import Floats
 from hedgerow.numerics.compile import inline
-from hedgerow.numerics.packs import PACK, packs, padded
+from hedgerow._numba.packs import PACK, packs, padded
 
 
 class Market(NamedTuple):

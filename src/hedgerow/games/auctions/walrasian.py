@@ -26,7 +26,7 @@ from hedgerow.games.auctions.pricing import reaches
 from hedgerow.games.base import Play, Seat
 from hedgerow.numerics.arrays import Flags, Floats, Ints
 from hedgerow.numerics.compile import inline
-from hedgerow.numerics.packs import padded
+from hedgerow._numba.packs import padded
 from hedgerow.numerics.rows import copy
 from hedgerow.numerics.streams import branch, uniform
 

@@ -17,7 +17,7 @@ from hedgerow.games.congestion import expected, kernels
 from hedgerow.games.congestion.optimum import least_total_cost
 from hedgerow.games.tables import check_table_size
 from hedgerow.numerics.arrays import Floats, aligned_zeros
-from hedgerow.numerics.packs import padded
+from hedgerow._numba.packs import padded
 from hedgerow.settings import LARGEST, Count, Index, NonNegative, Positive, SettingError, Settings
 
 Strategies = Annotated[list[list[Index]], Field(min_length=1, max_length=10_000)]
@@ -205,6 +205,8 @@ class _Remembered:
 
 @dataclass(kw_only=True)
 class _Session(Session):
+    saved = ("data", "gap", "optimum_exact")
+
     game: Congestion
     gap: float = 0.0
     """One unproved sample makes the mean optimum a bound, so after that no proof is worth its search."""

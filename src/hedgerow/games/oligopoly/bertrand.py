@@ -13,7 +13,7 @@ from hedgerow.games.oligopoly.price_fixing import best_fixed_prices, best_price_
 from hedgerow.numerics.arrays import Floats, Ints
 from hedgerow.numerics.compile import inline
 from hedgerow.numerics.lp import Deadline
-from hedgerow.numerics.packs import packs, padded
+from hedgerow._numba.packs import packs, padded
 from hedgerow.numerics.rows import fill
 
 _MOST_FIRMS_EXPECTED = 1000

@@ -81,7 +81,7 @@ class _Session(Session):
     def benchmarks(self) -> Mapping[str, Benchmark]:
         return {"optimum": Benchmark(self.game.market.monopoly_profit)}
 
-    def finish(self) -> Mapping[str, Variable]:
+    def finish(self, played: int) -> Mapping[str, Variable]:
         stable = [float(is_stable(sizes_of(seats))) for seats in self.data.members.tolist()]
         return {"members": (("run", "seat"), self.data.members), "ends_stable": (("run",), np.array(stable))}
 

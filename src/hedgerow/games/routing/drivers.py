@@ -5,10 +5,10 @@ import numpy as np
 from hedgerow.games.base import Seat
 from hedgerow.games.routing.menus import FIRST, ROW, SIZE
 from hedgerow.games.routing.traffic import Traffic
-from hedgerow.games.routing.trees import int64, unsigned
+from hedgerow.games.routing.trees import unsigned
 from hedgerow.numerics.arrays import SmallInts
 from hedgerow.numerics.compile import inline
-from hedgerow.numerics.memory import prefetch
+from hedgerow._numba.machine import prefetch
 from hedgerow.numerics.streams import pick, uniform
 
 _AHEAD = 12
@@ -59,9 +59,9 @@ def payoffs(traffic: Traffic, seat: Seat) -> None:
     if seat.number + 2 * _AHEAD < len(pairs):
         # Neighbouring seats have unrelated trips, so both lookups miss the cache unless they are begun early.
         soon, later = unsigned(max(pairs[unsigned(seat.number + _AHEAD)], 0)), pairs[unsigned(seat.number + 2 * _AHEAD)]
-        prefetch(int64(places.ctypes.data) + places.strides[0] * later)
+        prefetch(places, places.shape[1] * later)
         taken = seat.play.actions[unsigned(seat.number + _AHEAD), 0]
-        prefetch(int64(prices.ctypes.data) + 8 * (places[soon, ROW] + places[soon, SIZE] * taken))
+        prefetch(prices, places[soon, ROW] + places[soon, SIZE] * taken)
     pair = unsigned(pairs[unsigned(seat.number)])
     size = places[pair, SIZE]
     row = places[pair, ROW] + size * max(seat.action, 0)

@@ -15,7 +15,7 @@ from hedgerow.errors import InputError
 from hedgerow.formats.table import PayoffTable
 from hedgerow.games.auctions.values import Amounts
 from hedgerow.games.base import Benchmark, Plan, Session, Setup, Step
-from hedgerow.games.replay import tabulate
+from hedgerow.simulation.replay import tabulate
 from hedgerow.games.smoothness import SmoothGame, Smoothness, SmoothSession
 from hedgerow.games.valid_utility import kernels
 from hedgerow.games.valid_utility.optimum import Siting, best_siting

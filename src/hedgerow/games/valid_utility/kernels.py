@@ -7,7 +7,7 @@ import numpy as np
 from hedgerow.games.base import Play, Seat
 from hedgerow.numerics.arrays import Floats, Ints
 from hedgerow.numerics.compile import inline
-from hedgerow.numerics.packs import span
+from hedgerow._numba.packs import span
 from hedgerow.numerics.subsets import draw_subset
 
 _BEST, _SECOND, _SERVERS, _BEST_SITE, OFFER_FIELDS = range(5)

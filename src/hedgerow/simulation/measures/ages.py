@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hedgerow.errors import InputError
 from hedgerow.games.base import Game, Plan, Session, Setup, Variable
 from hedgerow.learners.base import Memory
 from hedgerow.numerics.arrays import Floats, Ints
@@ -21,7 +22,7 @@ _AGE_REGRET, _AGE_ROUNDS, _LIFETIME_REGRET, _LIFETIME_ROUNDS, _LIFETIME_COUNT = 
 
 class Bands(NamedTuple):
     sums: Floats
-    """By block, band and column."""
+    """By chunk, band and column."""
     weights: Floats
     """By seat: how many players it stands for."""
     warmup: int
@@ -47,7 +48,7 @@ def _began_in_warmup(bands: Bands, watched: Watched) -> bool:
 def _watch(bands: Bands, watched: Watched) -> None:
     numbers, regret = watched.player.numbers, highest(watched.totals, watched.counted)
     if not _began_in_warmup(bands, watched):
-        sums, weight = bands.sums[watched.block, _band(watched.length + 1)], bands.weights[watched.player.seat]
+        sums, weight = bands.sums[watched.chunk, _band(watched.length + 1)], bands.weights[watched.player.seat]
         sums[_AGE_REGRET] += weight * (regret - numbers[_REGRET_SO_FAR])
         sums[_AGE_ROUNDS] += weight
     numbers[_REGRET_SO_FAR] = regret
@@ -58,7 +59,7 @@ def _watch(bands: Bands, watched: Watched) -> None:
 def _end(bands: Bands, watched: Watched) -> float:
     numbers = watched.player.numbers
     if watched.length > 0 and not _began_in_warmup(bands, watched):
-        sums, weight = bands.sums[watched.block, _band(watched.length)], bands.weights[watched.player.seat]
+        sums, weight = bands.sums[watched.chunk, _band(watched.length)], bands.weights[watched.player.seat]
         sums[_LIFETIME_REGRET] += weight * numbers[_REGRET_SO_FAR]
         sums[_LIFETIME_ROUNDS] += weight * numbers[_ROUNDS_SO_FAR]
         # Each of a player's contexts adds its share of the one lifetime.
@@ -71,7 +72,7 @@ class _Observer(Observer):
     def start_measuring(self) -> None:
         self.data.sums.fill(0.0)
 
-    def finish(self) -> Mapping[str, Variable]:
+    def finish(self, played: int) -> Mapping[str, Variable]:
         return {name: (("band",), sums) for name, sums in zip(_COLUMNS, self.data.sums.sum(axis=0).T, strict=True)}
 
 
@@ -80,11 +81,15 @@ class Lifetimes(Measure):
 
     name = "lifetimes"
 
+    def check(self, scenario: Any, plan: Plan) -> None:
+        if not scenario.regret:
+            raise InputError("lifetimes splits up external regret, so it needs regret = true")
+
     def memory(self, plan: Plan) -> Memory:
         return Memory(numbers=2)
 
-    def observe(self, game: Game, session: Session, setup: Setup, blocks: int, first_series: int) -> Observer:
-        sums = np.zeros((blocks, _band(setup.rounds) + 1, len(_COLUMNS)))
+    def observe(self, game: Game, session: Session, setup: Setup, chunks: int, first_series: int) -> Observer:
+        sums = np.zeros((chunks, _band(setup.rounds) + 1, len(_COLUMNS)))
         weights = np.ones(setup.plan.size) if session.weights is None else session.weights
         return _Observer(data=Bands(sums, weights, setup.warmup), watch=_watch, end=_end)
 

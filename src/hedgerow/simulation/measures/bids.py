@@ -72,25 +72,25 @@ def _note_newcomer(diary: Diary, watched: Watched) -> None:
 
 @dataclass(kw_only=True)
 class _Observer(Observer):
-    def finish(self) -> Mapping[str, Variable]:
-        return {"bid_log": (("run", "auction", "seat", "field"), self.data.entries)}
+    def finish(self, played: int) -> Mapping[str, Variable]:
+        return {"bid_log": (("run", "auction", "seat", "field"), self.data.entries[:, : played - self.data.warmup])}
 
 
 class BidLog(Measure):
     """Every bid after the warm-up in a position, single-item or procurement auction, for `hedgerow infer`."""
 
     name = "bid-log"
+    # Each number is held three times while the log is written.
+    bytes_per_turn = 3 * 8 * len(_FIELDS)
 
-    @property
-    def bytes_per_turn(self) -> int:
-        """What each seat's round takes, while it is kept and then written."""
-        return 3 * 8 * len(_FIELDS)
-
-    def check(self, game: Game, plan: Plan, feedback: str) -> None:
+    def check(self, scenario: Any, plan: Plan) -> None:
+        game = scenario.game
         if not isinstance(game, PositionAuction | SingleItemAuction | ProcurementAuction):
             raise InputError(f"a bid log needs a position, single-item or procurement auction; got {game.name}")
+        if scenario.until:
+            raise InputError("a bid log needs runs of one length; leave out `until`")
 
-    def observe(self, game: Game, session: Session, setup: Setup, blocks: int, first_series: int) -> Observer:
+    def observe(self, game: Game, session: Session, setup: Setup, chunks: int, first_series: int) -> Observer:
         entries = np.zeros((setup.runs, setup.rounds - setup.warmup, setup.plan.size, len(_FIELDS)))
         seen = np.zeros((setup.runs, len(session.data.slots.rates) + 1), dtype=np.int64)
         diary = Diary(session.data, entries, seen, setup.warmup)

@@ -12,7 +12,7 @@ from hedgerow.errors import InputError
 from hedgerow.games.base import Game, Plan, Play, Session, Setup, Step, Variable
 from hedgerow.numerics.arrays import Floats, Ints
 from hedgerow.numerics.compile import inline
-from hedgerow.numerics.packs import span
+from hedgerow._numba.packs import span
 from hedgerow.simulation.observers import Measure, Observer
 from hedgerow.simulation.tables import played_table
 
@@ -55,7 +55,7 @@ class _Observer(Observer):
     def start_measuring(self) -> None:
         self.data.sums.fill(0.0)
 
-    def finish(self) -> Mapping[str, Variable]:
+    def finish(self, played: int) -> Mapping[str, Variable]:
         return {"joint": (("run", "profile"), self.data.sums / self.data.sums.sum(axis=1, keepdims=True))}
 
 
@@ -94,7 +94,8 @@ class Joint(Measure):
 
     name = "joint"
 
-    def check(self, game: Game, plan: Plan, feedback: str) -> None:
+    def check(self, scenario: Any, plan: Plan) -> None:
+        game = scenario.game
         try:
             profiles = played_table(game)[0].size
         except InputError as error:
@@ -102,7 +103,7 @@ class Joint(Measure):
         if profiles > MOST_PROFILES:
             raise InputError(f"joint needs a game of at most {MOST_PROFILES:,} profiles; this one has {profiles:,}")
 
-    def observe(self, game: Game, session: Session, setup: Setup, blocks: int, first_series: int) -> Observer:
+    def observe(self, game: Game, session: Session, setup: Setup, chunks: int, first_series: int) -> Observer:
         if setup.later or (setup.turnover and session.types_vary) or setup.plan.contexts > 1:
             raise InputError("measure: joint needs one table of payoffs, but here events or new types change it")
         shape = game.table().payoffs.shape[1:]

@@ -8,7 +8,7 @@ from pydantic import Field
 from hedgerow.games.base import Game, Plan, Session, Setup
 from hedgerow.learners.base import Memory
 from hedgerow.numerics.compile import inline
-from hedgerow.numerics.packs import largest, maximum, packs, span, spread, where
+from hedgerow._numba.packs import largest, maximum, packs, span, where
 from hedgerow.numerics.rows import highest
 from hedgerow.settings import Index, NonNegative
 from hedgerow.simulation.observers import Measure, Observer, Watched
@@ -20,7 +20,7 @@ class RegretMeter(Measure):
     watch: ClassVar[Any]
     close: ClassVar[Any]
 
-    def observe(self, game: Game, session: Session, setup: Setup, blocks: int, first_series: int) -> Observer:
+    def observe(self, game: Game, session: Session, setup: Setup, chunks: int, first_series: int) -> Observer:
         return Observer(data=self, watch=type(self).watch, close=type(self).close)
 
 
@@ -115,7 +115,7 @@ class ApproximateAdaptive(Approximate):
 
     @inline
     def watch(self, watched: Watched) -> None:
-        running, worst = watched.player.rows[0], spread(watched.player.numbers[0])
+        running, worst = watched.player.rows[0], watched.player.numbers[0]
         for k in packs(running):
             running[k] = maximum(running[k] + _handicapped_regret(self.epsilon, watched, k), 0.0)
             worst = maximum(worst, running[k])

@@ -1,0 +1,20 @@
+"""A seat that the caller plays."""
+
+from hedgerow.learners.base import Learner, Player
+from hedgerow.learners.wrapping import play_uniformly
+from hedgerow.numerics.compile import inline
+
+
+class External(Learner):
+    """Play the actions that are handed to `Simulation.step`."""
+
+    name = "external"
+    feedback = ("full", "bandit", "expected")
+
+    @inline
+    def offer(self, me: Player) -> None:
+        play_uniformly(me, me.strategy)
+
+    @inline
+    def learn(self, me: Player) -> None:
+        pass
