@@ -141,11 +141,12 @@ def test_one_equilibrium_where_none_is_pure(shape, ties):
         if not len(pure_equilibria(payoffs)):
             solved += 1
             found = nash_equilibria(payoffs)
-            assert not found.complete
+            assert not found.complete or len(shape) > 2
+            assert nash_gap(payoffs, one_equilibrium(payoffs)) < 1e-9 * np.ptp(payoffs)
             assert nash_gap(payoffs, found.equilibria[0]) < 1e-9 * np.ptp(payoffs)
 
 
-def test_three_players_are_complete_only_when_dominance_proves_it():
+def test_dominance_leaves_two_of_three_players_a_choice():
     pennies = np.array([[1.0, -1], [-1, 1]])[..., None] * np.ones(2)
     found = nash_equilibria([pennies, -pennies, np.zeros((2, 2, 2)) + np.arange(2)])
     assert found.complete

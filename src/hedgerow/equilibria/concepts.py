@@ -4,7 +4,7 @@ import contextlib
 import functools
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -12,13 +12,15 @@ import numpy as np
 from hedgerow.equilibria.correlated import Correlated, correlated_equilibrium
 from hedgerow.equilibria.logit import logit_path
 from hedgerow.equilibria.nash import nash_equilibria, pure_equilibria
-from hedgerow.equilibria.payoffs import ROUNDING, Sense, means_at, sign_of
+from hedgerow.equilibria.payoffs import ROUNDING, Sense, means_at, sign_of, typical
+from hedgerow.equilibria.programs import TOLERANCE
 from hedgerow.equilibria.smoothness import smoothness
 from hedgerow.equilibria.stackelberg import stackelberg
 from hedgerow.errors import InputError, SolverError, choices
 from hedgerow.formats.table import MOST_PLAYERS, PayoffTable
 from hedgerow.numerics.arrays import Floats
 from hedgerow.numerics.interior import MOST_COLUMNS
+from hedgerow.numerics.limits import check_memory
 from hedgerow.numerics.lp import Deadline, TooLarge
 from hedgerow.settings import FiniteArray, NonNegative, Positive, Settings
 
@@ -135,6 +137,35 @@ def _salvage(problem: _Problem, data: Data, name: str, deadline: Deadline) -> No
         data["partial"][name] = found | {"worst_between": between}
 
 
+def _outer_ends(problem: _Problem, data: Data, seconds: float) -> tuple[str, list[float]]:
+    """The narrowest affordable set that holds every Nash equilibrium, and its best and worst values."""
+    known = data if problem.options.objective is None else {}
+    for name in ("correlated", "coarse_correlated"):
+        found = known.get(name)
+        if not found and name not in data["skipped"] and not obstacle(name, problem.table, named=False):
+            _compile_simplex()
+            with contextlib.suppress(SolverError):
+                found = _SOLVERS[name](replace(problem, options=Options()), Deadline(seconds))
+        if found:
+            return name, [found["best"], found["worst"]]
+    return "all_profiles", [float(problem.values.min()), float(problem.values.max())]
+
+
+def _bracket_nash(problem: _Problem, data: Data, seconds: float) -> None:
+    """Turn the prices of an incomplete list into ranges, since an unlisted equilibrium may be better or worse."""
+    nash = data["nash"]
+    nash["bounded_by"], ends = _outer_ends(problem, data, seconds)
+    outer = problem.spread([*ends, nash["best"], nash["worst"]])
+    for end, price in (("best", "stability"), ("worst", "anarchy")):
+        # Where the list reaches the bound, the figure is exact all the same.
+        if abs(outer[end] - nash[end]) <= TOLERANCE * max(abs(nash[end]), typical(problem.values)):
+            continue
+        nash[f"{end}_between"] = sorted([nash[end], outer[end]])
+        for key in (f"price_of_{price}", f"loss_of_{price}"):
+            between = [outer[key], nash[key]] if end == "best" else [nash[key], outer[key]]
+            nash[key], nash[f"{key}_between"] = None, between
+
+
 def _stackelberg(problem: _Problem, deadline: Deadline) -> Data:
     found = stackelberg(problem.payoffs, problem.sense, leader=problem.options.leader, deadline=deadline)
     fields = {key: value.tolist() if isinstance(value, np.ndarray) else value for key, value in vars(found).items()}
@@ -187,6 +218,12 @@ def obstacle(concept: str, table: PayoffTable, named: bool) -> str:
         if count > (by_name if named else by_default):
             advice = f"; ask for it by name to go up to {by_name:,}" if count <= by_name else ""
             return f"the game has {count:,} {what}; the limit is {by_name if named else by_default:,}{advice}"
+    # The copies of the table are as measured; the square is a correlated program's dense matrix.
+    copies = 20 if concept.endswith("correlated") else 2 if concept == "optimum" else 6
+    try:
+        check_memory(8 * (copies * size + (concept == "correlated") * min(swaps, profiles) ** 2), "it", "allow it more")
+    except InputError as error:
+        return str(error)
     return ""
 
 
@@ -194,6 +231,11 @@ def obstacle(concept: str, table: PayoffTable, named: bool) -> str:
 def _compile_simplex() -> None:
     """A first run compiles for some seconds, which should not count against a time limit."""
     correlated_equilibrium([[0.0, 1.0]])
+
+
+@functools.cache
+def _compile_subdivision() -> None:
+    nash_equilibria([[[[1, 0], [0, 0]], [[0, 0], [0, 1]]]] * 3)
 
 
 def known_concepts(concepts: Sequence[str]) -> list[str]:
@@ -217,6 +259,8 @@ def solve_concepts(table: PayoffTable, sense: Sense, concepts: Sequence[str] | N
             if name not in skipped:
                 if name.endswith("correlated") or name == "stackelberg":
                     _compile_simplex()
+                if name == "nash" and len(table.payoffs) > 2:
+                    _compile_subdivision()
                 data[name] = _SOLVERS[name](problem, Deadline(seconds))
         except TooLarge as limit:
             if concepts:
@@ -227,4 +271,6 @@ def solve_concepts(table: PayoffTable, sense: Sense, concepts: Sequence[str] | N
         if name in skipped and not obstacle("coarse_correlated", table, named=False):
             with contextlib.suppress(SolverError):
                 _salvage(problem, data, name, Deadline(min(seconds, _BRIEF_SECONDS)))
+    if "nash" in data and not data["nash"]["complete"]:
+        _bracket_nash(problem, data, min(seconds, _BRIEF_SECONDS))
     return data

@@ -33,7 +33,7 @@ class LogitPath:
     gap: float
 
 
-class _System:
+class LogitSystem:
     """The equations scores = precision x payoffs(softmax(scores)). A point is all scores and then the precision."""
 
     def __init__(self, table: Floats) -> None:
@@ -78,7 +78,8 @@ class _System:
         point = guess
         for _ in range(6):
             residual, jacobian = self.linearised(point, normal)
-            if np.abs(residual).max() <= 1e-11 + 1e-14 * np.abs(point).max():
+            # A player with large stakes magnifies the rounding of the others' chances.
+            if np.abs(residual).max() <= 1e-11 + 1e-14 * max(np.abs(point).max(), np.abs(jacobian[:, :-1]).max()):
                 return point, jacobian
             try:
                 point = point - np.linalg.solve(jacobian, residual)
@@ -115,25 +116,30 @@ class _System:
                 break
         raise SolverError("the logit path could not be followed to its end")
 
-    def polished(self, chances: Floats) -> Floats:
-        """The nearby profile at which each player is indifferent among the actions that it plays."""
-        played = chances > 1e-9
-        owners = np.array([np.isin(np.arange(self.size), np.arange(part.start, part.stop)) for part in self.parts])
-        owners, chances = owners[:, played] * 1.0, chances * played
-        centre = np.eye(owners.shape[1]) - owners.T @ (owners / owners.sum(axis=1, keepdims=True))
+    def polished(self, chances: Floats, least: float = 1e-9) -> Floats:
+        """The nearby profile at which each player is indifferent among the actions with a chance above `least`.
+
+        Another action that would pay more is brought level with them.
+        """
+        played = chances > least
+        owners = np.repeat(np.eye(len(self.parts)), self.table.shape[1:], axis=1)
+        level, chances = played.copy(), chances * played
         for _ in range(25):
             pays, slopes = self.payoffs(chances)
-            residual = np.concatenate((centre @ pays[played], owners @ chances[played] - 1))
+            level |= pays > 1e-14 + np.where(owners * played, pays, -np.inf).max(axis=1) @ owners
+            tied = owners[:, level]
+            centre = np.eye(tied.shape[1]) - tied.T @ (tied / tied.sum(axis=1, keepdims=True))
+            residual = np.concatenate((centre @ pays[level], owners @ chances - 1))
             if not 1e-15 < np.abs(residual).max() < 1e3:
                 break
-            jacobian = np.vstack((centre @ slopes[np.ix_(played, played)], owners))
+            jacobian = np.vstack((centre @ slopes[np.ix_(level, played)], owners[:, played]))
             chances[played] -= np.linalg.lstsq(jacobian, residual, rcond=1e-10)[0]
         return chances
 
 
 def branch_ends(behind: Floats, deadline: Deadline) -> Iterator[Profile]:
     """Ever closer guesses at the Nash equilibrium that ends the branch, for the caller to check."""
-    system, next_try = _System(-behind), _NEARLY_RATIONAL
+    system, next_try = LogitSystem(-behind), _NEARLY_RATIONAL
     for point in system.follow(_FULLY_RATIONAL, deadline):
         if point[-1] >= next_try:
             next_try, chances = 3 * point[-1], system.chances(point)
@@ -155,7 +161,7 @@ def logit_path(
     unit = typical(behind)
     if precision is not None and not 0 <= precision * unit <= _FULLY_RATIONAL:
         raise InputError(f"precision must be from 0 to {_FULLY_RATIONAL / unit:.3g} in this game; got {precision}")
-    system = _System(-behind / unit)
+    system = LogitSystem(-behind / unit)
     points = list(system.follow(_NEARLY_RATIONAL if precision is None else precision * unit, deadline))
     chances = np.array([system.chances(point) for point in points])
     gap = np.abs(system.chances(points[-1][-1] * system.payoffs(chances[-1])[0]) - chances[-1]).max()

@@ -1,4 +1,4 @@
-"""Nash equilibria: all pure ones, all extreme ones of two players, and one of any game."""
+"""Nash equilibria: all pure ones, all extreme ones of two players, all of a small game, and one of any game."""
 
 import itertools
 from collections.abc import Iterator
@@ -11,6 +11,7 @@ from hedgerow.equilibria.lemke_howson import path_ends
 from hedgerow.equilibria.logit import branch_ends
 from hedgerow.equilibria.payoffs import ROUNDING, Profile, Sense, regrets_at, shortfalls, typical, unit_of, utilities
 from hedgerow.equilibria.programs import TOLERANCE, unsolved
+from hedgerow.equilibria.supports import equilibria_by_support
 from hedgerow.equilibria.vertices import MOST_EQUILIBRIA, Unfinished, extreme_equilibria
 from hedgerow.equilibria.zero_sum import is_constant_sum, minimax
 from hedgerow.errors import SolverError
@@ -27,8 +28,8 @@ _SECONDS_FOR_ONE = 20.0
 class Nash:
     """Equilibria, each with its gap: the most that one player gains by leaving it.
 
-    If `complete`, these are all the extreme equilibria, and any other is a mixture within a set of them whose
-    strategies can be interchanged. Otherwise `reason` says why there may be more.
+    If `complete`, there are no others, except that where at most two players have a choice, sets of these whose
+    strategies can be interchanged may be mixed. Otherwise `reason` says why there may be more.
     """
 
     equilibria: list[Profile]
@@ -69,15 +70,18 @@ def _undominated(table: Floats) -> list[Ints]:
     return kept
 
 
-def _every_extreme(table: Floats, deadline: Deadline) -> list[Profile]:
-    kept = _undominated(table)
+def _listing(table: Floats, deadline: Deadline) -> tuple[list[Profile], str]:
+    """Equilibria, and why there may be others, if there may."""
+    kept, reason = _undominated(table), ""
     choosers = [player for player, actions in enumerate(kept) if len(actions) > 1]
-    if len(choosers) > 2:
-        raise TooLarge("no method here lists all mixed equilibria of three or more players")
     part = table[np.ix_(np.array(choosers, np.int64), *kept)].reshape(
         len(choosers), *(len(kept[player]) for player in choosers)
     )
-    if len(choosers) == 1:
+    if len(choosers) > 2:
+        found, reason = equilibria_by_support(part, deadline)
+        if not found:
+            raise Unfinished(reason)
+    elif len(choosers) == 1:
         found = [_pure(part.shape[1:], actions) for actions in _few(pure_equilibria(part), table, whole=True)]
     else:
         found = extreme_equilibria(part, deadline) if choosers else [()]
@@ -87,7 +91,7 @@ def _every_extreme(table: Floats, deadline: Deadline) -> list[Profile]:
         for player, strategy in enumerate(profile):
             strategy[kept[player]] = chosen.get(player, 1.0)
         equilibria.append(profile)
-    return equilibria
+    return equilibria, reason
 
 
 def _pure(shape: tuple[int, ...], actions: Ints) -> Profile:
@@ -122,14 +126,14 @@ def one_equilibrium(payoffs: ArrayLike, sense: Sense = "welfare", deadline: Dead
 
 
 def nash_equilibria(payoffs: ArrayLike, sense: Sense = "welfare", deadline: Deadline = NEVER) -> Nash:
-    """All extreme equilibria where that is affordable; otherwise the pure ones and that of `one_equilibrium`.
+    """All equilibria, or the extreme ones, where that is affordable; otherwise the pure ones and one more.
 
     >>> [[s.tolist() for s in e] for e in nash_equilibria([[[1, 0], [0, 1]]] * 2).equilibria]
     [[[1.0, 0.0], [1.0, 0.0]], [[0.0, 1.0], [0.0, 1.0]], [[0.5, 0.5], [0.5, 0.5]]]
     """
-    table, reason = utilities(payoffs, sense), ""
+    table = utilities(payoffs, sense)
     try:
-        found = _every_extreme(table, deadline)
+        found, reason = _listing(table, deadline)
     except TooLarge as limit:
         pure, reason = pure_equilibria(table), str(limit)
         if isinstance(limit, Unfinished):

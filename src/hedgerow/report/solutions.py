@@ -30,11 +30,18 @@ def _mix(chances: Sequence[float], names: Sequence[str]) -> str:
     return ", ".join(f"{names[action]}: {100 * chances[action]:.4g}%" for action in shown) + more
 
 
+def _value(found: Data, key: str) -> str:
+    if f"{key}_between" not in found:
+        return number(found[key])
+    low, high = found[f"{key}_between"]
+    return f"{number(low)} or more" if high is None else f"{number(low)} to {number(high)}"
+
+
 def _price(found: Data, kind: str) -> str:
     if f"price_of_{kind}" not in found:
         return ""
-    ratio = found[f"price_of_{kind}"]
-    return f"loss {number(found[f'loss_of_{kind}'])}" if ratio is None else number(ratio)
+    least = found.get(f"price_of_{kind}_between", [found[f"price_of_{kind}"]])[0]
+    return f"loss {_value(found, f'loss_of_{kind}')}" if least is None else _value(found, f"price_of_{kind}")
 
 
 def _ranges(data: Data) -> Table:
@@ -44,14 +51,15 @@ def _ranges(data: Data) -> Table:
         kinds.insert(0, ("Pure Nash", data["nash"]["pure"]))
     rows = [("Optimum", number(data["optimum"]), "", "", "")] if "optimum" in data else []
     for label, found in kinds:
-        worst = number(found["worst"]) if "worst" in found else " to ".join(map(number, found["worst_between"]))
-        ends = number(found["best"]), worst, _price(found, "stability"), _price(found, "anarchy")
-        rows.append((label if found.get("complete", True) else f"{label}, those found", *ends))
+        ends = _value(found, "best"), _value(found, "worst"), _price(found, "stability"), _price(found, "anarchy")
+        rows.append((label, *ends))
     notes = ["A price is the ratio between the optimum and the best or worst equilibrium."] * bool(kinds)
     notes += ["Where either is not positive, the loss is their difference."] * any(
         "note" in found for _, found in kinds
     )
-    notes += ["Where the worst is a range, it is only bounded."] * bool(data["partial"])
+    notes += ["Where a figure is a range, it is only bounded."] * any(
+        found.keys() & {"best_between", "worst_between"} for _, found in kinds
+    )
     gaps = [found["gap"] for _, found in kinds if "gap" in found]
     notes += [f"No player gains more than {max(gaps):.1g} by leaving any of them."] if gaps else []
     header = ("", "Best", "Worst", "Price of stability", "Price of anarchy")
@@ -65,7 +73,8 @@ def _nash(answer: Any, found: Data) -> Table:
     ]
     hidden = len(found["equilibria"]) - len(rows)
     note = f"And {hidden:,} more, which --json lists. " if hidden else ""
-    note += "These are all the extreme equilibria." if found["complete"] else f"There may be others: {found['reason']}."
+    all_of_them = "There are no others, except any mixtures of those whose strategies can be interchanged."
+    note += all_of_them if found["complete"] else f"There may be others: {found['reason']}."
     paid = "Costs" if answer.data["objective"] == "cost" else "Payoffs"
     numbered = [(str(count), *row) for count, row in enumerate(rows, 1)]
     return Table("Nash equilibria", numbered, ("", *map(_player, answer.players), paid), note)
