@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import sys
 
 import cyclopts
@@ -61,6 +62,9 @@ def main(arguments: list[str] | None = None) -> None:
     if arguments is None:
         # Imports and compilation make millions of lasting objects, which the collector would go over again and again.
         gc.set_threshold(200_000)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Standard error does this already.
+        sys.stdout.reconfigure(errors="backslashreplace")
     # Collecting Numba's objects on the way out would add a noticeable wait to every command and every Ctrl-C.
     atexit.register(gc.freeze)
     try:

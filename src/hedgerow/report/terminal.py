@@ -10,13 +10,21 @@ from hedgerow.errors import printable
 from hedgerow.report.blocks import Table
 from hedgerow.report.views import view_of
 
+_IN_ASCII = {"±": "+/-", "→": "->", "≥": ">=", "≤": "<=", "…": "..."}
 
-def _text(text: str, style: str = "") -> Text:
-    return Text(printable(text), style=style)
+
+def _spelt(text: str, encoding: str) -> str:
+    """The text in letters that the terminal has. Others are escaped, so that two names never come to look alike."""
+    lacking = {ord(sign): plain for sign, plain in _IN_ASCII.items() if not sign.encode(encoding, "ignore")}
+    return printable(text).translate(lacking).encode(encoding, "backslashreplace").decode(encoding)
 
 
 def show(answer: Any) -> None:
     console, view = Console(), view_of(answer)
+
+    def _text(text: str, style: str = "") -> Text:
+        return Text(_spelt(text, console.encoding), style=style)
+
     console.print(_text(view.title(answer), "bold"))
     for block in view.blocks(answer):
         if isinstance(block, Table):
