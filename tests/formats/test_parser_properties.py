@@ -35,7 +35,7 @@ SAMPLES = {
 
 @pytest.fixture(scope="module")
 def path(tmp_path_factory):
-    return tmp_path_factory.mktemp("parsers") / "file"
+    return tmp_path_factory.mktemp("parsers") / "file.nfg"
 
 
 @given(st.data(), st.lists(st.integers(1, 3), min_size=1, max_size=4))

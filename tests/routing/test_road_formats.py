@@ -90,7 +90,7 @@ def test_a_zone_of_several_nodes_is_reached_at_the_handiest(tmp_path):
         ({"link": LINKS.replace("10,40", "10,41")}, "line 4: to_node_id must be a node_id"),
         ({"link": LINKS.replace("10,30,4,50", "10,0,4,50")}, "line 4: free_speed must be positive"),
         ({"link": LINKS.replace("4,50", "4,")}, "line 4: capacity must be given"),
-        ({"link": LINKS.replace("4,50", "0,50")}, r"link b 1 \(from 10 to 40\) has capacity 0"),
+        ({"link": LINKS.replace("4,50", "4,0")}, r"link b 1 \(from 10 to 40\) has capacity 0"),
         ({"link": LINKS.replace("true", "maybe")}, "directed must be true or false"),
         ({"node": NODES + "10,3,0,0\n"}, "line 6: node_id must be used once"),
         ({"node": None}, "found no node.csv"),

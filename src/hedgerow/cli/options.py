@@ -19,6 +19,14 @@ Changes = Annotated[
     list[str] | None,
     Parameter(name="--set", json_list=False, help="KEY=VALUE, such as `population.turnover=0.01`. May be repeated."),
 ]
+Columns = Annotated[
+    list[str] | None,
+    Parameter(
+        name="--column",
+        json_list=False,
+        help="NAME=HEADER reads a column under another header, and NAME= ignores it. May be repeated.",
+    ),
+]
 Words = Annotated[list[str] | None, Parameter(json_list=False)]
 Output = tuple[Path | None, Callable[[Path], None]]
 # Endings that promise another format than a page or a result has.
@@ -37,6 +45,17 @@ def assignments(changes: list[str] | None, option: str = "--set") -> list[tuple[
     from hedgerow.experiments.loading import parse_assignment
 
     return [parse_assignment(change, option) for change in changes or ()]
+
+
+def headers(pairs: list[str] | None) -> dict[str, str]:
+    for pair in pairs or ():
+        if "=" not in pair:
+            raise InputError(f"--column needs NAME=HEADER, such as volume=tons or auction=tender_id; got {pair!r}")
+    return {name.strip().lower(): header.strip() for name, header in (pair.split("=", 1) for pair in pairs or ())}
+
+
+def column_changes(pairs: list[str] | None) -> list[tuple[str, Any]]:
+    return [(f"game.columns.{name}", header) for name, header in headers(pairs).items()]
 
 
 def check_outputs(source: str | Path, *outputs: Path | None) -> None:

@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from hedgerow.cli.options import DEFAULTS, Threaded, check_ending, check_flows
+from hedgerow.cli.options import DEFAULTS, Columns, Threaded, check_ending, check_flows, column_changes
 from hedgerow.errors import InputError
 
 
@@ -14,6 +14,7 @@ def run(
     resume: bool = False,
     checkpoint: Path | None = None,
     checkpoint_every: float | None = None,
+    columns: Columns = None,
     common: Threaded = DEFAULTS,
 ) -> None:
     """Let learners play, and set the outcome beside the optimum.
@@ -44,7 +45,7 @@ def run(
     if checkpoint and checkpoint.resolve() in [path.resolve() for path in (out, flows, log, common.report) if path]:
         raise InputError(f"{checkpoint}: the command already reads or writes this file; give another name")
     with common.guarding(scenario, out, flows, log):
-        loaded = load_scenario(scenario, common.changes)
+        loaded = load_scenario(scenario, common.changes + column_changes(columns))
     check_flows(flows, loaded.game)
     if log:
         from hedgerow.formats.bid_log import check_log_path

@@ -4,7 +4,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import hedgerow
-from hedgerow.cli.options import DEFAULTS, Threaded, check_flows, listed
+from hedgerow.cli.options import DEFAULTS, Columns, Threaded, check_flows, column_changes, listed
 
 
 def solve(
@@ -20,6 +20,7 @@ def solve(
     time_limit: float | None = None,
     nfg: Path | None = None,
     flows: Path | None = None,
+    columns: Columns = None,
     common: Threaded = DEFAULTS,
 ) -> None:
     """Find a game's equilibria and optimum.
@@ -48,7 +49,7 @@ def solve(
         On roads, write link flows and costs to this .csv or .tntp file.
     """
     with common.guarding(game, flows, nfg):
-        loaded = hedgerow.load_game(game, common.changes)
+        loaded = hedgerow.load_game(game, common.changes + column_changes(columns))
     check_flows(flows, loaded)
     options = {"gap": gap, "iterations": iterations, "candidates": candidates}
     options |= {"leader": leader, "precision": precision, "time_limit": time_limit}

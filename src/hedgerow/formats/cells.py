@@ -39,6 +39,12 @@ def csv_stem(path: Path) -> str | None:
     return named[1] if named else None
 
 
+def csv_named(folder: Path, stem: str) -> Path | None:
+    """The table of this name in a folder, in any letter case. A plain .csv comes before a packed one."""
+    found = [file for file in sorted(folder.iterdir()) if csv_stem(file) == stem]
+    return min(found, key=lambda file: file.suffix.lower() != ".csv", default=None)
+
+
 @contextmanager
 def _opened(path: Path) -> Iterator[TextIO]:
     opener = gzip.open if path.suffix.lower() == ".gz" else open

@@ -1,7 +1,7 @@
 """What every road format is read into: links between labelled nodes, and trips between labelled zones."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -23,6 +23,7 @@ class Roads:
 
     An infinite `time` marks a closed link. Routes may start or end at a node that is not `through`, but never cross
     it. `zones` gives the node of each label that a trip table may use. `notes` lists what the reader assumed.
+    A `length` is NaN where the file gives none.
     """
 
     source: str
@@ -51,7 +52,8 @@ class Roads:
             values = getattr(self, name)
             may_be_infinite = name in ("time", "capacity")
             wanted = "a number, zero or more" if may_be_infinite else "a finite number, zero or more"
-            self._refuse(~(values >= 0) | (np.isinf(values) & (not may_be_infinite)), name, wanted)
+            wrong = values < 0 if name == "length" else ~(values >= 0)
+            self._refuse(wrong | (np.isinf(values) & (not may_be_infinite)), name, wanted)
         congests = ((self.b > 0) & (self.time > 0) | (self.delay > 0)) & (self.power > 0) & np.isfinite(self.time)
         self._refuse(congests & (self.capacity == 0), "capacity", "positive, or b = 0 for a constant time")
 
@@ -61,6 +63,14 @@ class Roads:
             others = f" ({wrong.sum()} links have this fault)" if wrong.sum() > 1 else ""
             value = getattr(self, name)[link]
             raise InputError(f"{self.source}: {self.name(link)} has {name} {value:g}; it must be {wanted}{others}")
+
+    def with_lengths(self, needed: bool) -> "Roads":
+        """With 0 for the lengths that are not given. If they are `needed`, only connectors may lack them."""
+        blank = np.isnan(self.length)
+        if needed:
+            wanted = "given, since distance_weight counts it"
+            self._refuse(blank & (self.time > 0) & np.isfinite(self.time), "length", wanted)
+        return replace(self, length=np.where(blank, 0, self.length)) if blank.any() else self
 
     def link_id(self, link: int) -> str:
         """The id that the file gives a link, or else its place in the file, counted from 1."""

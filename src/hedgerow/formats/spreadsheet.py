@@ -76,7 +76,8 @@ def check_names(names: Iterable[str], known: Iterable[str]) -> None:
 
 
 def _renamed(columns: Sequence[Column], names: Mapping[str, str]) -> list[Column]:
-    headers = {name.lower(): header for name, header in names.items()}
+    own = {column.name.lower() for column in columns}
+    headers = {name.lower(): header for name, header in names.items() if name.lower() in own}
     wanted = []
     for column in columns:
         if (header := headers.get(column.name.lower())) is None:

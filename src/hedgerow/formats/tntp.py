@@ -24,13 +24,16 @@ _REQUIRED = _COLUMNS[:7]
 _HEADINGS = {
     "tail": r"init|tail|from",
     "head": r"term|head|to(node|$)",
-    "capacity": r"cap",
+    "capacity": r"(lane)?cap",
     "length": r"length",
     "time": r"freeflowtime|fft|ftime",
     "b": r"(b|alpha)$",
     "power": r"power|beta",
     "toll": r"toll",
+    "lanes": r"(n|no|num|number)?(of)?lanes$",
 }
+_EXACT = {"tail": "initnode", "head": "termnode", "time": "freeflowtime"}
+_PER_LANE = re.compile(r"cap[a-z]*[ _]*(\([^)]*)?(per[ _]*lane|/ *l(n|ane)|phpl)|lane_cap")
 
 
 class _File:
@@ -112,6 +115,7 @@ def _column_places(file: _File, fields: int) -> tuple[dict[str, int], int]:
                 for place, word in reversed(list(enumerate(words)))
                 if re.match(pattern, word)
             }
+            places |= {column: words.index(word) for column in places if (word := _EXACT.get(column, column)) in words}
             if all(column in places for column in _REQUIRED) and "node" not in words:
                 return places, len(words)
             moved = any(places.get(column, usual) != usual for usual, column in enumerate(_REQUIRED))
@@ -122,7 +126,7 @@ def _column_places(file: _File, fields: int) -> tuple[dict[str, int], int]:
             f"{file.path}: the heading puts the columns in an unusual order, and names no {' or '.join(unnamed)}. "
             "Give all of init_node, term_node, capacity, length, free_flow_time, b and power"
         )
-    return {column: _COLUMNS.index(column) for column in _HEADINGS}, len(_COLUMNS) + 1
+    return {column: _COLUMNS.index(column) for column in _HEADINGS if column in _COLUMNS}, len(_COLUMNS) + 1
 
 
 def _fields(line: str, width: int) -> list[str]:
@@ -133,6 +137,27 @@ def _fields(line: str, width: int) -> list[str]:
     return words
 
 
+def _per_lane(file: _File) -> bool:
+    """Whether a heading of the columns says so. Other comments may only tell how capacity was worked out."""
+    lines = [line[:_LONGEST_HEADING].lower() for line in (file.tags.get("ORIGINAL HEADER", ""), *file.comments)]
+    return any(_PER_LANE.search(line) for line in lines if re.match(rf"\W*({_HEADINGS['tail']})", line))
+
+
+def _fill_blanks(cells: list[str], places: dict[str, int]) -> None:
+    """Fill the blank cells that cannot matter. A link with no capacity and no time is closed."""
+    given = {column: cells[at] for column, at in places.items()}
+
+    def zero(column: str) -> bool:
+        return bool(re.fullmatch(r"0+\.?0*(e.*)?", given.get(column, "").lower()))
+
+    closed = not given["time"] and (zero("capacity") or zero("lanes"))
+    constant = closed or zero("time") or zero("b") or given["time"].lower() == "inf"
+    fills = {"length": "nan", "toll": "0"} | ({"time": "inf"} if closed else {})
+    fills |= {"capacity": "0", "b": "0", "power": "0", "lanes": "1"} if constant else {}
+    for column in fills.keys() & places.keys():
+        cells[places[column]] = given[column] or fills[column]
+
+
 def _link_columns(file: _File) -> dict[str, Floats]:
     rows = file.rows()
     places, width = _column_places(file, len(rows[0][1].split()) if rows else 0)
@@ -140,10 +165,19 @@ def _link_columns(file: _File) -> dict[str, Floats]:
     usual = int(np.bincount([len(row) for row in fields], minlength=1).argmax())
     if places.get("toll", 0) >= usual:
         places.pop("toll", None)
+    if not _per_lane(file):
+        places.pop("lanes", None)
+    elif "lanes" not in places:
+        raise InputError(
+            f"{file.path}: its heading gives capacity per lane, but names no column of lanes; "
+            "head one column lanes, or give whole capacities and correct the heading"
+        )
     needed = max(places.values()) + 1
     for (number, line), cells in zip(rows, fields, strict=True):
         if len(cells) == usual >= needed and "" not in cells:
             continue
+        if len(cells) == usual >= needed:
+            _fill_blanks(cells, places)
         missing = [column for column, at in places.items() if at >= len(cells) or not cells[at]]
         if missing or len(cells) != usual:
             link = f"the link from {cells[0]} to {cells[1]}" if len(cells) > 1 else f"{line.strip()[:40]!r}"
@@ -175,8 +209,7 @@ def _indexed(starts: Floats, ends: Floats) -> tuple[Ints, Ints, Ints]:
     return ids, np.searchsorted(ids, starts), np.searchsorted(ids, ends)
 
 
-def read_network(path: Path, nodes: Path | None = None) -> Roads:
-    """Read a network file, with coordinates from `nodes` if that is given."""
+def read_network(path: Path) -> Roads:
     file = _File(path)
     if file.holds_trips():
         raise InputError(f"{path}: this is a trips file, not a network; give the file of links, usually *_net.tntp")
@@ -192,6 +225,10 @@ def read_network(path: Path, nodes: Path | None = None) -> Roads:
     labels = [str(node) for node in ids.tolist()]
     notes = [] if "toll" in columns else [f"{path.name} has no toll column: tolls are 0"]
     columns = {"toll": np.zeros(count), "delay": np.zeros(count)} | columns
+    if (lanes := columns.pop("lanes", None)) is not None:
+        columns["capacity"] *= lanes
+        columns["time"][lanes == 0] = np.inf
+        notes.append(f"{path.name} gives capacity per lane: it is multiplied by the lanes")
     first_through = file.number("FIRST THRU NODE") or 0
     return Roads(
         source=str(path),
@@ -201,7 +238,6 @@ def read_network(path: Path, nodes: Path | None = None) -> Roads:
         tail=tail,
         head=head,
         link_ids=None,
-        coordinates=read_coordinates(nodes, labels) if nodes else None,
         toll_weight=file.number("TOLL FACTOR"),
         distance_weight=file.number("DISTANCE FACTOR"),
         notes=tuple(notes),

@@ -82,6 +82,17 @@ class Network:
         update_trees(self.graph, np.where(np.isinf(self.time_curves[:, BASE]), np.inf, 0.0), forest)
         return np.isinf(forest.shortest) & (self.demand > 0)
 
+    def _blocking_zones(self, pair: int) -> str:
+        """Advice, if this pair would have a route through nodes that are closed to through traffic."""
+        roads = self.roads
+        if roads.through.all() or replace(self, roads=replace(roads, through=roads.through | True)).stranded()[pair]:
+            return ""
+        centroids = [roads.nodes[node] for node in np.flatnonzero(~roads.through)]
+        return (
+            f"Its only routes cross centroids, which carry no through traffic ({', '.join(centroids[:5])}"
+            f"{', ...' * (len(centroids) > 5)}). If those are real junctions, set through_zones = true"
+        )
+
     def checked(self, *, drop_unreachable: bool = False) -> "Network":
         """This network, once every trip is known to have a route and every cost to be finite."""
         with np.errstate(over="ignore", invalid="ignore"):
@@ -100,10 +111,10 @@ class Network:
         pair, lost = int(stranded.argmax()), self.demand[stranded].sum()
         extent = f"{stranded.sum():,} of the pairs, with {lost:,.6g} trips ({lost / self.demand.sum():.1%} of demand)"
         if not drop_unreachable or lost == self.demand.sum():
-            advice = "" if drop_unreachable else _DROP
+            advice = self._blocking_zones(pair) or f"Connect them{'' if drop_unreachable else _DROP}"
             raise InputError(
                 f"{self.roads.source}: no route leads {self.pair_name(pair)}, which has {self.demand[pair]:g} trips. "
-                f"This holds for {extent}. Connect them{advice}"
+                f"This holds for {extent}. {advice}"
             )
         note = f"Left out for want of a route: {extent}, the first {self.pair_name(pair)}"
         return replace(self, demand=np.where(stranded, 0, self.demand), notes=(*self.notes, note))
@@ -132,6 +143,8 @@ def make_network(
     drop_unreachable: bool = False,
 ) -> Network:
     """Match a trip table to the roads by id. A weight that is not given comes from the file, or else is 0."""
+    distance_weight = (roads.distance_weight or 0.0) if distance_weight is None else distance_weight
+    roads = roads.with_lengths(needed=distance_weight > 0)
     node_of = np.array([roads.zones.get(zone, -1) for zone in trips.zones], np.int64)
     origin, destination = node_of[trips.origin], node_of[trips.destination]
     travels = (trips.volume > 0) & (trips.origin != trips.destination)
@@ -178,6 +191,6 @@ def make_network(
         tolls=np.zeros(len(roads.tail)),
         closed=np.zeros(len(roads.tail), bool),
         toll_weight=(roads.toll_weight or 0.0) if toll_weight is None else toll_weight,
-        distance_weight=(roads.distance_weight or 0.0) if distance_weight is None else distance_weight,
+        distance_weight=distance_weight,
         notes=tuple(notes),
     )

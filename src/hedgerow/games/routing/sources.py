@@ -1,7 +1,7 @@
 """Where a routing game's roads and trips come from."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -12,8 +12,10 @@ from pydantic import BeforeValidator
 
 from hedgerow.errors import InputError
 from hedgerow.formats import tntp
-from hedgerow.formats.demand import read_demand
-from hedgerow.formats.road_lists import Link, Node, graph_lists, listed_roads
+from hedgerow.formats.cells import csv_named, csv_stem
+from hedgerow.formats.coordinates import NODE_COLUMNS, is_geojson, nodes_beside, read_coordinates
+from hedgerow.formats.demand import DEMAND_COLUMNS, read_demand
+from hedgerow.formats.road_lists import Label, Link, Node, graph_lists, listed_roads
 from hedgerow.formats.roads import Roads, Trips, file_named, trips_between
 from hedgerow.games.routing.city import City
 from hedgerow.games.routing.interventions import ARROW, Reference
@@ -38,8 +40,8 @@ def _file_or_table(value: Any) -> Any:
 
 def _gmns_folder(path: Path) -> Path | None:
     if path.is_dir():
-        return path if file_named(path, "link.csv") else None
-    return path.parent if path.name.lower() == "link.csv" else None
+        return path if csv_named(path, "link") else None
+    return path.parent if csv_stem(path) == "link" else None
 
 
 def holds_roads(path: Path) -> bool:
@@ -60,11 +62,17 @@ class Sources(Settings):
     trips: Annotated[Any, BeforeValidator(_file_or_table)] = None
     """A TNTP, CSV or OMX file, or a table such as { "1->2" = 400 }. By default the file beside the network."""
     node_file: File | None = None
-    """TNTP coordinates. By default the file beside the network."""
+    """Coordinates for a TNTP network, as TNTP, GeoJSON or CSV. By default the file beside the network."""
+    columns: dict[str, str] = {}
+    """Your own header for a column of the links, nodes or trips, such as { volume = "Ton" }; "" ignores a column."""
+    through_zones: bool | None = None
+    """Whether routes may pass through zones. By default as the files say, or else only at real junctions."""
+    period: Label | None = None
+    """For GMNS, the timeday_id or time_day whose rows of link_tod.csv apply."""
     matrix: str | None = None
     """Which matrix to read, where an OMX file has several."""
     lookup: str | None = None
-    """Which zone ids to read, where an OMX file has several."""
+    """Which zone ids to read, where an OMX file has several; "" numbers the zones from 1."""
     length_unit: str | None = None
     """For GMNS, in place of config.csv's: mile, km, metre or foot."""
     speed_unit: str | None = None
@@ -90,23 +98,19 @@ class Sources(Settings):
         for key, applies in (
             ("length_unit", folder),
             ("speed_unit", folder),
+            ("period", folder),
             ("nodes", self.links),
             ("node_file", self.network and not folder),
         ):
             if getattr(self, key) and not applies:
                 raise SettingError(key, "does not apply to this kind of network; leave it out")
-        if self.city:
-            roads, trips = self.city.build()
-            trips = trips if self.trips is None else self._read_trips(None)
-        elif self.network is None:
-            roads, trips = listed_roads(self.links, self.nodes), self._read_trips(None)
-        elif folder:
-            from hedgerow.formats.gmns import read_gmns
-
-            trips = self._read_trips(file_named(folder, "demand.csv") or file_named(folder, "demand.omx"))
-            roads = read_gmns(folder, trips, self.length_unit, self.speed_unit)
+        if folder:
+            roads, trips = self._read_gmns(folder)
         else:
-            roads, trips = self._read_tntp(self.network)
+            roads, trips = self._read_tntp(self.network) if self.network else self._written_out()
+            if self.through_zones is not None:
+                is_zone = np.isin(np.arange(len(roads.nodes)), [roads.zones.get(zone, -1) for zone in trips.zones])
+                roads = replace(roads, through=roads.through & ~is_zone | self.through_zones)
         return make_network(
             roads,
             trips,
@@ -115,6 +119,39 @@ class Sources(Settings):
             drop_unreachable=drop_unreachable,
         )
 
+    @property
+    def _headers(self) -> dict[str, str]:
+        return {name.lower(): header for name, header in self.columns.items()}
+
+    def _check_columns(self, trips: Path | None, others: Sequence[str] = ()) -> None:
+        if not self.columns:
+            return
+        from hedgerow.formats.spreadsheet import check_names
+
+        trips = None if isinstance(self.trips, dict) else self.trips or trips
+        if not (known := [*(DEMAND_COLUMNS if trips and csv_stem(trips) else ()), *others]):
+            raise SettingError("columns", "only CSV and GeoJSON files have columns to name; leave it out")
+        check_names(self.columns, known)
+
+    def _written_out(self) -> tuple[Roads, Trips]:
+        self._check_columns(None)
+        if self.city is None:
+            return listed_roads(self.links, self.nodes), self._read_trips(None)
+        roads, trips = self.city.build()
+        return roads, trips if self.trips is None else self._read_trips(None)
+
+    def _read_gmns(self, folder: Path) -> tuple[Roads, Trips]:
+        from hedgerow.formats.gmns import read_gmns
+        from hedgerow.formats.gmns_tables import COLUMNS
+
+        beside = csv_named(folder, "demand") or file_named(folder, "demand.omx")
+        self._check_columns(beside, [column.name for column in (*COLUMNS["node"], *COLUMNS["link"])])
+        trips, units = self._read_trips(beside), (self.length_unit, self.speed_unit)
+        roads = read_gmns(
+            folder, trips, *units, through_zones=self.through_zones, period=self.period, headers=self._headers
+        )
+        return roads, trips
+
     def _read_tntp(self, path: Path) -> tuple[Roads, Trips]:
         if path.is_dir():
             found = tntp.networks_in(path)
@@ -122,14 +159,16 @@ class Sources(Settings):
                 names = ", ".join(file.name for file in found) or "neither link.csv nor a *_net.tntp file"
                 raise InputError(f"{path}: holds {names}; give a GMNS folder or one TNTP network file")
             path = found[0]
-        roads = tntp.read_network(path, self.node_file)
-        if self.node_file is None and (beside := tntp.beside(path, "node")):
+        roads, places = tntp.read_network(path), self.node_file or nodes_beside(path)
+        self._check_columns(None, NODE_COLUMNS if places and (csv_stem(places) or is_geojson(places)) else ())
+        if places:
             try:
-                roads = replace(roads, coordinates=tntp.read_coordinates(beside, roads.nodes))
+                roads = replace(roads, coordinates=read_coordinates(places, roads.nodes, self._headers))
             except InputError as error:
-                roads = replace(
-                    roads, notes=(*roads.notes, f"No map is drawn: {error}".replace(str(beside), beside.name))
-                )
+                if self.node_file:
+                    raise
+                note = f"No map is drawn: {error}".replace(str(places), places.name)
+                roads = replace(roads, notes=(*roads.notes, note))
         return roads, self._read_trips(tntp.beside(path, "trip"))
 
     def _read_trips(self, beside: Path | None) -> Trips:
@@ -143,4 +182,4 @@ class Sources(Settings):
         if path is None:
             where = f"no one trips file lies beside {self.network}" if self.network else "this key is required"
             raise SettingError("trips", f'{where}; give a TNTP, CSV or OMX file, or a table such as {{ "1->2" = 400 }}')
-        return read_demand(path, self.matrix, self.lookup)
+        return read_demand(path, self.matrix, self.lookup, self._headers)
