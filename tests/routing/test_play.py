@@ -5,7 +5,7 @@ import pytest
 
 import hedgerow as hr
 from hedgerow.games.routing.population import reseat, seated, whole_drivers
-from hedgerow.games.routing.results import rounds_to_settle
+from hedgerow.games.routing.results import event_settles, rounds_to_settle
 
 
 def corridor(**settings):
@@ -205,3 +205,33 @@ def test_the_braess_search_finds_the_short_cut_alone():
     assert hr.solve(corridor(), "braess").summary()["braess"] == {"links": [], "tried": 2, "complete": True}
     assert summary["bicriteria"]["optimum_at_twice_demand"] == pytest.approx(4000 * 65)
     assert summary["bicriteria"]["ratio"] == pytest.approx(122 / 260)
+
+
+def two_roads():
+    links = [{"from": "o", "to": "d", "time": time, "delay": 10, "capacity": 1000, "power": 1} for time in (1000, 1002)]
+    return hr.games.Routing(links=links, trips={"o->d": 1000}, atomic=False, start="equilibrium")
+
+
+def test_a_toll_has_not_settled_while_its_takings_move():
+    result = hr.simulate(two_roads(), rounds=2000, bins=2000, events=[{"round": 1000, "tolls": {"1": 4}}])
+    rounds = int(result.summary()["events"][0]["rounds_to_settle"])
+    costs, takings = (result.data[name].values[0, 1000:] for name in ("value", "tolls_paid"))
+    assert np.ptp(costs) < 0.01 * costs.min()
+    assert takings[-1] == pytest.approx(4 * 400, rel=0.01)
+    assert rounds == pytest.approx(np.flatnonzero(np.abs(takings / takings[-1] - 1) > 0.01)[-1] + 1, abs=2)
+
+
+def test_noisy_takings_settle_and_drifting_ones_do_not():
+    costs, noise = np.full(400, 100.0), np.random.default_rng(0).normal(0, 0.3, 400)
+    assert event_settles(costs, np.where(np.arange(400) < 30, 15, 10) + noise, 0.01) == 30
+    assert np.isnan(event_settles(costs, np.linspace(20, 10, 400), 0.01))
+
+
+def test_flows_are_written_for_the_network_as_it_ends(tmp_path):
+    events = [{"round": 500, "closed": [1]}, {"round": 1000, "closed": []}]
+    result = hr.simulate(two_roads(), rounds=4000, events=events)
+    result.write_flows(tmp_path / "flows.tntp")
+    written = np.loadtxt(tmp_path / "flows.tntp", skiprows=1, usecols=(2, 3))
+    assert written == pytest.approx(np.array([[600, 1006], [400, 1006]]), abs=2)
+    open_flow = result.data["flow"].values[0, 0] * 4000 / 3500
+    assert result.data["link_cost"].values[0, 0] == pytest.approx(1000 + open_flow / 100)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from hedgerow.games.routing.results import link_variables
+from hedgerow.games.routing.results import final_mean, link_variables
 from hedgerow.games.routing.solution import RoadSolution
 from hedgerow.report import run_plots
 from hedgerow.report.blocks import Block, Plot, Table, counted, number
@@ -110,7 +110,7 @@ def run_blocks(result: Result) -> Iterator[Block]:
     yield Table("On the roads", [*rows, ("Routes per pair", f"{summary['routes_per_pair']:.1f}")], note=_PARTS_NOTE)
     if "events" in summary:
         yield _events(summary)
-    links, flows = LinkMap.of(data), data["flow"].values.mean(axis=0)
+    links, flows = LinkMap.of(data), final_mean(data, "flow")
     stages = data["stage_flow"].values.mean(axis=0)
     if len(stages) > 1:
         yield from load_blocks(links, stages[-1], "Mean flows late in the run, after the last event")

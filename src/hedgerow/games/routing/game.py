@@ -48,7 +48,7 @@ class Routing(Game, Sources, Interventions):
     audit: Count = 1000
     """The most seats whose regret is measured against all routes."""
     settle_within: Positive = 0.01
-    """How near its final level cost must stay for an event to count as settled."""
+    """How near their final levels cost and tolls paid must stay for an event to count as settled."""
 
     _base: Network = pydantic.PrivateAttr()
     _network: Network = pydantic.PrivateAttr()

@@ -27,15 +27,29 @@ def _last_quarter(rounds: int) -> int:
     return -(-rounds // 4)
 
 
-def rounds_to_settle(costs: Floats, within: float) -> float:
+def rounds_to_settle(costs: Floats, within: float, noise: float = 0) -> float:
     """After how many rounds cost stays near its mean over the last quarter. NaN if it strays even there."""
     tail = _last_quarter(len(costs))
     if len(costs) < 8:
         return np.nan
     level = costs[-tail:].mean()
-    strays = np.flatnonzero(np.abs(costs - level) > within * level)
+    strays = np.flatnonzero(np.abs(costs - level) > within * level + noise)
     rounds = strays[-1] + 1 if len(strays) else 0
     return float(rounds) if rounds <= len(costs) - tail else np.nan
+
+
+def event_settles(costs: Floats, tolls: Floats, within: float) -> float:
+    """The rounds until both cost and tolls paid have settled.
+
+    Few drivers may pay a toll, so its takings may also stray by four times their late scatter about a trend.
+    """
+    if np.isnan(rounds := rounds_to_settle(costs, within)):
+        return rounds
+    late = tolls[-_last_quarter(len(tolls)) :]
+    steps = np.arange(len(late))
+    scatter = np.std(late - np.polyval(np.polyfit(steps, late, 1), steps))
+    rounding = 1e-9 * costs[-1]
+    return float(np.maximum(rounds, rounds_to_settle(tolls, within, 4 * scatter + rounding)))
 
 
 class Stages:
@@ -49,9 +63,11 @@ class Stages:
 
     def begin(self, log: Log) -> Log:
         first, end = self._spans[self._at]
-        late, costs = end - _last_quarter(end - first), np.zeros(min(end - first, WATCHED_ROUNDS))
+        late, costs = end - _last_quarter(end - first), np.zeros((2, min(end - first, WATCHED_ROUNDS)))
+        flow, link_cost = np.zeros((2, len(log.flow)))
+        totals = np.zeros(len(TOTALS))
         return log._replace(
-            late_flow=0 * log.flow, late_totals=np.zeros(len(TOTALS)), late=late, costs=costs, first=first
+            late_flow=flow, late_link_cost=link_cost, late_totals=totals, late=late, costs=costs, first=first
         )
 
     def end(self, log: Log, trips: float) -> None:
@@ -60,8 +76,10 @@ class Stages:
         if end > first:  # Events of the same round make one stage.
             rounds = end - log.late
             totals = dict(zip(TOTALS, log.late_totals / rounds, strict=True), trips=trips)
-            settled = rounds_to_settle(log.costs, self._within)
-            self._rows.append({"round": first, "flow": log.late_flow / rounds, "rounds_to_settle": settled, **totals})
+            costs, tolls = log.costs
+            settled = event_settles(costs, tolls, self._within) if first else rounds_to_settle(costs, self._within)
+            links = {"flow": log.late_flow / rounds, "link_cost": log.late_link_cost / rounds}
+            self._rows.append({"round": first, **links, "rounds_to_settle": settled, **totals})
 
     def note_benchmarks(self, *solved: Assignment) -> None:
         self._benchmark_gap = max(self._benchmark_gap, *(each.gap for each in solved))
@@ -146,16 +164,21 @@ def conclude(network: Network, dataset: Any) -> dict[str, Any]:
     return summary | ({"events": events} if events else {})
 
 
+def final_mean(dataset: Any, name: str) -> Floats:
+    """By link, on the network as it ends: over the measured rounds, or late in the last stage if events cut them."""
+    if dataset["stage_round"].values[0, -1] > dataset.attrs["warmup"] and f"stage_{name}" in dataset:
+        return np.asarray(dataset[f"stage_{name}"].values[:, -1].mean(axis=0))
+    return np.asarray(dataset[name].values.mean(axis=0))
+
+
 def write_run_flows(dataset: Any, path: Path | str) -> None:
-    """Write each link's mean flow after warm-up, and its mean cost, which is infinite if it was ever closed."""
+    """Write each link's mean flow and cost, on the network as it stands after the last event."""
     if "link_cost" not in dataset:
         raise InputError(f"{path}: only a run on a road network has link flows to write")
     labels = (dataset[f"link_{name}"].values.tolist() for name in ("id", "from", "to"))
     columns = {"flow": "flow", "cost": "link_cost", "equilibrium_flow": "equilibrium_flow"}
     ids, tails, heads = labels
-    write_flows(
-        path, ids, tails, heads, {name: dataset[key].values.mean(axis=0).tolist() for name, key in columns.items()}
-    )
+    write_flows(path, ids, tails, heads, {name: final_mean(dataset, key).tolist() for name, key in columns.items()})
 
 
 def with_baseline(dataset: Any, baseline: Any) -> Any:
@@ -166,7 +189,7 @@ def with_baseline(dataset: Any, baseline: Any) -> Any:
         repeats_numbered(zip(each["link_from"].values, each["link_to"].values, strict=True))
         for each in (dataset, baseline)
     )
-    flows = dict(zip(theirs, baseline["flow"].values.mean(axis=0).tolist(), strict=True))
+    flows = dict(zip(theirs, final_mean(baseline, "flow").tolist(), strict=True))
     if 2 * len(flows.keys() & set(own)) < max(len(own), len(theirs)):
         raise InputError("baseline: most of its links are not in this run; give a run on the same network")
     return dataset.assign(baseline_flow=("link", np.array([flows.get(key, 0.0) for key in own])))

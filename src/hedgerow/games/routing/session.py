@@ -29,9 +29,20 @@ _AUDIT_CELLS, _FEWEST_AUDITED = 4_000_000, 100
 _MOST_FOLLOWER_CELLS = 500_000_000
 
 
+def _measured_rounds(setup: Setup) -> Ints:
+    """By stage."""
+    return np.diff(np.maximum([0, *setup.event_rounds, setup.rounds], setup.warmup))
+
+
+def _mean_link_cost(sums: Floats, networks: list[Network], setup: Setup) -> Floats:
+    """Over the measured rounds in which each link is open; infinite if there are none."""
+    rounds = _measured_rounds(setup) @ np.isfinite([network.time_curves[:, BASE] for network in networks])
+    return np.where(rounds > 0, sums / np.maximum(rounds, 1), np.inf)
+
+
 def _mean_demand(networks: list[Network], setup: Setup) -> Floats:
     """By pair, over the measured rounds in which it has any."""
-    rounds = np.diff(np.maximum([0, *setup.event_rounds, setup.rounds], setup.warmup))
+    rounds = _measured_rounds(setup)
     demands = np.array([network.demand for network in networks])
     return rounds @ demands / np.maximum(rounds @ (demands > 0), 1)
 
@@ -243,7 +254,7 @@ class RoadSession(Session):
         return {
             **{name: (("run",), np.array([value], float)) for name, value in figures.items()},
             "flow": (("run", "link"), data.log.flow[None] / (setup.rounds - setup.warmup)),
-            "link_cost": (("run", "link"), data.log.link_cost[None] / (setup.rounds - setup.warmup)),
+            "link_cost": (("run", "link"), _mean_link_cost(data.log.link_cost, self._networks, setup)[None]),
             "equilibrium_flow": (("run", "link"), self._solved["equilibrium"].flows[None]),
             **self._stages.variables(),
             **event_notes(self._networks, setup.event_rounds),

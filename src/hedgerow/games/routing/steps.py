@@ -97,7 +97,8 @@ def price_links(traffic: Traffic, play: Play, task: int) -> None:
         links.joining[link] = base + delay(links.prices, link, flow + traffic.drivers.weight)
         free, wait = links.times[link, BASE], delay(links.times, link, flow)
         each = free + links.extra[link] + wait
-        log.link_cost[link] += each
+        log.link_cost[link] += each if each < np.inf else 0.0
+        log.late_link_cost[link] += each if play.round >= log.late else 0.0
         if flow > 0:
             cost, time, lost = cost + flow * each, time + flow * (free + wait), lost + flow * wait
             tolls += flow * (links.price[link] - each)
@@ -107,8 +108,8 @@ def price_links(traffic: Traffic, play: Play, task: int) -> None:
     series[VALUE, 0], series[TRAVEL_TIME, 0], series[TIME_LOST, 0], series[TOLLS_PAID, 0] = cost, time, lost, tolls
     for row in range(len(TOTALS) if play.round >= log.late else 0):
         log.late_totals[row] += series[row, 0]
-    if play.round - log.first < len(log.costs):
-        log.costs[play.round - log.first] = cost
+    if play.round - log.first < log.costs.shape[1]:
+        log.costs[0, play.round - log.first], log.costs[1, play.round - log.first] = cost, tolls
 
 
 @inline

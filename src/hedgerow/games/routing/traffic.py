@@ -54,12 +54,14 @@ class Log(NamedTuple):
 
     flow: Floats
     link_cost: Floats
+    """Over the rounds in which the link is open."""
     late_flow: Floats
+    late_link_cost: Floats
     late_totals: Floats
     """Over the stage's last quarter, from round `late` on."""
     late: int
     costs: Floats
-    """By round, from the stage's `first`."""
+    """Total cost and tolls paid, each by round from the stage's `first`."""
     first: int
     audit: Ledger
     regret: Floats
@@ -67,8 +69,10 @@ class Log(NamedTuple):
 
 
 def empty_log(audit: Ledger) -> Log:
-    (flow, link_cost, late_flow), (regret, lived) = np.zeros((3, audit.sums.shape[1])), np.zeros((2, len(audit.seats)))
-    return Log(flow, link_cost, late_flow, np.zeros(len(TOTALS)), 0, np.zeros(0), 0, audit, regret, lived)
+    flow, link_cost, late_flow, late_cost = np.zeros((4, audit.sums.shape[1]))
+    regret, lived = np.zeros((2, len(audit.seats)))
+    totals, costs = np.zeros(len(TOTALS)), np.zeros((2, 0))
+    return Log(flow, link_cost, late_flow, late_cost, totals, 0, costs, 0, audit, regret, lived)
 
 
 class Traffic(NamedTuple):
