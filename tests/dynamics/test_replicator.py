@@ -8,6 +8,7 @@ from scipy.integrate import solve_ivp
 import hedgerow as hr
 from hedgerow.cli import main
 from hedgerow.dynamics import replicator, sink_components
+from hedgerow.equilibria.payoffs import contract
 from hedgerow.games import CyclicMatchingPennies, Polymatrix
 
 START = [0.2, 0.5, 0.7]
@@ -191,3 +192,18 @@ def test_command(capsys, tmp_path):
     main(["dynamics", "pennies-ring", "--start", "0.2,0.5,0.7", "--time", "1000", "--json", "--report", str(page)])
     assert json.loads(capsys.readouterr().out)["mean_welfare"] == pytest.approx(8.98038, abs=1e-5)
     assert " → ".join(SIX_CYCLE) in page.read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("values", [[1.0], [1.0, 1.0]])
+def test_an_auctions_welfare_includes_its_revenue(values):
+    auction = {"kind": "single-item-auction", "rule": "first-price", "values": values, "bids": [0.25, 0.5]}
+    paths = hr.dynamics.replicator(auction, starts=3, time=20)
+    bare = hr.dynamics.replicator(auction, starts=3, time=20, averages=False)
+    assert paths.logs == pytest.approx(bare.logs, abs=1e-6)
+    table = hr.load_game(auction).table()
+    fine = hr.dynamics.replicator(auction, starts=3, time=20, points=4001)[0]
+    sold = [contract(table.welfare(), profile) for profile in zip(*fine.strategies, strict=True)]
+    assert paths[0].mean_welfare == pytest.approx(np.trapezoid(sold) / 4000, abs=1e-5)
+    assert paths[0].mean_payoffs.sum() < paths[0].mean_welfare - 0.2
+    if len(values) == 2:
+        assert hr.dynamics.replicator(auction, one_population=True).summary()["mean_welfare"] is None

@@ -4,7 +4,7 @@ import functools
 import itertools
 import reprlib
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -56,6 +56,8 @@ class Populations:
     actions: tuple[tuple[str, ...], ...]
     source: Game | Floats
     """The game, or the square matrix of a single population."""
+    mechanism: PayoffTable | None = None
+    """The game's table, if a seller's revenue counts towards welfare."""
 
     @functools.cached_property
     def counts(self) -> Ints:
@@ -81,6 +83,14 @@ class Populations:
         if len(self.names) > 2 or isinstance(self.source, polymatrix.GraphGame):
             return []
         return [np.ascontiguousarray(self.tables[0].T), *self.tables[1:]]
+
+    @functools.cached_property
+    def with_seller(self) -> "Populations | None":
+        """The same game with a last population that has one action and is paid the revenue, where that can be."""
+        table = self.mechanism
+        if table is None or table.revenue is None or len(table.players) != len(self.names):
+            return None
+        return populations_of(np.array([*table.payoffs, table.revenue])[..., None])
 
     def split(self, values: Any) -> list[Any]:
         """An array over all actions, cut into one for each population."""
@@ -123,12 +133,15 @@ def populations_of(game: Any, one_population: bool = False) -> Populations:
         if payoffs.ndim == 2 and payoffs.shape[0] == payoffs.shape[1]:
             return _single(payoffs.copy(), numbered(len(payoffs)))
         game = Matrix(payoffs=payoffs)
-    if one_population:
-        return _symmetric(game.table())
-    if isinstance(game, polymatrix.GraphGame):
+    if isinstance(game, polymatrix.GraphGame) and not one_population:
         tables, names = [payoffs for _, payoffs in game.bundles], numbered(len(game.actions))
         return Populations(polymatrix.expected_payoffs, game.arcs, tables, names, tuple(game.action_names()), game)
     table = game.table()
+    populations = _symmetric(table) if one_population else _of_table(game, table)
+    return populations if table.revenue is None else replace(populations, mechanism=table)
+
+
+def _of_table(game: Game, table: PayoffTable) -> Populations:
     if len(table.players) == 1:
         return _single(np.repeat(table.payoffs.T, table.payoffs.size, axis=1), table.actions[0])
     laid_out = (game if isinstance(game, Matrix) else Matrix(payoffs=table.payoffs)).tables

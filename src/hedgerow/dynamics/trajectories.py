@@ -41,7 +41,7 @@ class Trajectory(Viewed):
     logs: Floats
     """By time and action: logarithms of the shares, which stay exact long after the shares round to 0 and 1."""
     means: Floats | None
-    """Over all the time: each action's mean share, then each population's mean payoff."""
+    """Over all the time: each action's mean share, then each population's mean payoff, then any seller's."""
 
     def __getitem__(self, start: int) -> "Trajectory":
         if self.logs.ndim == 2:
@@ -66,12 +66,13 @@ class Trajectory(Viewed):
     @property
     def mean_payoffs(self) -> Floats:
         """By population, averaged over all the time."""
-        return self._means()[..., self.game.first[-1] :]
+        return self._means()[..., self.game.first[-1] :][..., : len(self.game.names)]
 
     @property
     def mean_welfare(self) -> Any:
-        """The sum of the populations' mean payoffs."""
-        return self.mean_payoffs.sum(axis=-1)
+        """The sum of the populations' mean payoffs and any revenue. None for a mechanism within one population."""
+        totals = self._means()[..., self.game.first[-1] :].sum(axis=-1)
+        return None if self.game.mechanism and not self.game.with_seller else totals
 
     @functools.cached_property
     def verdict(self) -> Verdict:
@@ -88,7 +89,7 @@ class Trajectory(Viewed):
             for shares in self.strategies
         ]
         if self.means is not None:
-            summary["mean_welfare"] = self.mean_welfare.tolist()
+            summary["mean_welfare"] = np.array(self.mean_welfare).tolist()
             for player, average, payoff in zip(players, self.average_strategies, self.mean_payoffs.T, strict=True):
                 player |= {"average_strategy": average.tolist(), "payoff": payoff.tolist()}
         return summary | {"players": players} | ({"verdict": self.verdict.summary()} if self.logs.ndim == 2 else {})
@@ -149,5 +150,10 @@ def replicator(
     check_memory(16 * kept, f"points: keeping {kept:,} shares and their logarithms", "use fewer")
     if drawn:
         shares = random_starts(populations, options.starts, options.seed)
-    trajectory = Trajectory(populations, grid, *integrate(populations, shares, grid, options.tolerance, averages))
+    if averages and (market := populations.with_seller):
+        logs, means = integrate(market, np.column_stack([shares, np.ones(len(shares))]), grid, options.tolerance, True)
+        logs, means = logs[..., :-1], np.delete(np.asarray(means), shares.shape[1], axis=1)
+    else:
+        logs, means = integrate(populations, shares, grid, options.tolerance, averages)
+    trajectory = Trajectory(populations, grid, logs, means)
     return trajectory[0] if starts is None else trajectory

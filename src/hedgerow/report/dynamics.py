@@ -36,9 +36,10 @@ def _verdict(trajectory: Trajectory) -> Table:
         rows.append(("Itinerary", _profiles(verdict.itinerary, " → ")))
         growth = f"each takes {number(verdict.lap_growth)} times as long as the last"
         rows.append(("Laps", f"each takes {number(verdict.period)}" if verdict.period else growth))
-    if trajectory.means is not None:
+    if trajectory.means is not None and trajectory.mean_welfare is not None:
+        parts = "the populations' payoffs" + " and the revenue" * bool(trajectory.game.mechanism)
         span = f"up to time {number(trajectory.times[-1])}"
-        rows.append(("Mean welfare", f"{trajectory.mean_welfare:.7g}, the sum of the populations' payoffs {span}"))
+        rows.append(("Mean welfare", f"{trajectory.mean_welfare:.7g}, the sum of {parts} {span}"))
     return Table("Outcome", rows, note=f"For the verdict, the orbit was followed to time {number(verdict.time)}.")
 
 
@@ -69,8 +70,7 @@ def blocks(trajectory: Trajectory) -> Iterator[Block]:
     if single:
         yield _verdict(trajectory)
         yield _populations(trajectory)
-    elif trajectory.means is not None:
-        welfare = trajectory.mean_welfare
+    elif trajectory.means is not None and (welfare := trajectory.mean_welfare) is not None:
         rows = [("Lowest", number(welfare.min())), ("Mean", number(welfare.mean())), ("Highest", number(welfare.max()))]
         yield Table(f"Mean welfare from {counted(len(welfare), 'start')}", rows)
     if shape_of(game):
