@@ -103,7 +103,7 @@ GAMES = {
     "facility-location": ("facility-location", "customers", 2000, facilities),
     "bertrand": ("bertrand", "prices", 1000, lambda steps: {"size": 4, "steps": steps, "cost": 0.1}),
     "cournot": ("cournot", "quantities", 1000, lambda steps: {"size": 4, "steps": steps, "cost": 0.1}),
-    "cournot-coalitions": ("cournot-coalitions", "firms", 200, lambda size: {"size": size, "every": 20}),
+    "cournot-coalitions": ("cournot-coalitions", "firms", 200, lambda size: {"size": size, "steps": 60, "every": 20}),
     "security": ("security", "targets", 5000, security),
     "seller-and-buyer": (
         "seller-and-buyer",

@@ -86,6 +86,12 @@ def test_bad_partitions():
         is_stable([2, 0])
 
 
+def test_a_default_grid_too_coarse_for_the_coalitions_is_refused():
+    with pytest.raises(hr.InputError, match="give at least 202"):
+        hr.simulate(CournotCoalitions(size=100))
+    assert hr.solve(CournotCoalitions(size=100)).summary()["coalitions"]["without_coalitions"] == 101**2 / 400
+
+
 def test_solve():
     found = hr.solve("coalitions").summary()["coalitions"]
     assert (found["count"], found["worst"], found["price_of_anarchy"]) == (10, [17, 1, 1, 1], 1.5625)

@@ -132,3 +132,25 @@ def test_an_agreement_past_its_limit_is_skipped_unless_named():
     assert "size times steps" in hr.solve(game).summary()["skipped"]["agreement"]
     with pytest.raises(hr.InputError, match="size times steps"):
         hr.solve(game, ["agreement"])
+
+
+@pytest.mark.parametrize(
+    ("settings", "quantity"),
+    [
+        ({"size": 100, "cost": 0.3}, 0.7 / 101),
+        ({"size": 3, "cost": [0.1, 0, 0.9]}, 1.1 / 3),
+        ({"demand": [[0, 100], [1, 1], [10, 0]]}, 100 / 3),
+        ({"demand": [[2, 8], [10, 0]]}, 10 / 3),
+        ({"size": 4, "demand": lambda price: np.exp(-price), "highest_price": 5}, np.exp(-1 / 4) / 4),
+    ],
+)
+def test_the_default_grid_holds_the_nash_quantity(settings, quantity):
+    assert Cournot(**settings).grid[6] == pytest.approx(quantity, rel=1e-3)
+    assert Cournot(**settings).with_settings(size=1, cost=0).grid[6] > 1.3 * quantity
+
+
+def test_many_firms_learn_the_nash_profit_on_the_default_grid():
+    result = hr.simulate({"kind": "cournot", "size": 30}, rounds=3000, warmup=1500)
+    assert result.summary()["value"] == pytest.approx(30 / 31**2, rel=0.1)
+    assert result.summary()["optimum"] == pytest.approx(1 / 4)
+    assert hr.run(result.scenario).summary() == result.summary()

@@ -125,6 +125,9 @@ class CournotCoalitions(Game):
         return self.market.with_settings(size=len(self.sizes)).table()
 
     def plan(self, later: Sequence[Self] = ()) -> Plan:
+        if "steps" not in self.model_fields_set and self.steps < (needed := 2 * (len(self.sizes) + 1)):
+            problem = f"each of {len(self.sizes):,} coalitions makes too little for the default of {self.steps}"
+            raise SettingError("steps", f"{problem}; give at least {needed:,}")
         plan = self.market.plan()
         series = (*plan.series, "coalitions", "equilibrium")
         return dataclasses.replace(plan, series=series, side=(), menus_change=self.every is not None)

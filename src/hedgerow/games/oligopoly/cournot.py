@@ -18,6 +18,8 @@ from hedgerow.numerics.lp import Deadline
 from hedgerow.settings import Positive, SettingError
 
 _MOST_CONVOLUTION_WORK = 1_000_000_000
+# Even, so that under straight demand equal firms can also make the monopoly's quantity.
+_STEPS_TO_NASH = 6
 
 
 class Plants(NamedTuple):
@@ -115,7 +117,7 @@ class Cournot(Market):
     name = "cournot"
 
     capacity: Positive | None = None
-    """The top of the grid; by default the demand at a price of zero."""
+    """The top of the grid. By default the largest Nash quantity is step 6; given `steps`, the demand at price zero."""
 
     @pydantic.model_validator(mode="after")
     def _check_slope(self) -> Self:
@@ -124,7 +126,25 @@ class Cournot(Market):
             raise SettingError(
                 "demand", f"must fall as price rises, to give each quantity one price; flat at {price:g}"
             )
+        if self.capacity is None and "steps" not in self.model_fields_set and (quantity := self._nash_quantity()):
+            # Filled in like any default, so that a result records it and a change of other settings renews it.
+            vars(self)["capacity"] = quantity * self.steps / _STEPS_TO_NASH
         return self
+
+    def _nash_quantity(self) -> float:
+        """What the cheapest firm makes with no grid. Where demand allows several equilibria, that of most output."""
+        curve, costs = self._falling, np.sort(self.costs)
+        prices = np.union1d(curve.prices, costs)
+        prices = prices[(costs[0] <= prices) & (prices <= curve.prices[-1])]
+        if len(prices) < 2:
+            return 0.0
+        # Each firm makes its margin times the slope of demand, so supply is straight between these prices.
+        demand, active = curve.quantity(prices), np.searchsorted(costs, prices, "right")
+        margins, slopes = active * prices - np.cumsum(costs)[active - 1], -np.diff(demand) / np.diff(prices)
+        before, after = slopes * margins[:-1] - demand[:-1], slopes * margins[1:] - demand[1:]
+        at = int(np.append(after[:-1] >= 0, True).argmax())
+        price = np.interp(0.0, [before[at], after[at]], prices[at : at + 2])
+        return float(np.interp(price, prices, demand) * (price - costs[0]) / np.interp(price, prices, margins))
 
     @functools.cached_property
     def _falling(self) -> Demand:
