@@ -23,7 +23,7 @@ def cost(folder, **files):
 @pytest.mark.parametrize(
     ("uses", "right"),
     [
-        *((uses, COST) for uses in ("", "ALL", "auto;bike", '"bus, sov"', "motor", "walk car")),
+        *((uses, COST) for uses in ("", "(null)", "NA", "ALL", "auto;bike", '"bus, sov"', "motor", "walk car")),
         *((uses, UPPER) for uses in ("truck", '"hov2, hov3+"', "bus;taxi", "heavy", "emergency", "cargo")),
     ],
 )

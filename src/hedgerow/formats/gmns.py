@@ -58,7 +58,7 @@ def _winding(metres: Floats, ends: tuple[Floats, Floats]) -> float:
 
 
 def _free_times(
-    links: Table, needed: Flags, ends: tuple[Floats, Floats], units: tuple[str | None, str | None], from_osm: bool
+    links: Table, needed: Flags, ends: tuple[Floats, Floats], stated: tuple[str | None, str | None], from_osm: bool
 ) -> Floats:
     """Minutes at free flow: as given, or else length over speed in units that have passed a check."""
     given, length, speed, miles, mph = map(
@@ -71,7 +71,7 @@ def _free_times(
         return given
     links.refuse(derived & ~(length >= 0), "length", "zero or more, unless VDF_fftt gives the time")
     links.refuse(derived & ~(speed > 0), "free_speed", "positive, unless VDF_fftt gives the time")
-    length_unit, speed_unit = units
+    length_unit, speed_unit = stated
     folder, chosen = links.path.parent, length_unit is not None
     config = {}
     if csv_named(folder, "config"):

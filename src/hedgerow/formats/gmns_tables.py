@@ -22,6 +22,7 @@ def _text(name: str, *aliases: str) -> Column:
 
 TIMED = (_text("allowed_uses", "allowed_use"), *map(_number, ("free_speed", "lanes", "toll", "capacity")))
 """What link_tod.csv may change."""
+_MAY_SAY_NULL = ("allowed_uses", "osm_node_id", "directed", "timeday_id")
 COLUMNS = {
     "node": (
         Column("node_id", "text"),
@@ -57,7 +58,10 @@ class Table:
             for column in COLUMNS[name]
             if column.name not in frame.columns
         }
-        self.path, self.frame, self.notes = path, frame.with_columns(**absent), notes
+        frame = frame.with_columns(**absent)
+        words = pl.col([name for name in _MAY_SAY_NULL if name in frame])
+        frame = frame.with_columns(pl.when(~words.str.contains(r"(?i)^\(?(null|nan|#?n/?a)\)?$")).then(words))
+        self.path, self.frame, self.notes = path, frame, notes
 
     def numbers(self, name: str) -> Floats:
         return self.frame[name].to_numpy().astype(float)

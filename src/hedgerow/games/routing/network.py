@@ -168,7 +168,7 @@ def make_network(
         raise InputError(f"{trips.source}: no trips go between different zones; give at least one")
     nodes = len(roads.nodes)
     pairs, row_pair = np.unique(origin[travels] * nodes + destination[travels], return_inverse=True)
-    origins = np.count_nonzero(np.diff(pairs // nodes, prepend=-1))
+    origins = int(np.count_nonzero(np.diff(pairs // nodes, prepend=-1)))
     if origins * nodes > LARGEST_FOREST:
         raise InputError(
             f"{trips.source}: {origins:,} origins on {nodes:,} nodes need too much memory; "

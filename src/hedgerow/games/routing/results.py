@@ -166,7 +166,8 @@ def conclude(network: Network, dataset: Any) -> dict[str, Any]:
 
 def final_mean(dataset: Any, name: str) -> Floats:
     """By link, on the network as it ends: over the measured rounds, or late in the last stage if events cut them."""
-    if dataset["stage_round"].values[0, -1] > dataset.attrs["warmup"] and f"stage_{name}" in dataset:
+    is_cut = dataset["stage_round"].values[0, -1] > dataset.attrs["warmup"]
+    if is_cut and f"stage_{name}" in dataset and "stage_link_cost" in dataset:  # Version 0.2.0 kept no such costs.
         return np.asarray(dataset[f"stage_{name}"].values[:, -1].mean(axis=0))
     return np.asarray(dataset[name].values.mean(axis=0))
 
