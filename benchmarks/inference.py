@@ -145,7 +145,8 @@ def forecast(quick):
         for seed in range(100, 102 if quick else 106):
             market = ad_market("gsp", learner, seed, overbidding, population={"turnover": turnover})
             answer = inferred_from(market, bootstrap=0)
-            found = hr.what_if(answer, rule="gfp", learners=learner, turnover=turnover, newcomers="fresh")
+            assumed = {"learners": learner, "turnover": turnover, "newcomers": "fresh"}
+            found = hr.what_if(answer, rule="gfp", simplify=True, **assumed)  # Measured whether or not it fits.
             proposal = found.summary()["proposals"][0]
             changes = proposal["frozen"]["revenue_change"], proposal["forecasts"][0]["revenue_change"]
             rows.append([*changes, direct_change(market, "gfp", answer.scenario())])

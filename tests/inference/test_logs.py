@@ -167,12 +167,6 @@ def test_scattered_rows_are_gathered_into_auctions_in_order(label, timed):
     assert (rows.frame["bid"].to_list(), rows.starts.tolist()) == (np.repeat(expected, 2).tolist(), [0, 2, 4, 6])
 
 
-@pytest.mark.parametrize("twin", ["ZOË", "Zoe\u0308"])
-def test_names_that_look_alike_are_pointed_out(twin):
-    log = pl.DataFrame({"auction": [1, 1], "bidder": ["Zoë", twin], "bid": [1, 2]})
-    assert twin in hr.infer(log, "vcg").summary()["notes"][0]
-
-
 def test_a_spreadsheets_log_reads_like_a_clean_one(tmp_path):
     expected = bidders(saved(tmp_path, CLEAN))
     body = (

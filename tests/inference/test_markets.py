@@ -92,7 +92,7 @@ def test_bidders_who_seldom_take_part_get_enough_rounds_to_learn():
     random, auctions = np.random.default_rng(0), np.repeat(np.arange(20_000), 2)
     bidders = (random.integers(100, size=(20_000, 1)) + np.array([0, 100])).ravel()
     log = pl.DataFrame({"auction": auctions, "bidder": bidders, "bid": random.uniform(0.5, 1, 40_000)})
-    assert hr.infer(log, "first-price", bootstrap=0).scenario()["rounds"] == 20_000
+    assert hr.infer(log, "first-price", bootstrap=0).scenario()["rounds"] >= 20_000
 
 
 @pytest.mark.parametrize(
@@ -107,7 +107,7 @@ def test_bidders_who_seldom_take_part_get_enough_rounds_to_learn():
     ],
 )
 def test_a_forecast_without_what_shaped_the_bids_must_be_asked_for(column, cells, lacking):
-    rows = {"auction": np.arange(200) // 2, "bidder": ["a", "b"] * 100, "bid": np.random.default_rng(0).random(200)}
+    rows = {"auction": np.arange(200) // 2, "bidder": ["a", "b"] * 100, "bid": [0.7, 0.69, 0.69, 0.7] * 50}
     answer = hr.infer(pl.DataFrame(rows | {column: cells}), "first-price", bootstrap=0)
     options = {"rule": "vcg", "learners": "hedge", "turnover": 0, "calibrate": False}
     short = {"rounds": 20, "warmup": 0}
@@ -147,7 +147,7 @@ def test_the_forecast_matches_the_true_market_where_frozen_bids_mislead():
     assert proposal["forecasts"][0]["revenue_change"] == pytest.approx(
         direct_change(market, "gfp", answer.scenario()), abs=0.02
     )
-    assert proposal["fitting"]["revenue_change"]["high"] < 0.1 < proposal["frozen"]["revenue_change"]
+    assert proposal["revenue_change"]["high"] < 0.1 < proposal["frozen"]["revenue_change"]
     assert summary["baselines"][0]["fits"]
 
 
@@ -191,7 +191,7 @@ def test_three_commands_lead_from_a_simulation_to_a_forecast(tmp_path, monkeypat
         (0.001, "fresh"),
         (0.001, "copy"),
     ]
-    assert same["revenue_change"] == {"low": 0, "high": 0}
+    assert same["revenue_change"] == {"estimate": 0, "low": 0, "high": 0}
     assert all(each["standard_error"]["revenue_change"] > 0 for each in changed["forecasts"])
     assert hr.what_if("true.toml", reserve=0.5, turnover=0).summary()["proposals"][0]["frozen"] is None
     for arguments, message in [

@@ -33,6 +33,8 @@ def infer(
     procurement: bool = False,
     columns: Annotated[list[str] | None, Parameter(name="--column", json_list=False)] = None,
     drop: list[str] | None = None,
+    dates: str | None = None,
+    case: str | None = None,
     tick: float | None = None,
     since: str | None = None,
     until: str | None = None,
@@ -52,7 +54,7 @@ def infer(
     Parameters
     ----------
     log
-        A CSV or Parquet file with the columns auction, bidder and bid, losing bids included.
+        A CSV file, gzipped or not, or a Parquet file, with the columns auction, bidder and bid, losing bids included.
     rule
         gsp, gfp, vcg, first-price or second-price.
     click_rates
@@ -65,6 +67,10 @@ def infer(
         NAME=HEADER reads a column under another header, and NAME= ignores it. May be repeated.
     drop
         Leave out `missing` or `repeated` bids, which are otherwise refused.
+    dates
+        `day-first`, `month-first` or `year-first`, for dates such as 01/02/2024 where none of them shows it.
+    case
+        `merge` or `keep` bidders' names that differ only in case. By default they are merged where that is safe.
     tick
         Bids can only be multiples of this.
     since
@@ -100,6 +106,8 @@ def infer(
         "procurement": procurement or None,
         "columns": _headers(columns) or None,
         "drop": listed(drop),
+        "dates": dates,
+        "case": case,
         "tick": tick,
     }
     options |= {"since": since, "until": until, "windows": windows, "bootstrap": bootstrap, "seed": seed}
@@ -112,13 +120,7 @@ def infer(
         raise InputError(f"--value-range: needs the lowest and the highest value, such as 0,20; got {value_range!r}")
     given = {key: value for key, value in options.items() if value is not None}
     answer = hedgerow.infer(log, rule, _numbers("--click-rates", click_rates), reserve, **given)
-    if out:
-        answer.write_table(out)
-    if scenario:
-        answer.write_scenario(scenario)
-    if report:
-        answer.report(report)
-    present(answer, as_json)
+    present(answer, as_json, (out, answer.write_table), (scenario, answer.write_scenario), (report, answer.report))
 
 
 def what_if(
@@ -154,9 +156,9 @@ def what_if(
     newcomers
         Whether they start `fresh` or `copy` an incumbent; both by default.
     calibrate
-        Correct the fitted values for the bias that each learner would have left in them.
+        Correct the fitted values for the bias that each learner would have left in them, where that fits better.
     simplify
-        Forecast even though the fitted market lacks the log's contexts, limits on bids or tight budgets.
+        Play the fitted market even if it lacks the log's contexts, limits, budgets, varying values or keywords.
     """
     with common.guarding(scenario):
         answer = hedgerow.what_if(

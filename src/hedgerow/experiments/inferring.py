@@ -11,7 +11,7 @@ from hedgerow.formats.files import replacing
 from hedgerow.formats.flows import inert
 from hedgerow.inference.answer import RANGES, Estimates, estimate_values
 from hedgerow.inference.market import fit_market
-from hedgerow.inference.omissions import caveats
+from hedgerow.inference.omissions import caveats, grave_omissions
 from hedgerow.inference.terms import Terms
 from hedgerow.viewed import Viewed
 
@@ -20,8 +20,9 @@ class Inference(Estimates, Viewed):
     view = "inference"
 
     def scenario(self) -> dict[str, Any]:
-        """A market fitted to the log, for `hr.run` or `hr.what_if`."""
-        return fit_market(self)
+        """A market fitted to the log, for `hr.run` or `hr.what_if`. `log.lacks` names what it has no place for."""
+        lacks = grave_omissions(self)
+        return fit_market(self) | ({"log": {"lacks": lacks}} if lacks else {})
 
     def write_scenario(self, path: str | Path) -> None:
         """Write that market as TOML. If the log is a file, the scenario says where, for `hedgerow what-if`."""
@@ -32,18 +33,19 @@ class Inference(Estimates, Viewed):
         path, scenario, terms = Path(path), self.scenario(), self.log.terms
         check_scenario_path(path)
         if self.file:
-            given = {key: entry for key, entry in terms if key in terms.model_fields_set and entry is not None}
+            shaping = terms.model_fields_set - {"bootstrap", "seed", "windows"}
+            given = {key: entry for key, entry in terms if key in shaping and entry is not None}
             given |= {key: str(given[key]) for key in ("since", "until") if key in given}
             home = path.resolve().parent
             place = os.path.relpath(self.file, home) if self.file.drive == home.drive else self.file
-            scenario["log"] = {"file": Path(place).as_posix(), **describe(given)}
+            scenario["log"] = {"file": Path(place).as_posix(), **describe(given), **scenario.get("log", {})}
         with replacing(path) as scratch:
             comments = "".join(f"# {caveat}\n" for caveat in caveats(self))
             scratch.write_text(comments + tomli_w.dumps(scenario), encoding="utf-8")
 
     def write_table(self, path: str | Path) -> None:
         """Write a row for each bidder to a CSV file."""
-        with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
+        with replacing(path, ".csv") as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
             rows = [_flat(entry) for entry in self.bidders]
             writer = csv.DictWriter(file, rows[0], lineterminator="\n")
             writer.writeheader()
@@ -72,8 +74,8 @@ def infer(
     """Find the values that best explain a log of bids, if its bidders learn.
 
     `log` is a CSV or Parquet file, or a pandas or Polars frame, with a row for each auction and bidder. `rule` is
-    gsp, gfp, vcg, first-price or second-price. `options` are `procurement`, `columns`, `drop`, `tick`, `since`,
-    `until`, `windows`, `value_range`, `estimator`, `rationality`, `bootstrap` and `seed`.
+    gsp, gfp, vcg, first-price or second-price. `options` are `procurement`, `columns`, `drop`, `dates`, `case`,
+    `tick`, `since`, `until`, `windows`, `value_range`, `estimator`, `rationality`, `bootstrap` and `seed`.
     """
     terms = Terms(rule=rule, click_rates=click_rates, reserve=reserve, **options)
     return Inference(**vars(estimate_values(log, terms)))

@@ -1,9 +1,10 @@
 """What a change of auction rules would do once bidders have learned them, under several assumptions about bidders."""
 
 import copy
+import functools
 import itertools
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
@@ -16,17 +17,17 @@ from hedgerow.experiments.inferring import infer
 from hedgerow.experiments.loading import Source, load_scenario, read_source
 from hedgerow.games.auctions.position import PositionAuction, ProcurementAuction, SingleItemAuction
 from hedgerow.games.auctions.pricing import ClickRates, Rule
+from hedgerow.inference.agreement import FITS_WITHIN, change, gaps, is_closer, misfit, why_none_fits
 from hedgerow.inference.answer import Estimates
-from hedgerow.inference.calibration import calibrated, values_of
-from hedgerow.inference.market import fit_market, money_unit, working_values
-from hedgerow.inference.omissions import accept_omissions, caveats
+from hedgerow.inference.calibration import calibrated, moved_alike, values_of
+from hedgerow.inference.market import bidder_values, fit_market, money_unit, share_with_bids
+from hedgerow.inference.omissions import caveats, grave_omissions, still_lacking, why_withheld
 from hedgerow.inference.replay import replay
 from hedgerow.learners import Learner
 from hedgerow.numerics.arrays import Floats
-from hedgerow.report.progress import progress_bar
+from hedgerow.report.progress import Bar, progress_bar
 from hedgerow.settings import Count, NonNegative, Probability, Settings, under
 from hedgerow.simulation.blueprint import Blueprint
-from hedgerow.simulation.result import Result
 from hedgerow.simulation.run import run_scenario
 from hedgerow.simulation.scenario import Scenario, describe
 from hedgerow.simulation.summary import measured_mean
@@ -34,11 +35,11 @@ from hedgerow.viewed import Viewed
 
 USUAL_LEARNERS = ("default", "hedge", "regret-matching", "exp3")
 USUAL_TURNOVER = (0.0, 0.001)
-FITS_WITHIN = {"revenue": 0.05, "welfare": 0.05, "mean_bid": 0.1}
-"""How near the log a simulation under the present rules must come to be said to reproduce it."""
 _FEWEST_RUNS = 8
 _MOST_TURNS_LOGGED = 5 * 10**6
 _OUTCOMES = ("revenue", "welfare")
+_CHANGES = ("revenue_change", "welfare_change")
+_Play = Callable[[Scenario], dict[str, Floats]]
 
 
 def _several(given: Any) -> Any:
@@ -75,12 +76,8 @@ class _Case(NamedTuple):
     label: dict[str, Any]
     scenario: Scenario
 
-    def under(self, proposals: Sequence[Mapping[str, Any]]) -> list[Scenario]:
-        """The present rules, and then each proposal."""
-        return [
-            self.scenario,
-            *(self.scenario.with_settings(game=self.scenario.game.after(each)) for each in proposals),
-        ]
+    def under(self, proposal: Mapping[str, Any]) -> Scenario:
+        return self.scenario.with_settings(game=self.scenario.game.after(proposal))
 
 
 @dataclass(repr=False)
@@ -143,54 +140,90 @@ def _obstacle_to_calibration(base: Scenario, estimates: Estimates) -> str | None
     return None
 
 
-def _by_run(result: Result) -> dict[str, Floats]:
-    data = result.data
+def _played(scenario: Scenario, threads: int | None, bar: Bar, as_logged: bool) -> dict[str, Floats]:
+    """Outcomes by run. `as_logged` counts only auctions with a bid, as a log does."""
+    game: Any = scenario.game
+    data = run_scenario(scenario, threads, bar.advance).data
     counts = data["bid_count"].values
     mean_bid = (counts * data["bid_mean"].values).sum(axis=1) / np.maximum(counts.sum(axis=1), 1)
-    return {"revenue": measured_mean(data, "revenue"), "welfare": measured_mean(data, "value"), "mean_bid": mean_bid}
+    share = share_with_bids(game.participation, game.seats) if as_logged and game.participation is not None else 1.0
+    revenue, welfare = (measured_mean(data, name) / (share or 1.0) for name in ("revenue", "value"))
+    return {"revenue": revenue, "welfare": welfare, "mean_bid": mean_bid}
 
 
 def _error(by_run: Floats) -> float:
     return float(by_run.std(ddof=1) / np.sqrt(len(by_run)))
 
 
-def _change(new: float, old: float) -> float | None:
-    return float(new / old - 1) if old > 0 else None
-
-
-def _compared(new: Mapping[str, Floats], old: Mapping[str, Floats]) -> dict[str, Any]:
+def _compared(new: Mapping[str, Floats] | None, old: Mapping[str, Floats] | None) -> dict[str, Any]:
     """Both sides of a run share its values, scores and arrivals, so the error of a change is taken on the pairs."""
-    figures, errors = dict[str, Any](), dict[str, Any]()
-    for name in _OUTCOMES:
-        change, key = _change(new[name].mean(), old[name].mean()), f"{name}_change"
-        figures[name], errors[name] = float(new[name].mean()), _error(new[name])
-        figures[key] = change
-        errors[key] = None if change is None else _error((new[name] - (1 + change) * old[name]) / old[name].mean())
+    figures, errors = (dict[str, Any].fromkeys(_OUTCOMES + _CHANGES) for _ in range(2))
+    if new and old:
+        for name, key in zip(_OUTCOMES, _CHANGES, strict=True):
+            figures[name], errors[name] = float(new[name].mean()), _error(new[name])
+            figures[key] = rise = change(new[name].mean(), old[name].mean())
+            errors[key] = None if rise is None else _error((new[name] - (1 + rise) * old[name]) / old[name].mean())
     return figures | {"standard_error": errors}
 
 
-def _checked(runs: Mapping[str, Floats], logged: Mapping[str, float] | None) -> dict[str, Any]:
-    figures: dict[str, Any] = {name: float(by_run.mean()) for name, by_run in runs.items()}
-    gaps: Any = logged and {name: _change(figures[name], logged[name]) for name in runs}
-    fits = gaps and all(gaps[name] is not None and abs(gaps[name]) <= most for name, most in FITS_WITHIN.items())
-    return figures | {
-        "standard_error": {name: _error(by_run) for name, by_run in runs.items()},
-        "gap": gaps,
-        "fits": fits,
+def _baseline(runs: Mapping[str, Floats] | None, logged: Mapping[str, float] | None) -> dict[str, Any]:
+    """There are no runs of a market that is known not to be the log's."""
+    gap = gaps(runs, logged) if runs and logged else None
+    return {name: float(runs[name].mean()) if runs else None for name in FITS_WITHIN} | {
+        "standard_error": {name: _error(runs[name]) if runs else None for name in FITS_WITHIN},
+        "gap": gap,
+        "fits": False if runs is None else gap and misfit(gap) <= 1,
+        "value_correction": None,
     }
 
 
-def _ranges(forecasts: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
-    found = {
-        key: [each[key] for each in forecasts if each[key] is not None] for key in ("revenue_change", "welfare_change")
-    }
-    return {key: {"low": min(changes), "high": max(changes)} if changes else None for key, changes in found.items()}
+class _Trial(NamedTuple):
+    """An assumption played under the present rules."""
+
+    case: _Case
+    runs: dict[str, Floats] | None
+    baseline: dict[str, Any]
+
+
+def _best_fitting(trials: list[_Trial], base: Scenario, estimates: Estimates, play: _Play) -> Iterator[_Trial]:
+    """Each assumption with corrected values, if those come closer to the log."""
+    values = bidder_values(estimates)
+    for plain, case in zip(trials, _corrected([trial.case for trial in trials], base, estimates), strict=True):
+        runs, game = play(case.scenario), case.scenario.game
+        baseline = _baseline(runs, _replayed(estimates, base, moved_alike(values, base.game, game)))
+        if is_closer(baseline["gap"], plain.baseline["gap"]):
+            shift = change(values_of(game).sum(), values_of(base.game).sum())
+            yield _Trial(case, runs, baseline | {"value_correction": shift})
+        else:
+            yield plain._replace(baseline=plain.baseline | {"value_correction": 0.0})
+
+
+def _range(changes: Sequence[float | None]) -> dict[str, float] | None:
+    known = [each for each in changes if each is not None]
+    return {"estimate": float(np.median(known)), "low": min(known), "high": max(known)} if known else None
+
+
+def _headline(forecasts: Sequence[Mapping[str, Any]], reason: str | None) -> dict[str, Any]:
+    """Over the assumptions that fit the log, or over all if there is no log."""
+    counted = [forecast for forecast in forecasts if forecast["fits"] is not False]
+    ranges = {key: _range([forecast[key] for forecast in counted]) for key in _CHANGES}
+    if not reason and not ranges["revenue_change"]:
+        reason = "The present rules bring no revenue, so a change cannot be given as a share of it."
+    fitting = ranges if any(forecast["fits"] for forecast in forecasts) else dict.fromkeys(_CHANGES)
+    return ranges | {"reason": reason, "fitting": fitting}
+
+
+def _frozen(replayed: Mapping[str, float], logged: Mapping[str, float], knows_welfare: bool) -> dict[str, Any]:
+    figures = dict[str, Any].fromkeys(_OUTCOMES + _CHANGES)
+    for name in _OUTCOMES if knows_welfare else ["revenue"]:
+        figures |= {name: replayed[name], f"{name}_change": change(replayed[name], logged[name])}
+    return figures
 
 
 def _open(market: Source | Estimates, changes: Iterable[tuple[str, Any]]) -> tuple[Scenario, Estimates | None]:
     if isinstance(market, Estimates):
         return load_scenario(fit_market(market), changes), market
-    if isinstance(market, str | os.PathLike) and Path(market).suffix.lower() in (".csv", ".parquet"):
+    if isinstance(market, str | os.PathLike) and Path(market).suffix.lower() in (".csv", ".gz", ".parquet"):
         raise InputError(
             f"{market}: what-if takes the market fitted to a log, not the log. Write it with "
             "`hedgerow infer --scenario market.toml`, or in Python pass the answer of `infer`"
@@ -200,10 +233,14 @@ def _open(market: Source | Estimates, changes: Iterable[tuple[str, Any]]) -> tup
         raise InputError(
             f"game: what-if takes a position, single-item or procurement auction; got {scenario.game.name}"
         )
-    if not scenario.log:
-        return scenario, None
-    options: dict[str, Any] = scenario.log | {"bootstrap": 0, "windows": 1}
+    options = {key: entry for key, entry in scenario.log.items() if key != "lacks"}
     with under("log"):
+        lacks = scenario.log.get("lacks", [])
+        if not isinstance(lacks, list) or not all(isinstance(name, str) for name in lacks):
+            raise InputError(f"lacks must be a list of names, as `hedgerow infer --scenario` writes it; got {lacks!r}")
+        if not options:
+            return scenario, None
+        options |= {"bootstrap": 0, "windows": 1}
         if not isinstance(options.get("file"), str) or "rule" not in options:
             raise InputError("needs the log's file and rule, as `hedgerow infer --scenario` writes them")
         return scenario, infer(read_source(market)[1] / options.pop("file"), **options)
@@ -229,8 +266,11 @@ def what_if(
     `market` is the answer of `infer`, or an auction's scenario. Each proposal and the present rules are simulated for
     every combination of `learners`, `turnover` and `newcomers` ("fresh" or "copy"). `changes` sets the scenario's
     dotted keys, such as `rounds` and `runs`. With `calibrate`, fitted values are first corrected for the bias that
-    each learner would have left in them. A log with contexts, limits on bids or tight budgets is refused, since the
-    fitted market has none; `simplify` forecasts for that simpler market.
+    each learner would have left in them, where that fits the log better.
+
+    A proposal's `revenue_change` covers the assumptions that reproduce the log. It is None, with a `reason`, if none
+    does, or if the log has varying values or keywords, which the fitted market lacks. A log with contexts, limits on
+    bids or tight budgets is refused. `simplify` plays the simpler market all the same.
     """
     assumed = {"learners": learners, "turnover": turnover, "newcomers": newcomers}
     question = _Question(rule=rule, reserve=reserve, click_rates=click_rates, threads=threads, **assumed)
@@ -240,55 +280,48 @@ def what_if(
         raise InputError("events: they would change the rules that are being compared; leave them out")
     base = base.with_settings(runs=base.runs if base.runs > 1 else _FEWEST_RUNS, measure=[])
     game: Any = base.game
-    left_out = accept_omissions(estimates, game, simplify) if estimates else []
+    left_out = still_lacking(grave_omissions(estimates) if estimates else base.log.get("lacks", []), game)
+    reason = None if simplify else why_withheld(left_out)
     cases = _cases(base, question)
-    for case in cases:
-        for scenario in case.under(proposals):
-            Blueprint(scenario)
+    for case, proposal in itertools.product(cases, [{}, *proposals]):
+        Blueprint(case.under(proposal))
     notes = [*estimates.facts["notes"], *caveats(estimates)] if estimates else []
+    calibrate = calibrate and estimates is not None and not reason
     if calibrate and estimates and (obstacle := _obstacle_to_calibration(base, estimates)):
         calibrate, notes = False, [*notes, f"The values are not corrected for each learner's bias, since {obstacle}."]
-    calibrate = calibrate and estimates is not None
+    values = bidder_values(estimates) if estimates else np.empty(0)
+    replays: list[Any] = [estimates and _replayed(estimates, base, values, **each) for each in [{}, *proposals]]
+    logged, *frozen = replays
     with progress_bar(progress) as bar:
-        bar.expect(len(cases) * (1 + len(proposals)) * base.rounds * base.runs)
-        cases = _corrected(cases, base, estimates) if calibrate and estimates else cases
-        played = [
-            [_by_run(run_scenario(each, question.threads, bar.advance)) for each in case.under(proposals)]
-            for case in cases
-        ]
-    logged, *frozen = _replays(estimates, base, [{}, *proposals])
-    baselines = [case.label | _checked(row[0], logged) for case, row in zip(cases, played, strict=True)]
-    if calibrate:
-        for case, baseline in zip(cases, baselines, strict=True):
-            baseline["value_correction"] = _change(values_of(case.scenario.game).sum(), values_of(game).sum())
-    answers = []
-    for number, (proposal, replayed) in enumerate(zip(proposals, frozen, strict=True), 1):
-        forecasts = [
-            case.label | {"fits": baseline["fits"]} | _compared(row[number], row[0])
-            for case, baseline, row in zip(cases, baselines, played, strict=True)
-        ]
-        if logged and replayed:
-            replayed = {name: replayed[name] for name in _OUTCOMES}
-            replayed |= {f"{name}_change": _change(replayed[name], logged[name]) for name in _OUTCOMES}
-        fitting = _ranges([forecast for forecast in forecasts if forecast["fits"]])
-        answers.append({"change": describe(proposal), **_ranges(forecasts), "fitting": fitting})
-        answers[-1] |= {"frozen": replayed, "forecasts": forecasts}
-    if logged:
+        bar.expect(len(cases) * (1 + calibrate + len(proposals)) * base.rounds * base.runs)
+        play = functools.partial(_played, threads=question.threads, bar=bar, as_logged=bool(logged))
+        played = [None if reason else play(case.scenario) for case in cases]
+        trials = [_Trial(case, runs, _baseline(runs, logged)) for case, runs in zip(cases, played, strict=True)]
+        trials = list(_best_fitting(trials, base, estimates, play)) if calibrate and estimates else trials
+        baselines = [trial.case.label | trial.baseline for trial in trials]
+        if not reason and all(baseline["fits"] is False for baseline in baselines):
+            reason = why_none_fits(baselines)
+        answers = []
+        for proposal, replayed in zip(proposals, frozen, strict=True):
+            forecasts = []
+            for case, old, baseline in trials:
+                new = play(case.under(proposal)) if simplify or not reason else None
+                forecasts.append(case.label | {"fits": baseline["fits"]} | _compared(new, old))
+            replayed = replayed and _frozen(replayed, logged, "varying values" not in left_out)
+            answers.append({"change": describe(proposal), **_headline(forecasts, reason)})
+            answers[-1] |= {"frozen": replayed, "forecasts": forecasts}
+    if logged and not reason:
         notes.append("The standard errors take the fitted values as exact.")
-    if logged and not any(baseline["fits"] for baseline in baselines):
-        notes.append("No simulation reproduces the log under its own rules, so these forecasts are weak evidence.")
+    if logged and "varying values" in left_out and not simplify:
+        logged["welfare"] = None
     scope = {key: getattr(base, key) for key in ("title", "rounds", "warmup", "runs", "seed")}
     present = {"kind": game.name, "rule": game.rule, "reserve": game.reserve, "fits_within": FITS_WITHIN}
-    present |= {"calibrated": calibrate, "left_out": left_out}
+    present |= {"calibrated": calibrate, "left_out": left_out, "rests_on": estimates and estimates.facts["rests_on"]}
     return Forecast({"proposals": answers, "log": logged, "baselines": baselines, "notes": notes} | present | scope)
 
 
-def _replays(estimates: Estimates | None, base: Scenario, proposals: Sequence[Mapping[str, Any]]) -> list[Any]:
-    """The frozen bids under each proposal, leaving out the same share of the log as the warm-up is of a run."""
-    if estimates is None:
-        return [None] * len(proposals)
-    log, values, game = estimates.log, working_values(estimates), base.game
-    if isinstance(game, ProcurementAuction):
-        values = game.mirror / money_unit(log) - values
-    first = len(log.book.entered) * base.warmup // base.rounds
-    return [replay(log, values, first, **proposal) for proposal in proposals]
+def _replayed(estimates: Estimates, base: Scenario, values: Floats, **proposal: Any) -> Any:
+    """The frozen bids at these values, leaving out the same share of the log as the warm-up is of a run."""
+    log, game = estimates.log, base.game
+    worth = game.mirror - values if isinstance(game, ProcurementAuction) else values
+    return replay(log, worth / money_unit(log), len(log.book.entered) * base.warmup // base.rounds, **proposal)

@@ -6,11 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from hedgerow.errors import InputError, choices
 from hedgerow.formats.files import reading, replacing
 from hedgerow.formats.spreadsheet import Column, find_columns, parse_numbers, read_columns, refuse_rows
+from hedgerow.formats.times import DateOrder, as_times, possible_orders
 
 REQUIRED = ("auction", "bidder", "bid")
 _LABELS = ("auction", "bidder", "context", "time", "period", "throttled")
@@ -39,6 +41,8 @@ class LogTable:
     """The columns that were found, under the names in `COLUMNS`, and `line`."""
     headers: dict[str, str]
     """What each of them was looked for as."""
+    dates: DateOrder | None
+    """How it writes dates such as 01/02/2024, if that is known."""
 
 
 def _wanted(names: Mapping[str, str], procurement: bool) -> dict[str, Column]:
@@ -60,10 +64,16 @@ def _wanted(names: Mapping[str, str], procurement: bool) -> dict[str, Column]:
     return wanted
 
 
+def _in_microseconds(cells: Any) -> Any:
+    """Polars has no unit of seconds, minutes or hours."""
+    is_time = isinstance(cells, np.ndarray) and cells.dtype.kind in "mM"
+    return cells.astype(f"{cells.dtype.kind}8[us]") if is_time else cells
+
+
 def _from_pandas(column: Any) -> pl.Series:
     """Without PyArrow, which Polars would need for text."""
-    if column.dtype.kind in "iufbM" and type(column.dtype).__module__.startswith("numpy"):
-        return pl.Series(column.to_numpy(), nan_to_null=True)
+    if column.dtype.kind in "iufbmM" and type(column.dtype).__module__.startswith("numpy"):
+        return pl.Series(_in_microseconds(column.to_numpy()), nan_to_null=True)
     places, labels = column.factorize()
     labels = labels.tolist()
     if any(not isinstance(label, int | float) for label in labels):
@@ -73,7 +83,7 @@ def _from_pandas(column: Any) -> pl.Series:
 
 def _from_table(table: Any, place: Path, columns: Sequence[Column]) -> pl.DataFrame:
     if isinstance(table, Mapping):
-        table = pl.DataFrame(table, strict=False)
+        table = pl.DataFrame({name: _in_microseconds(cells) for name, cells in table.items()}, strict=False)
     is_polars = isinstance(table, pl.DataFrame | pl.LazyFrame)
     if not is_polars and not hasattr(table, "iloc"):
         raise InputError(f"log: expected a file name, or a pandas or Polars frame; got {type(table).__name__}")
@@ -95,6 +105,8 @@ def _from_table(table: Any, place: Path, columns: Sequence[Column]) -> pl.DataFr
             raise InputError(f"{place}: {name} must hold {'numbers' if name in numbers else 'labels'}; got {kind}")
     if text := [name for name in numbers if not frame[name].dtype.is_numeric()]:
         frame = parse_numbers(place, frame.with_columns(pl.col(text).cast(pl.String).str.strip_chars()), text, ",")
+    label = pl.col(pl.String).str.strip_chars()
+    frame = frame.with_columns(pl.when(label != "").then(label))
     # Through its text, a single-precision 0.1 stays 0.1, and so still ties with a reserve of 0.1.
     frame = frame.with_columns(pl.col(name).cast(pl.String) for name in numbers if frame[name].dtype == pl.Float32)
     frame = frame.with_columns(pl.col(numbers).cast(pl.Float64))
@@ -103,30 +115,32 @@ def _from_table(table: Any, place: Path, columns: Sequence[Column]) -> pl.DataFr
     return frame.filter(pl.any_horizontal(pl.exclude("line").is_not_null())) if frame["bid"].has_nulls() else frame
 
 
-def _as_times(times: pl.Series) -> pl.Series:
-    """Numbers, or moments in UTC; null where a cell is not of the first one's kind."""
-    if times.dtype.is_numeric():
-        return times
-    if times.dtype in (pl.Date, pl.Datetime):
-        return times.cast(pl.Datetime("us", "UTC"))
-    times = times.cast(pl.String)
-    if times.head(1).str.contains(r"^\d{4}[-/]\d\d?[-/]\d").all():
-        try:
-            return times.str.to_datetime(strict=False, time_unit="us", time_zone="UTC")
-        except pl.exceptions.PolarsError:
-            return times.clear(len(times))
-    whole = times.cast(pl.Int64, strict=False)
-    if not whole.has_nulls():
-        return whole
-    return times.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False).fill_nan(None)
+def _date_order(place: Path, frame: pl.DataFrame) -> DateOrder | None:
+    orders = possible_orders(frame["time"])
+    if len(orders) > 1:
+        readings = [as_times(frame["time"], order) for order in orders[:2]]
+        options = " or ".join(f"--dates {order}" for order in orders)
+        wanted = f'unambiguous, but no date shows which figure is the day: give {options} (dates="..." in Python)'
+        refuse_rows(place, frame, readings[0] != readings[1], "time", wanted)
+    return orders[0] if orders else None
 
 
-def read_time(key: str, given: Any, like: pl.Series) -> Any:
+def read_time(key: str, given: Any, table: LogTable) -> Any:
     """A moment to compare with the log's times."""
-    moment = _as_times(pl.Series([str(given)]))
-    if moment.has_nulls() or moment.dtype.is_numeric() != like.dtype.is_numeric():
+    cell, like = pl.Series([str(given)]), table.frame["time"]
+    orders = [table.dates] if table.dates else possible_orders(cell)
+    moment = as_times(cell, orders[0] if orders else None)
+    if len(orders) > 1 or moment.has_nulls() or moment.dtype.is_numeric() != like.dtype.is_numeric():
         raise InputError(f"{key}: must be a time like the log's first, {like[0]}; got {given!r}")
     return moment[0]
+
+
+def _with_times(place: Path, frame: pl.DataFrame, dates: DateOrder | None) -> pl.DataFrame:
+    times = as_times(frame["time"], dates)
+    kind = f"a {dates} date" if dates else "a date such as 2024-01-31 12:00:00"
+    wanted = f"on every line a number, or on every line {kind} (--column time= ignores it)"
+    refuse_rows(place, frame, times.is_null(), "time", wanted)
+    return frame.with_columns(times)
 
 
 def _checked(place: Path, frame: pl.DataFrame) -> pl.DataFrame:
@@ -147,17 +161,12 @@ def _checked(place: Path, frame: pl.DataFrame) -> pl.DataFrame:
         word = pl.col("throttled").cast(pl.String).str.to_lowercase()
         refuse_rows(place, frame, ~word.is_in(_YES + _NO), "throttled", "true, false, 1 or 0")
         frame = frame.with_columns(word.is_in(_YES).fill_null(False))
-    if "time" in frame:
-        times = _as_times(frame["time"])
-        wanted = (
-            "on every line a number, or on every line a date such as 2024-01-31 12:00:00 (--column time= ignores it)"
-        )
-        refuse_rows(place, frame, times.is_null(), "time", wanted)
-        frame = frame.with_columns(times)
     return frame
 
 
-def read_bid_log(source: Any, names: Mapping[str, str], procurement: bool = False) -> LogTable:
+def read_bid_log(
+    source: Any, names: Mapping[str, str], procurement: bool = False, dates: DateOrder | None = None
+) -> LogTable:
     """`names` gives the log's own header for a column, or "" to ignore that column. Bids may be null."""
     wanted = _wanted(names, procurement)
     is_file, columns = isinstance(source, str | os.PathLike), list(wanted.values())
@@ -175,7 +184,10 @@ def read_bid_log(source: Any, names: Mapping[str, str], procurement: bool = Fals
     # A column that was exported but never filled says nothing.
     empty = [name for name in frame.columns if frame[name].null_count() == len(frame) > 0 and not wanted[name].required]
     frame = _checked(place, frame.drop(empty))
-    return LogTable(place, frame, {name: wanted[name].header for name in wanted if name in frame})
+    if "time" in frame:
+        dates = dates or _date_order(place, frame)
+        frame = _with_times(place, frame, dates)
+    return LogTable(place, frame, {name: wanted[name].header for name in wanted if name in frame}, dates)
 
 
 def check_log_path(path: Path) -> None:

@@ -2,7 +2,6 @@
 
 import copy
 import os
-import unicodedata
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -18,7 +17,7 @@ from hedgerow.inference.sets import Curve, RationalizableSet, curve_of, set_of
 from hedgerow.inference.statuses import describe, exhausted_budgets
 from hedgerow.inference.terms import Terms
 from hedgerow.inference.tidying import tidy
-from hedgerow.numerics.arrays import Flags, SmallInts
+from hedgerow.numerics.arrays import Flags, Floats, SmallInts
 
 _USUAL_RESAMPLES, _BOOTSTRAP_UP_TO = 200, 200_000
 _MOST_LINES = 1000
@@ -70,7 +69,8 @@ def _add_windows(log: Log, bidders: list[dict[str, Any]], exhausted: Flags) -> l
     of_auction = np.arange(len(auctions)) * windows // len(auctions)
     pairs = log.column("bidder").astype(np.int64) * windows + of_auction[log.book.auctions]
     pairs, labels = np.unique(pairs, return_inverse=True)
-    found = describe(log, fit(log, labels.astype(np.int32), len(pairs)), exhausted[pairs // windows])
+    stretches = labels.astype(np.int32)
+    found = describe(log, stretches, fit(log, stretches, len(pairs)), exhausted[pairs // windows])
     for pair, entry in zip(pairs.tolist(), found, strict=True):
         own = bidders[pair // windows].setdefault("windows", [])
         own.append({"window": pair % windows} | {key: entry[key] for key in _BY_WINDOW})
@@ -90,16 +90,33 @@ def _add_truth(log: Log, bidders: list[dict[str, Any]]) -> float | None:
     return float(np.median([abs(entry["value"] / entry["true_value"] - 1) for entry in known])) if known else None
 
 
-def _near_twins(names: list[str]) -> str | None:
-    seen: dict[str, str] = {}
-    for name in names:
-        if (first := seen.setdefault(unicodedata.normalize("NFKC", name).casefold(), name)) != name:
-            return f"{first!r} and {name!r}"
-    return None
+def working_values(bidders: list[dict[str, Any]]) -> Floats:
+    """Where the value is only bounded, the nearest within the bounds to the mean bid stands in."""
+    value, low, high, bid = (
+        np.array([entry[key] for entry in bidders], dtype=float) for key in ("value", "low", "high", "mean_bid")
+    )
+    return np.where(np.isnan(value), np.fmin(np.fmax(bid, low), high), value)
+
+
+def _median(bidders: list[dict[str, Any]], terms: Terms) -> dict[str, Any]:
+    """Over all bidders, since those with an estimate are no fair sample: they are the ones who sometimes win.
+
+    A bid stands in well for a value under a truthful rule. Under another, estimates must outnumber the stand-ins.
+    """
+    estimated = [entry for entry in bidders if entry["value"] is not None]
+    is_known = terms.is_truthful or 2 * len(estimated) >= len(bidders)
+    return {
+        "median_value": float(np.median(working_values(bidders))) if is_known else None,
+        "rests_on": {
+            "bidders": len(bidders),
+            "estimated": len(estimated),
+            "identified": sum(entry["status"] == "identified" for entry in estimated),
+        },
+    }
 
 
 def estimate_values(source: Any, terms: Terms) -> Estimates:
-    table = read_bid_log(source, terms.columns, terms.procurement)
+    table = read_bid_log(source, terms.columns, terms.procurement, terms.dates)
     headers, rows = table.headers, tidy(table, terms)
     del table
     log = open_log(rows, terms)
@@ -109,15 +126,18 @@ def estimate_values(source: Any, terms: Terms) -> Estimates:
             f"{checked['mismatches']:,} row(s) disagree with the stated rules. Check the rule, the click rates, the "
             "reserve and the scores, and that slots count from 1, before trusting any value."
         )
-    if twins := _near_twins(rows.names):
-        notes.append(f"Names that differ only in case or in how letters are encoded count as two bidders: {twins}.")
+    if rows.respelled:
+        named = ", ".join(map(repr, rows.respelled[:3])) + ", ..." * (len(rows.respelled) > 3)
+        notes.append(f"Spellings that differ only in white space or case were merged for {named}.")
+    if "unopposed" in rows.dropped:
+        notes.append("Tenders with no reserve and no rival, or only a stray bid, are left out: no price limits them.")
     if has_no_losers(log):
         notes.append("No auction has a loser. If the log leaves out losing bids, these estimates are wrong.")
     usual = _USUAL_RESAMPLES * (len(rows.frame) <= _BOOTSTRAP_UP_TO)
     resamples, exhausted = usual if terms.bootstrap is None else terms.bootstrap, exhausted_budgets(log)
-    found = describe(log, fit(log, log.column("bidder"), len(rows.names), resamples), exhausted)
+    labels = log.column("bidder")
+    found = describe(log, labels, fit(log, labels, len(rows.names), resamples), exhausted)
     bidders: list[dict[str, Any]] = [{"bidder": name} | entry for name, entry in zip(rows.names, found, strict=True)]
-    values = [entry["value"] for entry in bidders if entry["value"] is not None]
     facts = {
         "rule": terms.rule,
         "procurement": terms.procurement,
@@ -126,7 +146,7 @@ def estimate_values(source: Any, terms: Terms) -> Estimates:
         "auctions": len(rows.auctions),
         "columns": headers,
         "value_scale": log.scaled_by,
-        "median_value": float(np.median(values)) if values else None,
+        **_median(bidders, terms),
         "bootstrap": resamples,
         "ranges": dict(RANGES),
         "audit": checked,

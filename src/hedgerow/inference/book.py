@@ -13,6 +13,7 @@ import polars as pl
 from hedgerow.errors import InputError
 from hedgerow.formats.spreadsheet import refuse_rows
 from hedgerow.games.auctions.pricing import RULES, Ranking, Slots, close, enter, new_ranking, reaches, slots_of
+from hedgerow.inference.tenders import highest_price
 from hedgerow.inference.terms import Terms
 from hedgerow.inference.tidying import Rows
 from hedgerow.numerics.arrays import Flags, Floats, Ints, SmallInts
@@ -159,7 +160,10 @@ def _follows(bids: Floats, reserves: Floats) -> bool:
     usable = (bids > 0) & (reserves > 0)
     if usable.sum() < 2 or not np.isfinite(reserves).all():
         return False
-    return bool(np.log(bids[usable] / reserves[usable]).std() < 0.5 * np.log(bids[usable]).std() - 1e-9)
+    # Quantiles, which one mistyped bid cannot move.
+    bids, reserves = bids[usable], reserves[usable]
+    shares, amounts = (np.ptp(np.quantile(np.log(each), [0.1, 0.9])) for each in (bids / reserves, bids))
+    return bool(shares < 0.5 * amounts - 1e-9)
 
 
 def open_log(rows: Rows, terms: Terms) -> Log:
@@ -187,8 +191,9 @@ def open_log(rows: Rows, terms: Terms) -> Log:
             raise InputError(f"{rows.place}: procurement ranks by the bid alone; ignore {name} with --column {name}=")
         by_auction = _shared(rows, pl.Series("value_scale", scales)) if scaled_by else scales
         if not np.isfinite(reserves).all():
-            notes.append("Where there is no reserve, the log's highest bid stands for it.")
-            reserves = np.where(np.isfinite(reserves), reserves, ((bids / scales).max() or 1.0) * by_auction)
+            notes.append("Where there is no reserve, the highest bid that a winner had to beat stands for it.")
+            ceiling = highest_price(frame.with_columns(auction=np.repeat(np.arange(len(sizes)), sizes)))
+            reserves = np.where(np.isfinite(reserves), reserves, ceiling * by_auction)
         mirror = 2 * float((reserves / by_auction).max())
         mirror = terms.tick * math.ceil(mirror / terms.tick) if terms.tick else mirror
         bids, reserves = mirror * scales - bids, mirror * by_auction - reserves

@@ -26,6 +26,13 @@ def values_of(game: Any) -> Floats:
     return np.array(values["choice"] if isinstance(values, dict) else values, dtype=np.float64)
 
 
+def moved_alike(values: Floats, fitted: Any, corrected: Any) -> Floats:
+    """Bidders' values, moved as those of a fitted game were in the corrected one."""
+    before, after = values_of(fitted), values_of(corrected)
+    order = np.argsort(before)
+    return values + np.interp(values, before[order], (after - before)[order])
+
+
 def _with_values(game: Any, values: Floats) -> Any:
     return game.with_settings(values=game.values.with_settings(choice=values) if game.is_drawn else values)
 

@@ -3,9 +3,11 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.optimize import brentq
 
-from hedgerow.inference.answer import Estimates
+from hedgerow.inference.answer import Estimates, working_values
 from hedgerow.inference.book import Log
+from hedgerow.inference.estimators import ROUNDING
 from hedgerow.inference.grids import fit_grid, short, size_of, step_of
 from hedgerow.numerics.arrays import Floats, Ints
 
@@ -17,15 +19,7 @@ _MOST_CHAINED = 200
 # Bidders are taken to overbid if this share of bids is this far over the value, or if most bidders ever bid that far.
 _OFTEN, _FAR = 0.002, 0.25
 _PILE, _FEWEST_IN_PILE = 0.01, 10
-
-
-def working_values(estimates: Estimates) -> Floats:
-    """By bidder. Where the value is only bounded, the nearest within the bounds to the mean bid stands in."""
-    value, low, high, bid = (
-        np.array([entry[key] for entry in estimates.bidders], dtype=float)
-        for key in ("value", "low", "high", "mean_bid")
-    )
-    return np.where(np.isnan(value), np.fmin(np.fmax(bid, low), high), value)
+_LEAST_WITH_BIDS = 0.1
 
 
 def money_unit(log: Log) -> float:
@@ -47,7 +41,7 @@ class _Stays(NamedTuple):
     bids: Ints
 
 
-def _stays(log: Log) -> _Stays:
+def stays_of(log: Log) -> _Stays:
     """A bidder is new, or gone, only if it is missed for far longer than its usual gap between bids."""
     bidders, auctions, total = log.column("bidder"), log.book.auctions, len(log.book.entered)
     bids = np.bincount(bidders)
@@ -112,7 +106,9 @@ def _raised_to_caps(log: Log, bids: Floats, step: float, values: Floats) -> Floa
         return values
     piles_up = np.bincount(bidders, bids == tops[bidders]) >= np.maximum(_PILE * np.bincount(bidders), _FEWEST_IN_PILE)
     most = np.where(piles_up, tops + np.minimum(step, _FAR * tops), values + step / 2)
-    return np.where((values < tops) & (tops <= np.minimum(most, (1 + 2 * _FAR) * values)), (tops + most) / 2, values)
+    # A constant bidder's estimate is its bid, but for rounding that depends on the order of a sum.
+    is_below = values < tops * (1 - ROUNDING)
+    return np.where(is_below & (tops <= np.minimum(most, (1 + 2 * _FAR) * values)), (tops + most) / 2, values)
 
 
 def _overbids(estimates: Estimates, bids: Floats, values: Floats) -> bool:
@@ -130,13 +126,36 @@ def _rounds(auctions: int, seats: int, bids: float, attendance: float) -> int:
     return int(max(min(auctions, max(_WORK_PER_RUN / (seats * bids), to_learn)), _FEWEST_ROUNDS))
 
 
+def share_with_bids(attendance: Any, seats: int) -> float:
+    """The chance that anybody takes part in a round. A log has no row for the other rounds."""
+    return float(1 - np.prod(1 - np.broadcast_to(attendance, seats)))
+
+
+def _logged_share(attendance: Any, seats: int) -> float:
+    """The share of rounds that the log holds, given each seat's attendance in those rounds."""
+
+    def excess(share: float) -> float:
+        return share_with_bids(attendance * share, seats) - share
+
+    return brentq(excess, _LEAST_WITH_BIDS, 1.0) if excess(_LEAST_WITH_BIDS) > 1e-9 else 1.0
+
+
+def _bids_and_step(log: Log) -> tuple[Floats, float]:
+    bids = log.column("bid") / log.book.scales * money_unit(log)
+    return bids, log.terms.tick or step_of(bids)
+
+
+def bidder_values(estimates: Estimates) -> Floats:
+    """Each bidder's value in the fitted market, in money."""
+    values = np.maximum(working_values(estimates.bidders), 0.0) * money_unit(estimates.log)
+    return _raised_to_caps(estimates.log, *_bids_and_step(estimates.log), values)
+
+
 def fit_market(estimates: Estimates) -> dict[str, Any]:
     """A scenario as plain data."""
     log, terms, book = estimates.log, estimates.log.terms, estimates.log.book
-    unit, total, stays = money_unit(log), len(book.entered), _stays(log)
-    values, bids = np.maximum(working_values(estimates), 0.0) * unit, log.column("bid") / book.scales * unit
-    step = terms.tick or step_of(bids)
-    values = _raised_to_caps(log, bids, step, values)
+    unit, total, stays = money_unit(log), len(book.entered), stays_of(log)
+    values, (bids, step) = bidder_values(estimates), _bids_and_step(log)
     reserve = short(float(log.shown(book.reserves / log.by_auction(book.scales)).mean()) * unit)
     seats, lengths = _seats(stays, values, total), stays.end - stays.first
     ranks = log.has("score") or log.has("quality") or terms.rates.tolist() != [1.0]
@@ -151,16 +170,19 @@ def fit_market(estimates: Estimates) -> dict[str, Any]:
         game["values"] = short(_medians(values, stays.bids, seats))
         attendance = np.bincount(seats, stays.bids) / total
     game["bids"], game["overbidding"] = fit_grid(log, bids, step, values, reserve), _overbids(estimates, bids, values)
+    size = game.get("size", len(game["values"]))
+    logged_share = _logged_share(attendance, size)
+    attendance = attendance * logged_share
     game |= {"participation": short(attendance)} if attendance.min() < 0.999 else {}
     for column, key, factors in (("score", "scores", "score_factors"), ("quality", "qualities", "quality_factors")):
         game |= _fit_draws(log, log.column(column), seats, key, factors) if log.has(column) else {}
     usual_attendance = np.sum(attendance**2) / np.sum(attendance)
-    rounds = _rounds(total, game.get("size", len(game["values"])), size_of(game["bids"]), usual_attendance)
+    rounds = _rounds(round(total / logged_share), size, size_of(game["bids"]), usual_attendance)
     return {
         "title": f"The market fitted to {log.rows.place.name}",
         "rounds": rounds,
         "warmup": rounds // 2,
         "runs": _RUNS,
-        "population": {"turnover": float(f"{(stays.end < total).sum() / lengths.sum():.3g}")},
+        "population": {"turnover": float(f"{logged_share * (stays.end < total).sum() / lengths.sum():.3g}")},
         "game": game,
     }

@@ -1,17 +1,29 @@
 """What a log has and a market fitted to it lacks."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from hedgerow.errors import InputError
 from hedgerow.inference.answer import Estimates
+from hedgerow.inference.meetings import meet_unevenly
 from hedgerow.inference.statuses import exhausted_budgets
 
 # Another rule may well raise a bidder's spending by half.
 _NEARLY_USED_UP = 2 / 3
 _MATERIAL = 0.05
+_REMEDIES = {
+    "contexts": "infer from the rows of one context at a time",
+    "budgets": "give the scenario budgets, a period and the values before pacing",
+}
+_REASONS = {
+    "varying values": "Bids in the log vary too much to come from one value for each bidder, and the fitted market "
+    "lacks values that vary between auctions. If a column says how they vary, name it with --column "
+    "value_scale=HEADER. If values changed, or bidders were still exploring, choose a steady stretch with --since.",
+    "keywords": "Bidders in the log meet rivals of their own, as on keywords, and the fitted market lacks that: its "
+    "bidders all meet by chance. Infer from the rows of one keyword at a time.",
+}
 
 
 def _share_of_revenue(estimates: Estimates, chosen: Iterable[bool]) -> float:
@@ -19,31 +31,36 @@ def _share_of_revenue(estimates: Estimates, chosen: Iterable[bool]) -> float:
     return float(paid @ np.fromiter(chosen, bool) / (paid.sum() or 1.0))
 
 
-def _grave_omissions(estimates: Estimates) -> list[str]:
+def grave_omissions(estimates: Estimates) -> list[str]:
     """Those that shaped the bids, so that a forecast without them is for another market."""
     log = estimates.log
+    varies = ("varying-value" in entry["flags"] for entry in estimates.bidders)
     holds = {
         "contexts": log.has("context") and log.rows.frame.select("bidder", "context").n_unique() > len(log.rows.names),
         "budgets": _share_of_revenue(estimates, exhausted_budgets(log, _NEARLY_USED_UP)) > _MATERIAL,
         "limits": log.book.has_limits,
+        "varying values": _share_of_revenue(estimates, varies) > _MATERIAL,
+        "keywords": meet_unevenly(log),
     }
     return [name for name in holds if holds[name]]
 
 
-def accept_omissions(estimates: Estimates, game: Any, simplify: bool) -> list[str]:
-    """The grave ones that the game still has, which are refused without `simplify`."""
-    names = [name for name in _grave_omissions(estimates) if game.optional(name) is None]
-    if names and not simplify:
-        remedies = {
-            "contexts": "infer from the rows of one context at a time",
-            "budgets": "give the scenario budgets, a period and the values before pacing",
-        }
-        advice = "".join(f"{remedies[name]}, or " for name in names if name in remedies)
+def still_lacking(names: Sequence[str], game: Any) -> list[str]:
+    """The grave omissions that no edit of the fitted game has made good."""
+    return [
+        name for name in names if (not game.is_redrawn if name == "varying values" else game.optional(name) is None)
+    ]
+
+
+def why_withheld(lacking: Sequence[str]) -> str | None:
+    """Omissions that the log's own columns state are refused. Those that only its bids show are the answer."""
+    if stated := [name for name in lacking if name not in _REASONS]:
+        advice = "".join(f"{_REMEDIES[name]}, or " for name in stated if name in _REMEDIES)
         raise InputError(
-            f"{estimates.log.rows.place}: its bids depend on {' and '.join(names)}, which the fitted market lacks, "
-            f"so a forecast would be for another market; {advice}accept that with --simplify (simplify=True in Python)"
+            f"log: its bids depend on {' and '.join(stated)}, which the fitted market lacks, so a forecast would be "
+            f"for another market; {advice}accept that with --simplify (simplify=True in Python)"
         )
-    return names
+    return " ".join(_REASONS[name] for name in lacking) or None
 
 
 def caveats(estimates: Estimates) -> list[str]:

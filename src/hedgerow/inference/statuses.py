@@ -10,16 +10,19 @@ from hedgerow.inference.curves import BID_SUM, CLICKS, COST, WEIGHT
 from hedgerow.inference.fitting import FEWEST_AUCTIONS, Fit, value_span
 from hedgerow.inference.grids import step_of
 from hedgerow.inference.replay import replay_rows
-from hedgerow.numerics.arrays import Flags, Floats
+from hedgerow.inference.variation import varying
+from hedgerow.numerics.arrays import Flags, Floats, SmallInts
 
 STATUSES = {
     "never-wins": "it won nothing, so the log bounds its value on one side only",
     "always-wins": "no bid would have won much more, so the log bounds its value on one side only",
     "budget-exhausted": "a budget held its bids down, so the estimate is of the paced value, below the true one",
     "negative-regret": "it beat every constant bid, so it reacts to something: add contexts, value scales or windows",
+    "varying-value": "its bids keep varying, at a cost, so it has no one value and the estimate is a kind of average",
     "out-of-range": "its regret is least outside the range of values considered",
     "few-auctions": f"it bid in fewer than {FEWEST_AUCTIONS} auctions",
     "high-regret": "at any value it gave up over half of what it could have earned, so the estimate may be far off",
+    "still-exploring": "its bids narrow, but are still too scattered to tell whether it has one value",
     "wide-bounds": "every value from low to high explains its bids equally well",
     "identified": "one value explains its bids best, though others may be plausible",
 }
@@ -68,8 +71,8 @@ def _plausible(log: Log, fit: Fit) -> Floats:
 
 
 @np.errstate(invalid="ignore", divide="ignore")
-def describe(log: Log, fit: Fit, exhausted: Flags) -> list[dict[str, Any]]:
-    """What is not known is None."""
+def describe(log: Log, labels: SmallInts, fit: Fit, exhausted: Flags) -> list[dict[str, Any]]:
+    """By label, which each row has. What is not known is None."""
     terms, found, means = log.terms, fit.estimates.T, fit.earned.T / fit.earned[:, WEIGHT]
     low, high, never = found[column.LOW], found[column.HIGH], means[CLICKS] == 0
     # The share of clicks forgone is the multiplicative regret at an unbounded value. Where that is tiny, or nearly as
@@ -86,8 +89,12 @@ def describe(log: Log, fit: Fit, exhausted: Flags) -> list[dict[str, Any]]:
         "quantal": np.where(bounded & (terms.value_range is None), np.nan, found[column.QUANTAL]),
     }
     wide = ~bounded & (high - low > _WIDE * log.shown(additive))
-    tests = [never, always, exhausted, found[column.REGRET] < 0, outside, fit.auctions < FEWEST_AUCTIONS]
-    tests += [~never & (found[column.RATIO] > _HIGH_REGRET), wide]
+    payments = log.mirror * means[CLICKS] - means[COST] if log.mirror else means[COST]
+    few = fit.auctions < FEWEST_AUCTIONS
+    judged = ~(never | always | exhausted | few)
+    varies, explores = varying(log, labels, found[column.RATIO], payments * fit.auctions, judged)
+    tests = [never, always, exhausted, found[column.REGRET] < 0, varies, outside, few]
+    tests += [~never & (found[column.RATIO] > _HIGH_REGRET), explores, wide]
     flags = [
         [name for name, holds in zip(STATUSES, row, strict=False) if holds] for row in np.transpose(tests).tolist()
     ]
@@ -117,6 +124,6 @@ def describe(log: Log, fit: Fit, exhausted: Flags) -> list[dict[str, Any]]:
         "auctions": fit.auctions.tolist(),
         "mean_bid": log.shown(means[BID_SUM]).tolist(),
         "clicks": means[CLICKS].tolist(),
-        "payment": (log.mirror * means[CLICKS] - means[COST] if log.mirror else means[COST]).tolist(),
+        "payment": payments.tolist(),
     }
     return [dict(zip(entries, row, strict=True)) for row in zip(*entries.values(), strict=True)]

@@ -6,6 +6,7 @@ import numpy as np
 import pydantic
 from pydantic import BeforeValidator, Field
 
+from hedgerow.formats.times import DateOrder
 from hedgerow.games.auctions.pricing import ALL_PAY, FIRST_PRICE, RULES, VCG, ClickRates, read_rule
 from hedgerow.numerics.arrays import Floats
 from hedgerow.settings import Count, Index, NonNegative, Positive, SettingError, Settings
@@ -35,6 +36,10 @@ class Terms(Settings):
     """The log's own header for a column, or "" to ignore that column."""
     drop: Annotated[list[Literal["missing", "repeated"]], BeforeValidator(_words)] = []
     """Faulty rows to leave out, which are otherwise refused."""
+    dates: DateOrder | None = None
+    """How to read dates such as 01/02/2024, where none of them shows it."""
+    case: Literal["merge", "keep"] | None = None
+    """Whether names that differ only in case are one bidder. By default they are where that is safe."""
     since: Any = None
     """Use only auctions from this time on."""
     until: Any = None

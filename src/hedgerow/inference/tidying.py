@@ -9,7 +9,9 @@ import polars as pl
 
 from hedgerow.errors import InputError
 from hedgerow.formats.bid_log import LogTable, read_time
+from hedgerow.inference.names import merge_spellings
 from hedgerow.inference.ordering import order_by_label
+from hedgerow.inference.tenders import unopposed
 from hedgerow.inference.terms import Terms
 from hedgerow.numerics.arrays import Ints, SmallInts
 from hedgerow.numerics.compile import compiled
@@ -30,6 +32,8 @@ class Rows:
     throttled: set[str]
     dropped: dict[str, Ints]
     """Lines, by their fault."""
+    respelled: list[str]
+    """The bidders whose names the log spells in several ways."""
 
 
 def _starts(labels: pl.Series) -> Ints:
@@ -131,13 +135,14 @@ def _drop_faults(place: Path, frame: pl.DataFrame, terms: Terms) -> tuple[pl.Dat
     return frame.filter(~pl.col("line").is_in(pl.concat(faults.values()).implode())), lines
 
 
-def _within(place: Path, frame: pl.DataFrame, terms: Terms) -> pl.DataFrame:
+def _within(table: LogTable, terms: Terms) -> pl.DataFrame:
+    place, frame = table.place, table.frame
     for key in ("since", "until"):
         if (given := getattr(terms, key)) is None:
             continue
         if "time" not in frame:
             raise InputError(f"{key}: {place} has no time column; name one, as in --column time=auction")
-        began, moment = pl.col("time").min().over("auction"), read_time(key, given, frame["time"])
+        began, moment = pl.col("time").min().over("auction"), read_time(key, given, table)
         frame = frame.filter(began >= moment if key == "since" else began < moment)
         if frame.is_empty():
             raise InputError(f"{key}: this leaves no auction of {place}; got {given}")
@@ -145,23 +150,31 @@ def _within(place: Path, frame: pl.DataFrame, terms: Terms) -> pl.DataFrame:
 
 
 def tidy(table: LogTable, terms: Terms) -> Rows:
-    place, throttled = table.place, set[Any]()
-    frame, dropped = _within(place, table.frame, terms), dict[str, Ints]()
+    place, frame, throttled, dropped = table.place, _within(table, terms), set[str](), dict[str, Ints]()
+    bidders, names = _numbered(frame["bidder"])
+    frame, names, respelled = merge_spellings(place, frame.with_columns(bidders), names, terms.case)
     if "throttled" in frame:
-        throttled = set(_numbered(frame.filter("throttled")["bidder"])[1]) if frame["throttled"].any() else throttled
+        throttled = {names[number] for number in frame.filter("throttled")["bidder"].unique()}
         frame = frame.filter(~pl.col("throttled")).drop("throttled")
     if frame["bid"].has_nulls():
         frame, dropped = _drop_faults(place, frame, terms)
     if frame.is_empty():
         raise InputError(f"{place}: no bid is left in it; it needs a row for each auction and bidder")
-    bidders, names = _numbered(frame["bidder"])
-    frame, starts = _by_auction(frame.with_columns(bidders))
+    frame, starts = _by_auction(frame)
     if _has_repeats(starts, frame["bidder"].to_numpy(), np.full(len(names), -1)):
         frame, dropped = _drop_faults(place, frame, terms)
         frame, starts = _by_auction(frame)
+    if (alone := unopposed(frame, terms)).all():
+        raise InputError(f"{place}: no tender has a rival bid or a reserve; add the losing bids, or give --reserve")
+    if alone.any():
+        dropped["unopposed"] = np.sort(frame["line"].filter(alone).to_numpy()).astype(np.int64)
+        frame, starts = _by_auction(frame.filter(~alone))
+    if respelled or len(frame) < len(bidders):
+        bidders, kept = _numbered(frame["bidder"])
+        frame, names = frame.with_columns(bidders), [names[int(number)] for number in kept]
     auctions = frame.select(pl.col("^(auction|time)$").gather(starts[:-1]))
     if "context" in frame and frame["context"].dtype == pl.String:
         frame = frame.with_columns(pl.col("context").str.to_lowercase())
     others = [_numbered(frame[name])[0] for name in ("context", "period") if name in frame]
     frame = frame.drop(auctions.columns).with_columns(others)
-    return Rows(place, frame, starts, auctions, names, throttled, dropped)
+    return Rows(place, frame, starts, auctions, names, throttled, dropped, respelled)

@@ -43,12 +43,20 @@ def _ratio(entry: Mapping[str, Any]) -> str:
 def _overview(answer: Estimates) -> Table:
     facts, noun = answer.facts, plots.noun(answer)
     unit = f", as a multiple of {facts['value_scale']}" if facts["value_scale"] else ""
-    rows = [(f"Median {noun}", _short(facts["median_value"]), f"the {facts['estimator']} estimate{unit}")]
+    bidders, estimated = facts["rests_on"]["bidders"], facts["rests_on"]["estimated"]
+    basis = f"over {counted(bidders, 'bidder')}{unit}, by the {facts['estimator']} estimate"
+    if facts["median_value"] is None:
+        basis = f"withheld, since only {estimated:,} of {counted(bidders, 'bidder')} have an estimate"
+    elif estimated < bidders:
+        basis += f" for {estimated:,}, and for the rest by the mean bid, kept within their bounds"
+    rows = [(f"Median {noun}", _short(facts["median_value"]), basis)]
     if len(ratios := plots.ratios(answer)):
-        meaning = "median multiplicative regret: the share of the best constant bid's utility that a bidder gave up"
+        meaning = f"median over {counted(len(ratios), 'bidder')}: the share of the best constant bid's utility given up"
         rows.append(("Regret", f"{np.median(ratios):.1%}", meaning))
     if facts.get("median_error") is not None:
-        rows.append(("Median error", f"{facts['median_error']:.1%}", "against the column true_value"))
+        known = sum(entry["value"] is not None and bool(entry["true_value"]) for entry in answer.bidders)
+        meaning = f"over {counted(known, 'bidder')}, against the column true_value"
+        rows.append(("Median error", f"{facts['median_error']:.1%}", meaning))
     if facts["audit"]:
         rows.append(
             ("Mismatches", f"{facts['audit']['mismatches']:,}", "rows whose slot or price the rules contradict")

@@ -1,7 +1,7 @@
 """The view of a forecast for other auction rules."""
 
 import functools
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from hedgerow.report.blocks import Block, Plot, Table, counted, number
@@ -29,7 +29,14 @@ def _percent(change: float | None, error: float | None = None) -> str:
 
 
 def _span(ends: Mapping[str, float] | None) -> str:
-    return " to ".join(dict.fromkeys(map(_percent, ends.values()))) if ends else "none"
+    if not ends:
+        return "none"
+    low, high = _percent(ends["low"]), _percent(ends["high"])
+    return low if low == high else f"{_percent(ends['estimate'])} ({low} to {high})"
+
+
+def _has_figures(cases: Sequence[Mapping[str, Any]]) -> bool:
+    return cases[0]["revenue"] is not None
 
 
 def _assumed(case: Mapping[str, Any]) -> list[str]:
@@ -41,16 +48,23 @@ def _fits(case: Mapping[str, Any]) -> str:
 
 
 def _headline(facts: Mapping[str, Any], proposal: Mapping[str, Any]) -> Table:
-    cases = proposal["forecasts"]
-    rows = [[f"Bidders relearn: {counted(len(cases), 'assumption')}", *(_span(proposal[key]) for key in _CHANGES)]]
-    if fitting := sum(bool(case["fits"]) for case in cases):
-        rows.append(
-            [f"Bidders relearn: the {fitting} that fit the log", *(_span(proposal["fitting"][key]) for key in _CHANGES)]
-        )
+    cases, bidders = proposal["forecasts"], facts["rests_on"]
+    fitting, assumptions = sum(case["fits"] is not False for case in cases), counted(len(cases), "assumption")
+    if not fitting:
+        rows = [["Bidders relearn", "no forecast", "no forecast"]]
+    else:
+        which = f"{fitting} of {assumptions} fit the log" if facts["log"] else assumptions
+        rows = [[f"Bidders relearn: {which}", *(_span(proposal[key]) for key in _CHANGES)]]
+    notes = [proposal["reason"] or "The median over assumptions, and their range." * (fitting > 1)]
+    if fitting and bidders:
+        notes.append(f"It rests on {counted(bidders['bidders'], 'bidder')}, {bidders['estimated']:,} with an estimate.")
     if proposal["frozen"]:
         rows.append(["Bids stay frozen", *(_percent(proposal["frozen"][key]) for key in _CHANGES)])
-    simpler = f", in a market without the log's {' and '.join(facts['left_out'])}" if facts["left_out"] else ""
-    return Table(f"The change under {_proposed(proposal)}{simpler}", rows, ["", *_names(facts)])
+        notes.append("Frozen bids assume that nobody reacts, so they are no forecast." * (not fitting))
+    is_simpler = facts["left_out"] and _has_figures(cases)
+    simpler = f", in a market without the log's {' and '.join(facts['left_out'])}" if is_simpler else ""
+    title = f"The change under {_proposed(proposal)}{simpler}"
+    return Table(title, rows, ["", *_names(facts)], " ".join(filter(None, notes)))
 
 
 def _draw(facts: Mapping[str, Any], proposal: Mapping[str, Any], figure: Any) -> None:
@@ -111,7 +125,9 @@ def _check(facts: Mapping[str, Any]) -> Table:
     ]
     within = facts["fits_within"]
     note = f"Simulations under {facts['rule']}, against the same stretch of the log. One fits if it is within "
-    note += f"{within['revenue']:.0%} in {_names(facts)[0]}, {within['welfare']:.0%} in welfare at the inferred values "
+    note += (
+        f"{within['revenue']:.0%} in {_names(facts)[0]}, {within['welfare']:.0%} in welfare at the simulated values "
+    )
     note += f"and {within['mean_bid']:.0%} in the mean bid."
     header.append("fits")
     if facts["calibrated"]:
@@ -120,7 +136,7 @@ def _check(facts: Mapping[str, Any]) -> Table:
             rows, ["", *(_percent(case["value_correction"]) for case in facts["baselines"])], strict=True
         ):
             row.append(shift)
-        note += " The last column is the mean correction to the values for that learner's bias."
+        note += " The last column is the mean correction to the values for that learner's bias, where it fits better."
     return Table("Does the fitted market reproduce the log?", rows, header, note)
 
 
@@ -128,11 +144,13 @@ def blocks(forecast: Any) -> Iterator[Block]:
     facts = forecast.facts
     for proposal in facts["proposals"]:
         yield _headline(facts, proposal)
+        if not _has_figures(proposal["forecasts"]):
+            continue
         note = "By learner, turnover and how newcomers start. Bars are two standard errors."
         height = 1.3 + 0.22 * len(proposal["forecasts"])
         yield Plot(f"Forecasts under {_proposed(proposal)}", functools.partial(_draw, facts, proposal), note, height)
     if facts["notes"]:
         yield Table("Caveats", [["", "", note] for note in facts["notes"]])
-    yield _check(facts)
-    for proposal in facts["proposals"]:
-        yield _detail(facts, proposal)
+    if _has_figures(facts["baselines"]):
+        yield _check(facts)
+    yield from (_detail(facts, proposal) for proposal in facts["proposals"] if _has_figures(proposal["forecasts"]))
