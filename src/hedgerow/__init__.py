@@ -7,6 +7,7 @@ from hedgerow.errors import InputError, SolverError
 
 if TYPE_CHECKING:
     from hedgerow import dynamics, games, learners, stability
+    from hedgerow._numba.packs import packs
     from hedgerow.experiments import regret
     from hedgerow.experiments.checks import check_game, check_learner
     from hedgerow.experiments.exploiting import exploit
@@ -20,13 +21,12 @@ if TYPE_CHECKING:
     from hedgerow.experiments.what_if import what_if
     from hedgerow.games.base import Game
     from hedgerow.games.custom import CrowdGame, SimpleGame
-    from hedgerow.simulation.agent import Agent
     from hedgerow.learners.base import Learner
     from hedgerow.numerics.compile import kernel
-    from hedgerow._numba.packs import packs
     from hedgerow.numerics.rows import normalise, softmax
     from hedgerow.numerics.streams import uniform
     from hedgerow.simulation import measures
+    from hedgerow.simulation.agent import Agent
     from hedgerow.simulation.result import Result, load_result
 
 __version__ = "0.2.0"

@@ -56,7 +56,9 @@ class _Named(types.Type):
 register_model(_Named)(lambda manager, kind: manager.lookup(kind.player))
 type_callable(named)(lambda context: lambda me, names: _Named(me, names.instance_class.places))
 lower_builtin(named, types.NamedTuple, types.BaseTuple)(
-    lambda context, builder, signature, values: imputils.impl_ret_borrowed(context, builder, signature.args[0], values[0])
+    lambda context, builder, signature, values: imputils.impl_ret_borrowed(
+        context, builder, signature.args[0], values[0]
+    )
 )
 
 

@@ -97,7 +97,12 @@ def _for_each_player(plain: Any) -> Any:
     return lambda count: Numbers(count) if count == LANES else plain
 
 
-for _name, _emit in {"add": emit.add, "sub": emit.subtract, "mul": emit.multiply, "truediv": instruction("fdiv")}.items():
+for _name, _emit in {
+    "add": emit.add,
+    "sub": emit.subtract,
+    "mul": emit.multiply,
+    "truediv": instruction("fdiv"),
+}.items():
     define(getattr(operator, _name), _emit, Numbers, Numbers)
     define(getattr(operator, "i" + _name), _emit, Numbers, Numbers)
 for _name, _symbol in {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "=="}.items():
@@ -202,7 +207,9 @@ def _with_pack(context: Any, builder: Any, kind: Any, row: Any, position: Any, a
     if context.enable_boundscheck:
         last = builder.add(position, WORD(PACK - 1))
         cgutils.do_boundscheck(context, builder, last, builder.extract_value(fields.shape, 0))
-    together = builder.bitcast(builder.gep(fields.data, [position], inbounds=True), ir.VectorType(entry, PACK).as_pointer())
+    together = builder.bitcast(
+        builder.gep(fields.data, [position], inbounds=True), ir.VectorType(entry, PACK).as_pointer()
+    )
     if kind.layout == "C":
         return act([together])
     stride = builder.extract_value(fields.strides, 0)

@@ -43,7 +43,9 @@ class Flags(_Vector):
     plain, accepts = types.boolean, types.Boolean
 
 
-register_model(Numbers)(lambda manager, kind: models.PrimitiveModel(manager, kind, ir.VectorType(ir.DoubleType(), kind.count)))
+register_model(Numbers)(
+    lambda manager, kind: models.PrimitiveModel(manager, kind, ir.VectorType(ir.DoubleType(), kind.count))
+)
 
 
 @register_model(Flags)

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from hedgerow._numba.packs import padded
 from hedgerow.equilibria.payoffs import finite, typical
 from hedgerow.errors import InputError
 from hedgerow.formats.table import PayoffTable, numbered
@@ -16,7 +17,6 @@ from hedgerow.games import Game, Matrix, matrix, polymatrix
 from hedgerow.numerics.arrays import Flags, Floats, Ints
 from hedgerow.numerics.compile import compiled
 from hedgerow.numerics.current import refreshed
-from hedgerow._numba.packs import padded
 from hedgerow.numerics.rows import softmax
 
 # As loose as for a learner's start: thirds may be typed to three decimals.

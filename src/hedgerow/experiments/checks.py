@@ -10,13 +10,13 @@ from hedgerow.errors import InputError
 from hedgerow.experiments.loading import Source, load_game
 from hedgerow.experiments.running import simulate
 from hedgerow.games.base import Game, Plan
-from hedgerow.simulation.agent import Agent
 from hedgerow.learners.base import Feedback, Learner, Player, Situation
 from hedgerow.learners.forgetting import tunes_itself
 from hedgerow.learners.wrapping import play_uniformly
 from hedgerow.numerics.arrays import Floats, Ints
 from hedgerow.numerics.compile import inline
 from hedgerow.numerics.rows import fill
+from hedgerow.simulation.agent import Agent
 
 _MODES: tuple[Feedback, ...] = ("full", "bandit", "expected")
 _ROUNDS, _ROUNDS_TO_LEARN = 60, 3000

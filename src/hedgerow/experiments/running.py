@@ -12,8 +12,8 @@ from hedgerow.formats.files import check_writable
 from hedgerow.report.progress import progress_bar
 from hedgerow.settings import Count, NonNegative, Settings
 from hedgerow.simulation.checkpoint import Checkpoint
-from hedgerow.simulation.result import Result
 from hedgerow.simulation.playing import run_scenario
+from hedgerow.simulation.result import Result
 from hedgerow.simulation.scenario import Population
 
 _MOST_UNASKED_BYTES = 250_000_000

@@ -11,6 +11,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 import pydantic
 
+from hedgerow._numba.packs import span
 from hedgerow.errors import InputError
 from hedgerow.formats.table import PayoffTable
 from hedgerow.games.base import Benchmark, Game, Plan, Play, Seat, Session, Setup, Step
@@ -19,7 +20,6 @@ from hedgerow.numerics.arrays import Ints
 from hedgerow.numerics.compile import inline, is_compiled
 from hedgerow.numerics.current import refreshed
 from hedgerow.numerics.data import as_data
-from hedgerow._numba.packs import span
 from hedgerow.numerics.users import around
 from hedgerow.settings import LARGEST, Count, SettingError
 

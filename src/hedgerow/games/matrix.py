@@ -10,6 +10,7 @@ import numpy as np
 import pydantic
 from numpy.typing import NDArray
 
+from hedgerow._numba.packs import packs, padded, shifted, span
 from hedgerow.formats.cells import csv_stem
 from hedgerow.formats.nfg import read_nfg
 from hedgerow.formats.payoff_csv import looks_like_payoffs, read_payoff_csv
@@ -17,7 +18,6 @@ from hedgerow.formats.table import PayoffTable, numbered
 from hedgerow.games.base import Benchmark, Game, Plan, Play, Seat, Session, Setup, Step
 from hedgerow.numerics.arrays import Floats, Ints, aligned_zeros
 from hedgerow.numerics.compile import inline
-from hedgerow._numba.packs import packs, padded, shifted, span
 from hedgerow.numerics.rows import copy_from, fill
 from hedgerow.settings import LARGEST, File, FiniteArray, SettingError
 

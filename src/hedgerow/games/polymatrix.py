@@ -11,13 +11,13 @@ import numpy as np
 import pydantic
 from pydantic import Field
 
+from hedgerow._numba.packs import padded
 from hedgerow.formats.table import PayoffTable, numbered
 from hedgerow.games.base import Benchmark, Game, Plan, Seat, Session, Setup
 from hedgerow.games.matrix import add_rows
 from hedgerow.games.tables import check_table_size
 from hedgerow.numerics.arrays import Floats, Ints, aligned_zeros
 from hedgerow.numerics.compile import inline
-from hedgerow._numba.packs import padded
 from hedgerow.numerics.rows import add, fill
 from hedgerow.numerics.streams import uniform
 from hedgerow.settings import LARGEST, Count, FiniteArray, Positive, SettingError, Settings

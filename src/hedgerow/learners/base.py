@@ -160,7 +160,9 @@ class Learner(Registered, registry="learner"):
         self.require_methods("offer", "learn")
         names = [*Player._fields, *itertools.chain(*self.state_names())]
         if len(set(names)) < len(names) or not all(name.isidentifier() and name[0] != "_" for name in names):
-            raise InputError(f"{self.name} must give its rows and numbers names of their own, which `me` does not have yet")
+            raise InputError(
+                f"{self.name} must give its rows and numbers names of their own, which `me` does not have yet"
+            )
         return self
 
 

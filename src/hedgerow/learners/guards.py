@@ -13,8 +13,8 @@ from numba.extending import overload
 from hedgerow.errors import InputError
 from hedgerow.learners.base import Feedback, Learner, Player
 from hedgerow.numerics.compile import inline, is_compiled, kernel
-from hedgerow.numerics.users import around
 from hedgerow.numerics.rows import is_distribution
+from hedgerow.numerics.users import around
 from hedgerow.settings import SettingError
 
 Kernel = Callable[..., Any]

@@ -3,10 +3,10 @@
 import math
 from typing import Any
 
+from hedgerow._numba.packs import packs, where
 from hedgerow.learners.base import Player
 from hedgerow.numerics.arrays import Floats
 from hedgerow.numerics.compile import inline
-from hedgerow._numba.packs import packs, where
 from hedgerow.numerics.rows import dot, highest, lowest
 
 

@@ -6,6 +6,7 @@ from typing import Annotated, NamedTuple, Self
 import numpy as np
 import pydantic
 
+from hedgerow._numba.packs import exp, packs, where
 from hedgerow.learners.base import Learner, Memory, Player, Situation, or_tuned
 from hedgerow.learners.calling import Rule
 from hedgerow.learners.hedge import Hedge
@@ -14,7 +15,6 @@ from hedgerow.learners.regrets import mean_payoff
 from hedgerow.learners.wrapping import Wrapper, ask_copy, copy_size, teach_copy
 from hedgerow.numerics.arrays import Floats
 from hedgerow.numerics.compile import inline
-from hedgerow._numba.packs import exp, packs, where
 from hedgerow.numerics.rows import add, fill, highest, normalise
 from hedgerow.settings import Count, FiniteArray, Positive, SettingError
 

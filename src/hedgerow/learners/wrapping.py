@@ -12,11 +12,11 @@ from typing import Annotated, Any, Self
 import pydantic
 from pydantic import BeforeValidator, Field
 
+from hedgerow._numba.packs import packs, where
 from hedgerow.learners.base import Learner, Memory, Player, Situation
 from hedgerow.learners.calling import Rule, call, prepare_rule
 from hedgerow.numerics.arrays import Floats
 from hedgerow.numerics.compile import inline
-from hedgerow._numba.packs import packs, where
 from hedgerow.numerics.rows import copy, dot, fill
 from hedgerow.numerics.streams import branch
 from hedgerow.settings import Positive, SettingError, under
@@ -34,7 +34,9 @@ class Wrapper(Learner):
         if base.start is not None:
             raise SettingError("base.start", f"give the start to {self.name} itself")
         if base.requires or base.observes:
-            raise SettingError("base", f"{base.name} needs side information or observations, which {self.name} cannot pass on")
+            raise SettingError(
+                "base", f"{base.name} needs side information or observations, which {self.name} cannot pass on"
+            )
         if not any(map(self.supports, self.feedback)):
             raise SettingError("base", f"must learn from all payoffs, as hedge does; got {base.name}")
         return self

@@ -2,8 +2,6 @@
 
 import numpy as np
 
-from hedgerow.numerics.arrays import Flags, Floats
-from hedgerow.numerics.compile import inline
 from hedgerow._numba.packs import (
     count,
     exp,
@@ -16,6 +14,8 @@ from hedgerow._numba.packs import (
     total,
     where,
 )
+from hedgerow.numerics.arrays import Flags, Floats
+from hedgerow.numerics.compile import inline
 
 
 @inline

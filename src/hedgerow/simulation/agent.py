@@ -133,7 +133,13 @@ class Agent:
     def _open(self) -> None:
         terms = self._terms
         game = _Caller(actions=self.actions, payoff_range=terms.payoff_range)
-        settings: Any = {"rounds": MOST_ROUNDS, "bins": 1, "seed": terms.seed, "feedback": self.feedback, "regret": False}
+        settings: Any = {
+            "rounds": MOST_ROUNDS,
+            "bins": 1,
+            "seed": terms.seed,
+            "feedback": self.feedback,
+            "regret": False,
+        }
         try:
             spec = Blueprint(Scenario(game=game, players=self.learner, **settings), is_lone=True, horizon=terms.horizon)
             self._batch = Batch(spec, 0, 1, plain=self._plain)
@@ -148,7 +154,9 @@ class Agent:
         return self._batch.round
 
     def __getstate__(self) -> dict[str, Any]:
-        kept = {name: value for name, value in vars(self).items() if name not in ("_batch", "_now", "_sees", "_strategy")}
+        kept = {
+            name: value for name, value in vars(self).items() if name not in ("_batch", "_now", "_sees", "_strategy")
+        }
         return kept | {"saved": self._batch.save()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:

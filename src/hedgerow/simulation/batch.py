@@ -92,7 +92,9 @@ class Batch:
             yield
         except faults.Fault as fault:
             names = [group.learner.name for group in self.groups]
-            raise InputError(faults.explain(fault, self.state, self.spec.scenario.game.name, names)) from fault.__cause__
+            raise InputError(
+                faults.explain(fault, self.state, self.spec.scenario.game.name, names)
+            ) from fault.__cause__
         self._is_broken = False
 
     def make_room(self, round: int) -> None:
@@ -156,7 +158,9 @@ class Batch:
             except TypeError:
                 given = ", ".join(f"{key} = {value!r}" for key, value in (event.model_extra or {}).items())
                 problem = f"the event after round {round:,} gives a compiled kernel another type than it began with"
-                raise SettingError("events", f"{problem} ({given}); keep whole numbers, fractions and lists as they were") from None
+                raise SettingError(
+                    "events", f"{problem} ({given}); keep whole numbers, fractions and lists as they were"
+                ) from None
 
     def save(self) -> dict[str, Any]:
         """All that play changes. The arrays are live, so write or copy them before play goes on."""

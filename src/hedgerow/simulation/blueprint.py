@@ -8,14 +8,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from hedgerow.errors import InputError
+from hedgerow._numba.packs import padded
 from hedgerow._numba.vectors import LANES
+from hedgerow.errors import InputError
 from hedgerow.games.base import Game, Plan, Setup
-from hedgerow.learners.external import External
 from hedgerow.learners.base import Learner, Memory, Situation
+from hedgerow.learners.external import External
 from hedgerow.numerics.arrays import Flags, Ints
 from hedgerow.numerics.limits import check_memory
-from hedgerow._numba.packs import padded
 from hedgerow.settings import SettingError, under
 from hedgerow.simulation.scenario import Event, Population, Scenario
 from hedgerow.simulation.state import RUNNING, SLOT, TALLIES, record_words
@@ -52,7 +52,9 @@ class Blueprint:
     """A run that `is_stepped` is driven by its caller. One that `is_lone` is a learner's outside any game: it has only
     the given `horizon`, it draws an action whatever the feedback, and its strategies are not tracked."""
 
-    def __init__(self, scenario: Scenario, is_stepped: bool = False, is_lone: bool = False, horizon: int | None = None) -> None:
+    def __init__(
+        self, scenario: Scenario, is_stepped: bool = False, is_lone: bool = False, horizon: int | None = None
+    ) -> None:
         population = scenario.population
         self.turnover = any([population.turnover, population.drift, *(event.turnover for event in scenario.events)])
         if self.turnover and (game := scenario.game.under_turnover()) is not scenario.game:
@@ -90,13 +92,17 @@ class Blueprint:
                 measure.check(scenario, plan)
         self.horizon = horizon if is_lone else scenario.rounds
         self.samples = is_lone or scenario.feedback != "expected"
-        self.keeps_strategies = not self.samples or (bool(is_stepped or scenario.until) and plan.size <= MOST_TRACKED_SEATS)
+        self.keeps_strategies = not self.samples or (
+            bool(is_stepped or scenario.until) and plan.size <= MOST_TRACKED_SEATS
+        )
         self.observations = self._observations() if any(group.learner.observes for group in self.groups) else 0
         self.events: dict[int, list[tuple[Event, Game | None]]] = {}
         for event, changed in scenario.changes:
             self.events.setdefault(event.round, []).append((event, changed))
         self.series = [*plan.series, *(() if "value" in plan.series else ("value",))]
-        self.first_series = list(itertools.accumulate((len(one.series()) for one in scenario.measure), initial=len(self.series)))
+        self.first_series = list(
+            itertools.accumulate((len(one.series()) for one in scenario.measure), initial=len(self.series))
+        )
         self.series += [name for measure in scenario.measure for name in measure.series()]
         self.tracked = plan.size <= MOST_TRACKED_SEATS and not is_lone
         self.usual_width = padded(plan.usual_actions or plan.most_actions)

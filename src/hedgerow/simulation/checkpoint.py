@@ -16,7 +16,9 @@ from typing import Any
 from hedgerow.errors import InputError
 from hedgerow.formats.archive import Contents, pack, read_archive, read_header, unpack, write_archive
 from hedgerow.formats.files import check_writable
+from hedgerow.games.custom import SimpleGame
 from hedgerow.numerics.hashing import Hasher, file_digests
+from hedgerow.settings import Settings
 from hedgerow.simulation.batch import Batch
 from hedgerow.simulation.fingerprint import Fingerprints, library
 from hedgerow.simulation.scenario import Scenario
@@ -28,20 +30,17 @@ _PLAY_PER_SAVE = 50
 _GRACE_SECONDS = 0.7
 
 
-def undeclared_state(batch: Batch, was: str | None = None) -> str | None:
-    """A hash of what a user's game or measure holds beside its `saved` attributes. It must stay what it `was`."""
-    scenario, hasher = batch.spec.scenario, Hasher()
-    parts = zip((scenario.game, *scenario.measure), (batch.game, *batch.measures), strict=True)
+def undeclared_state(batch: Batch) -> str:
+    """A hash of what a user's game or measure holds beside its settings and its `saved` attributes."""
+    scenario = batch.spec.scenario
     rest = [
-        {name: value for name, value in vars(state).items() if name not in (*state.saved, "types", "side")}
-        for settings, state in parts
-        if not (settings.is_built_in() or type(state).__module__.startswith("hedgerow.games.custom"))
+        (name, value)
+        for settings, state in zip((scenario.game, *scenario.measure), (batch.game, *batch.measures), strict=True)
+        if not (settings.is_built_in() or isinstance(settings, SimpleGame))
+        for name, value in vars(state).items()
+        if name not in (*state.saved, "types", "side") and not isinstance(value, Settings)
     ]
-    # An event may change anything, since a restored batch goes through it again.
-    digest = f"{sum(round <= batch.round for round in batch.spec.events)} {hasher.hash(rest)}"
-    if was and was != digest and was.split()[0] == digest.split()[0]:
-        raise InputError("your game or measure changes something as it plays that its `saved` does not name")
-    return digest
+    return Hasher().hash(rest)
 
 
 class Checkpoint:
@@ -129,9 +128,7 @@ class Checkpoint:
         if not self.holds_this_run and self.path.exists():
             check_writable(self.aside, ".checkpoint", is_named=False)
             self.path.replace(self.aside)
-        write_archive(
-            self.path, _KIND, self._header | {"opened": self._digests}, contents, durable=True
-        )
+        write_archive(self.path, _KIND, self._header | {"opened": self._digests}, contents, durable=True)
         self.holds_this_run = True
 
     def give_up(self, cause: Exception) -> None:

@@ -64,7 +64,9 @@ class Group:
 
     def _measuring(self, stage: Any, kernel: Any, number: int) -> Call:
         measure, part = self._batch.measures[number], self._parts[MEASURES + number]
-        return self._bind(stage, kernel, self.one_record, data=lambda: (part, TALLIES + number, measure.data), needed=kernel)
+        return self._bind(
+            stage, kernel, self.one_record, data=lambda: (part, TALLIES + number, measure.data), needed=kernel
+        )
 
     def watch(self, number: int) -> Call:
         return self._measuring(learning.watching, self._batch.measures[number].watch, number)

@@ -95,7 +95,9 @@ def casting(cast: Kernel) -> Kernel:
         for run in range(runs if either > 0.0 and round > 0 else 0):
             # The gaps between those who leave are geometric.
             key, seat, draws = state.run_keys[run] ^ round_key(round, layout.LEAVING), -1.0, 0
-            while (seat := seat + 1.0 + np.floor(exponential(key, draws) / -math.log1p(-min(either, 1 - 1e-16)))) < seats:
+            while (
+                seat := seat + 1.0 + np.floor(exponential(key, draws) / -math.log1p(-min(either, 1 - 1e-16)))
+            ) < seats:
                 listed[count] = int(seat) * runs + run
                 _mark(state, listed[count], uniform(key, draws + 1) * either < turnover, arrivals)
                 count, draws = count + (not state.slots[listed[count]].acts), draws + 2
@@ -146,7 +148,10 @@ def _vacate(state: State, index: int, round: int) -> None:
         block.width = 0
     elif slot.reach:
         record, size = among(state, index), state.groups[state.chunks[block.chunk].group]
-        words, flags = row_at(record.place, 0, record_words(size, record.width, record.lanes) >> 3), 2 * flag_words(record.width)
+        words, flags = (
+            row_at(record.place, 0, record_words(size, record.width, record.lanes) >> 3),
+            2 * flag_words(record.width),
+        )
         for word in span(0, len(words)):
             # The words of flags are shared with the block's other players.
             if not VITALS <= word < VITALS + flags:
@@ -218,7 +223,9 @@ def seating() -> Kernel:
 
     def stage(data: Any, at: Any, round: int, first: int, end: int, scratch: int) -> None:
         state, (may_shrink,), (low, high) = at[0], data[0], changing(at[0], round, first, end)
-        redress = state.clock[0].refresh == round or state.contexts > 1 or (state.menus_change and state.allow.code != 0)
+        redress = (
+            state.clock[0].refresh == round or state.contexts > 1 or (state.menus_change and state.allow.code != 0)
+        )
         for index in span(low, high):
             slot = state.slots[index]
             if slot.status == STAYS and slot.next_menu == slot.menu and not redress:

@@ -37,7 +37,15 @@ def passing() -> Callable[..., None]:
             calls = stages[chunk.group]
             for row in span(0, len(calls)):
                 if calls[row, CODE]:
-                    invoke(calls[row, CODE], calls[row, DATA], at, round + calls[row, AHEAD], chunk.first, chunk.end, scratch)
+                    invoke(
+                        calls[row, CODE],
+                        calls[row, DATA],
+                        at,
+                        round + calls[row, AHEAD],
+                        chunk.first,
+                        chunk.end,
+                        scratch,
+                    )
 
     return call
 

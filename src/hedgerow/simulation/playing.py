@@ -11,6 +11,7 @@ from typing import Any
 import numba
 from numba.core import event
 
+from hedgerow.errors import InputError
 from hedgerow.numerics.limits import usable_memory
 from hedgerow.simulation.batch import Batch
 from hedgerow.simulation.blueprint import Blueprint
@@ -135,8 +136,8 @@ class Batches:
                 raise
 
     def save(self) -> Any:
-        for number, batch in self.open.items():
-            undeclared_state(batch, was=self._undeclared[number])
+        if any(undeclared_state(batch) != self._undeclared[number] for number, batch in self.open.items()):
+            raise InputError("your game or measure changes something as it plays that its `saved` does not name")
         early = {number: tuple(outcome) for number, outcome in self._early.items()}
         under_way = self._saved | {number: batch.save() for number, batch in self.open.items()}
         return list(map(tuple, self._folded)), early, under_way

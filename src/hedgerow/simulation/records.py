@@ -29,7 +29,9 @@ def _table(length: int, dtype: np.dtype[Any], **columns: Any) -> Any:
     return table.view(np.recarray)
 
 
-def empty_state(spec: Blueprint, parts: Ints, keys: Keys, run_keys: Keys, threads: int, keeps_strategies: bool) -> State:
+def empty_state(
+    spec: Blueprint, parts: Ints, keys: Keys, run_keys: Keys, threads: int, keeps_strategies: bool
+) -> State:
     """For one run to each of `keys`, with every seat awaiting its first player."""
     scenario, plan, runs = spec.scenario, spec.plan, len(keys)
     size, count, stride, bins = plan.size, plan.size * len(keys), padded(plan.most_actions), len(spec.edges) - 1
@@ -51,7 +53,9 @@ def empty_state(spec: Blueprint, parts: Ints, keys: Keys, run_keys: Keys, thread
     sees, sparse = scenario.feedback != "bandit", plan.few_act
     state = State(
         slots=_table(count, layout.SLOT, seat=seats, run=runs_of, block=block_of, status=layout.ARRIVES),
-        blocks=_table(len(starts), layout.BLOCK, first=starts, lanes=lanes, chunk=firsts.searchsorted(starts, "right") - 1),
+        blocks=_table(
+            len(starts), layout.BLOCK, first=starts, lanes=lanes, chunk=firsts.searchsorted(starts, "right") - 1
+        ),
         chunks=_table(len(firsts), layout.CHUNK, first=firsts, end=np.append(firsts[1:], count), group=groups),
         groups=_table(len(parts), layout.GROUP, **sizes, has_start=list(map(bool, given))),
         parts=parts,
@@ -116,7 +120,10 @@ def with_room(state: State, spare: float = _SPARE) -> State:
         return _words(*tables, state.contexts, blocks[field][which].astype(np.int64))
 
     last = blocks["start"].argmax(keepdims=True)
-    free, moving = int((blocks["start"][last] + words(last, "room"))[0]), np.flatnonzero(blocks["need"] > blocks["room"])
+    free, moving = (
+        int((blocks["start"][last] + words(last, "room"))[0]),
+        np.flatnonzero(blocks["need"] > blocks["room"]),
+    )
     blocks["room"][moving] = padded(blocks["need"][moving].astype(np.int64))
     if free + (sizes := words(moving, "room")).sum() > len(memory):
         free, moving = 0, np.flatnonzero(blocks["room"])
@@ -149,7 +156,10 @@ def widen(state: State, block: Any, width: int) -> None:
             memory[word] = 0.0
         return
     for context in range(state.contexts, 0, -1):
-        ends = block.start + context * record_words(size, old, lanes), block.start + context * record_words(size, width, lanes)
+        ends = (
+            block.start + context * record_words(size, old, lanes),
+            block.start + context * record_words(size, width, lanes),
+        )
         for part in parts[::-1]:
             ends = _stretch(memory, lanes, ends, 0, part[2] * (width - old) * width)
             for _ in range(part[0] + part[2] * old):

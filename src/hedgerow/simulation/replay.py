@@ -30,14 +30,22 @@ def _note_payoffs(notes: Any, watched: Watched) -> None:
 
 class _Payoffs(Measure):
     def observe(self, game: Game, session: Session, setup: Setup, chunks: int, first_series: int) -> Observer:
-        return Observer(data=(np.zeros((setup.plan.size, setup.runs, padded(setup.plan.most_actions))),), watch=_note_payoffs)
+        return Observer(
+            data=(np.zeros((setup.plan.size, setup.runs, padded(setup.plan.most_actions))),), watch=_note_payoffs
+        )
 
 
 class Replay:
     """A batch of runs in which every seat is external. The game's first players stay, and each call plays a round."""
 
     def __init__(self, game: Game, runs: int = 1, seed: int = 0) -> None:
-        settings: Any = {"players": "external", "rounds": MOST_ROUNDS, "bins": 1, "regret": False, "measure": _Payoffs()}
+        settings: Any = {
+            "players": "external",
+            "rounds": MOST_ROUNDS,
+            "bins": 1,
+            "regret": False,
+            "measure": _Payoffs(),
+        }
         spec = Blueprint(Scenario(game=game, runs=runs, seed=seed, **settings), is_stepped=True)
         self._batch = batch = Batch(spec, 0, runs)
         self.plan: Plan = spec.plan

@@ -68,7 +68,9 @@ def one_round(batch: "Batch", driver: Driver) -> Iterator[Work]:
 def _steps(driver: Driver, steps: Sequence[Step], data: Callable[..., Any]) -> Iterator[Work]:
     for step in steps:
         wanted = flag()
-        yield driver.once(asking.for_each_task, step.kernel, data=lambda wanted=wanted: (data(), wanted), tasks=step.tasks)
+        yield driver.once(
+            asking.for_each_task, step.kernel, data=lambda wanted=wanted: (data(), wanted), tasks=step.tasks
+        )
         if step.then:
             yield driver.python(lambda round, then=step.then: then(asking.play_of(driver.state, round)), when=wanted)
 

@@ -11,7 +11,7 @@ import pydantic
 from pydantic import BeforeValidator, Field
 
 from hedgerow.errors import InputError
-from hedgerow.games import Game
+from hedgerow.games.base import Game
 from hedgerow.learners import Learner
 from hedgerow.learners.base import Feedback
 from hedgerow.learners.guards import check_feedback

@@ -89,8 +89,13 @@ class Simulation:
 
     def _read(self, actions: Mapping[int, ArrayLike]) -> dict[int, Ints]:
         if not isinstance(actions, Mapping) or set(actions) != set(self._external):
-            raise SettingError("actions", f"must map each external seat, {self._external}, to its action; got {actions}")
-        chosen, runs = {operator.index(seat): np.asarray(action) for seat, action in actions.items()}, self._spec.scenario.runs
+            raise SettingError(
+                "actions", f"must map each external seat, {self._external}, to its action; got {actions}"
+            )
+        chosen, runs = (
+            {operator.index(seat): np.asarray(action) for seat, action in actions.items()},
+            self._spec.scenario.runs,
+        )
         for seat, action in chosen.items():
             if action.dtype.kind not in "iu" or action.shape not in ((), (runs,)):
                 raise SettingError(f"actions[{seat}]", f"must be a whole number, or one for each run; got {action}")
@@ -107,7 +112,9 @@ class Simulation:
                         batch.force(seat, run, action)
                     elif allowed.any():
                         open_ones = np.array2string(np.flatnonzero(allowed), threshold=12)
-                        raise SettingError(f"actions[{seat}]", f"must be one of {open_ones} in this round; got {action}")
+                        raise SettingError(
+                            f"actions[{seat}]", f"must be one of {open_ones} in this round; got {action}"
+                        )
 
     def result(self) -> Result:
         """What has been measured so far. The simulation can go on afterwards."""

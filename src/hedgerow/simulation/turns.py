@@ -139,7 +139,10 @@ def metering_in_blocks() -> Kernel:
         for low in range(first, end, LANES):
             block = together(state, low)
             rows = rows_at(by_slot, (low - first) * state.stride, LANES, state.stride, state.stride)
-            payoffs, earned = payoffs_of(state, block, first, scratch, block.length), figure_of(state, block, first, scratch)
+            payoffs, earned = (
+                payoffs_of(state, block, first, scratch, block.length),
+                figure_of(state, block, first, scratch),
+            )
             for action in range(0, block.length, PACK):
                 transpose(rows, action, payoffs)
             if state.expected:

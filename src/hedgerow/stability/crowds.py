@@ -194,6 +194,8 @@ class NoisyDescent:
     """In each step everyone takes a cheapest strategy at the marginal costs of the mean of the loads published so
     far, and the new loads are published with Gaussian noise."""
 
+    transcript = Descent
+
     crowd: Crowd
     steps: int
     noise: float

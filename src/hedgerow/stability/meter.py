@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hedgerow._numba.packs import padded, span
 from hedgerow.games.base import Play, Setup, Step, Variable
 from hedgerow.numerics.arrays import Floats, SmallInts
 from hedgerow.numerics.compile import compiled, inline, is_compiled
-from hedgerow._numba.packs import padded, span
 from hedgerow.simulation.observers import Observer, Watched
 from hedgerow.simulation.state import wide
 from hedgerow.stability.families import Constants

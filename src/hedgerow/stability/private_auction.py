@@ -130,6 +130,8 @@ def _within_supply(market: Market, types: Floats, held: Flags, shares: Floats) -
 
 @dataclass(frozen=True)
 class AscendingAuction:
+    transcript = Bidding
+
     terms: Terms
     levels: int
     noise: float

@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
+from hedgerow._numba.packs import span
 from hedgerow.games.base import Setup
 from hedgerow.games.smoothness import NOTHING
 from hedgerow.learners.ranges import PayoffRange
 from hedgerow.numerics.arrays import Flags, Floats, Ints, SmallInts
 from hedgerow.numerics.compile import compiled, inline
-from hedgerow._numba.packs import span
 from hedgerow.settings import Count, Index, Number, Positive, Settings
 from hedgerow.simulation.state import wide
 

@@ -17,7 +17,6 @@ from hedgerow.games.auctions.pricing import ALL_PAY, FIRST_PRICE, TIE
 from hedgerow.games.auctions.usual_bids import through_crowds, up_the_tail
 from hedgerow.games.auctions.values import Draw, Numbers, source_of
 from hedgerow.games.base import Plan, Setup
-from hedgerow.simulation.replay import tabulate
 from hedgerow.games.smoothness import SmoothGame, Smoothness
 from hedgerow.numerics.arrays import Floats, Ints
 from hedgerow.settings import Count, SettingError, under
@@ -176,6 +175,8 @@ class Auction(SmoothGame):
         return values
 
     def table(self) -> PayoffTable:
+        from hedgerow.simulation.replay import tabulate  # TEMPORARY
+
         if self.is_drawn:
             raise InputError("values: drawn values have no single table of payoffs; list each bidder's own")
         return tabulate(self)

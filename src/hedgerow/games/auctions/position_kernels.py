@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hedgerow._numba.packs import packs, where
 from hedgerow.games.auctions.bidders import (
     OPTIMUM,
     RESERVE,
@@ -25,7 +26,6 @@ from hedgerow.games.auctions.values import Source, quantile
 from hedgerow.games.base import Play, Seat
 from hedgerow.numerics.arrays import Flags, Floats, SmallInts
 from hedgerow.numerics.compile import inline
-from hedgerow._numba.packs import packs, where
 from hedgerow.numerics.rows import fill
 from hedgerow.numerics.streams import uniform
 

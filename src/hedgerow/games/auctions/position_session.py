@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from hedgerow._numba.packs import padded
 from hedgerow.games.auctions import budgets, pricing
 from hedgerow.games.auctions import position_kernels as kernels
 from hedgerow.games.auctions.grid import grid_of
@@ -15,7 +16,6 @@ from hedgerow.games.auctions.values import Draw, source_of
 from hedgerow.games.base import Session, Setup, Step, Variable
 from hedgerow.games.smoothness import NOTHING
 from hedgerow.numerics.arrays import Floats, Ints
-from hedgerow._numba.packs import padded
 
 SIDE = ("values", "bids", "truthful", "payments", "gain", "spend", "budget", "affordable", "multipliers")
 _MULTIPLIERS = 4

@@ -5,6 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from hedgerow._numba.packs import PACK, packs, padded
 from hedgerow.games.auctions import choices
 from hedgerow.games.auctions.bidders import RESERVE, RULE, Bidders, good_of
 from hedgerow.games.auctions.book import Book, clear_book, hurdle, new_book, outcome, place
@@ -16,7 +17,6 @@ from hedgerow.games.base import Plan, Play, Seat, Session, Setup, Step
 from hedgerow.games.smoothness import Smoothness
 from hedgerow.numerics.arrays import Floats
 from hedgerow.numerics.compile import inline
-from hedgerow._numba.packs import PACK, packs, padded
 
 
 class Market(NamedTuple):

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hedgerow._numba.packs import padded
 from hedgerow.games.auctions.bidders import RESERVE, REVENUE, VALUE, Bidders, good_of, note_bid
 from hedgerow.games.auctions.exchange import (
     SELLER,
@@ -26,7 +27,6 @@ from hedgerow.games.auctions.pricing import reaches
 from hedgerow.games.base import Play, Seat
 from hedgerow.numerics.arrays import Flags, Floats, Ints
 from hedgerow.numerics.compile import inline
-from hedgerow._numba.packs import padded
 from hedgerow.numerics.rows import copy
 from hedgerow.numerics.streams import branch, uniform
 

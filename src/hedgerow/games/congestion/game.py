@@ -10,6 +10,7 @@ import numpy as np
 import pydantic
 from pydantic import Field
 
+from hedgerow._numba.packs import padded
 from hedgerow.errors import InputError
 from hedgerow.formats.table import MOST_PLAYERS, PayoffTable, numbered
 from hedgerow.games.base import Benchmark, Game, Plan, Play, Session, Setup, Step
@@ -17,7 +18,6 @@ from hedgerow.games.congestion import expected, kernels
 from hedgerow.games.congestion.optimum import least_total_cost
 from hedgerow.games.tables import check_table_size
 from hedgerow.numerics.arrays import Floats, aligned_zeros
-from hedgerow._numba.packs import padded
 from hedgerow.settings import LARGEST, Count, Index, NonNegative, Positive, SettingError, Settings
 
 Strategies = Annotated[list[list[Index]], Field(min_length=1, max_length=10_000)]

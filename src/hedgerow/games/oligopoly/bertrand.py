@@ -7,13 +7,13 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from hedgerow._numba.packs import packs, padded
 from hedgerow.games.base import Plan, Play, Seat, Session, Setup, Step
 from hedgerow.games.oligopoly.market import SURPLUS, Agreement, Market, MarketSession
 from hedgerow.games.oligopoly.price_fixing import best_fixed_prices, best_price_lottery
 from hedgerow.numerics.arrays import Floats, Ints
 from hedgerow.numerics.compile import inline
 from hedgerow.numerics.lp import Deadline
-from hedgerow._numba.packs import packs, padded
 from hedgerow.numerics.rows import fill
 
 _MOST_FIRMS_EXPECTED = 1000

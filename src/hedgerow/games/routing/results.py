@@ -14,7 +14,7 @@ from hedgerow.games.base import Setup, Variable
 from hedgerow.games.routing.assignment import Assignment
 from hedgerow.games.routing.network import Network
 from hedgerow.games.routing.solution import link_labels
-from hedgerow.games.routing.traffic import TOTALS, Log
+from hedgerow.games.routing.traffic import TOTALS, Log, late_from
 from hedgerow.numerics.arrays import Floats
 
 WATCHED_ROUNDS = 20_000
@@ -70,13 +70,13 @@ class Stages:
             late_flow=flow, late_link_cost=link_cost, late_totals=totals, late=late, costs=costs, first=first
         )
 
-    def end(self, log: Log, trips: float) -> None:
-        first, end = self._spans[self._at]
+    def end(self, log: Log, trips: float, end: int) -> None:
+        first = log.first
         self._at += 1
         if end > first:  # Events of the same round make one stage.
-            rounds = end - log.late
+            rounds = end - late_from(log, end - 1)
             totals = dict(zip(TOTALS, log.late_totals / rounds, strict=True), trips=trips)
-            costs, tolls = log.costs
+            costs, tolls = log.costs[:, : end - first]
             settled = event_settles(costs, tolls, self._within) if first else rounds_to_settle(costs, self._within)
             links = {"flow": log.late_flow / rounds, "link_cost": log.late_link_cost / rounds}
             self._rows.append({"round": first, **links, "rounds_to_settle": settled, **totals})

@@ -20,7 +20,7 @@ from hedgerow.games.routing.population import reseat, seated, trip_codes, whole_
 from hedgerow.games.routing.results import SAMPLED_GAP, Stages, event_notes, link_variables
 from hedgerow.games.routing.steps import round_steps
 from hedgerow.games.routing.traffic import Drivers, Links, Traffic, empty_log
-from hedgerow.games.routing.trees import update_trees
+from hedgerow.games.routing.trees import Forest, update_trees
 from hedgerow.numerics.arrays import Flags, Floats, Ints
 from hedgerow.numerics.limits import check_memory
 
@@ -48,6 +48,8 @@ def _mean_demand(networks: list[Network], setup: Setup) -> Floats:
 
 
 class RoadSession(Session):
+    saved = ("data", "_rng", "_warm_starts", "_stages._rows", "_stages._at", "_stages._benchmark_gap")
+
     data: Traffic
 
     def __init__(self, game: Any, networks: list[Network], setup: Setup) -> None:
@@ -193,7 +195,7 @@ class RoadSession(Session):
 
     def change(self, game: Game, round: int) -> Ints | None:
         data, (old, new) = self.data, self._networks[self._stage : self._stage + 2]
-        self._stages.end(data.log, data.drivers.present.sum())
+        self._stages.end(data.log, data.drivers.present.sum(), round)
         self._stage += 1
         if not np.array_equal(old.closed, new.closed):
             # A fixed route means nothing across a closure, so sums over all routes start again.
@@ -212,6 +214,18 @@ class RoadSession(Session):
         for array in (log.flow, log.link_cost, log.regret, log.lived, log.audit.sums, log.audit.paid, log.audit.age):
             array.fill(0)
 
+    @property
+    def _warm_starts(self) -> dict[str, Any]:
+        """Of each solve, what the next one starts from."""
+        return {name: (solved.flows, solved.paths, solved.forest) for name, solved in self._solved.items()}
+
+    @_warm_starts.setter
+    def _warm_starts(self, starts: dict[str, Any]) -> None:
+        self._solved = {
+            name: Assignment(self._networks[self._stage], flows, np.nan, False, 0, Paths(*paths), Forest(*forest))
+            for name, (flows, paths, forest) in starts.items()
+        }
+
     def benchmarks(self) -> Mapping[str, Benchmark]:
         network = self._networks[self._stage]
         if self._game.atomic:
@@ -229,10 +243,10 @@ class RoadSession(Session):
             "optimum": Benchmark(least, optimum.converged and not self._game.atomic),
         }
 
-    def finish(self) -> Mapping[str, Variable]:
+    def finish(self, played: int) -> Mapping[str, Variable]:
         data, setup = self.data, self._setup
         self._close_audit()
-        self._stages.end(data.log, data.drivers.present.sum())
+        self._stages.end(data.log, data.drivers.present.sum(), played)
         weights = 1 if self.weights is None else self.weights[data.log.audit.seats]
         regret, lived = data.log.regret * weights, data.log.lived * weights
         mean = regret.sum() / lived.sum() if lived.any() else np.nan
@@ -253,7 +267,7 @@ class RoadSession(Session):
         }
         return {
             **{name: (("run",), np.array([value], float)) for name, value in figures.items()},
-            "flow": (("run", "link"), data.log.flow[None] / (setup.rounds - setup.warmup)),
+            "flow": (("run", "link"), data.log.flow[None] / (played - setup.warmup)),
             "link_cost": (("run", "link"), _mean_link_cost(data.log.link_cost, self._networks, setup)[None]),
             "equilibrium_flow": (("run", "link"), self._solved["equilibrium"].flows[None]),
             **self._stages.variables(),

@@ -11,7 +11,7 @@ from hedgerow.games.routing.drivers import follows
 from hedgerow.games.routing.ledger import book, choose_routes, close_lifetime, wipe
 from hedgerow.games.routing.menus import lacks_a_route, quote
 from hedgerow.games.routing.paths import load
-from hedgerow.games.routing.traffic import GAP, TIME_LOST, TOLLS_PAID, TOTALS, TRAVEL_TIME, VALUE, Traffic
+from hedgerow.games.routing.traffic import GAP, TIME_LOST, TOLLS_PAID, TOTALS, TRAVEL_TIME, VALUE, Traffic, late_from
 from hedgerow.games.routing.trees import repair_trees, unsigned
 from hedgerow.numerics.arrays import Ints
 from hedgerow.numerics.compile import inline
@@ -91,6 +91,8 @@ def price_links(traffic: Traffic, play: Play, task: int) -> None:
     """Price the links, and write the round's totals."""
     links, log = traffic.links, traffic.log
     cost = time = lost = tolls = 0.0
+    if play.round == late_from(log, play.round):
+        log.late_flow[:], log.late_link_cost[:], log.late_totals[:] = 0.0, 0.0, 0.0
     for link in range(len(links.flow)):
         flow, base = links.flow[link], links.prices[link, BASE]
         links.price[link] = base + delay(links.prices, link, flow)
@@ -98,15 +100,15 @@ def price_links(traffic: Traffic, play: Play, task: int) -> None:
         free, wait = links.times[link, BASE], delay(links.times, link, flow)
         each = free + links.extra[link] + wait
         log.link_cost[link] += each if each < np.inf else 0.0
-        log.late_link_cost[link] += each if play.round >= log.late else 0.0
+        log.late_link_cost[link] += each
         if flow > 0:
             cost, time, lost = cost + flow * each, time + flow * (free + wait), lost + flow * wait
             tolls += flow * (links.price[link] - each)
             log.flow[link] += flow
-            log.late_flow[link] += flow * (play.round >= log.late)
+            log.late_flow[link] += flow
     series = play.series
     series[VALUE, 0], series[TRAVEL_TIME, 0], series[TIME_LOST, 0], series[TOLLS_PAID, 0] = cost, time, lost, tolls
-    for row in range(len(TOTALS) if play.round >= log.late else 0):
+    for row in range(len(TOTALS)):
         log.late_totals[row] += series[row, 0]
     if play.round - log.first < log.costs.shape[1]:
         log.costs[0, play.round - log.first], log.costs[1, play.round - log.first] = cost, tolls

@@ -9,6 +9,7 @@ from hedgerow.games.routing.menus import Quotes
 from hedgerow.games.routing.paths import Paths
 from hedgerow.games.routing.trees import Forest, Graph
 from hedgerow.numerics.arrays import Flags, Floats, Ints, SmallInts
+from hedgerow.numerics.compile import inline
 
 TOTALS = ("value", "travel_time", "time_lost", "tolls_paid")
 SERIES = (*TOTALS, "gap")
@@ -66,6 +67,16 @@ class Log(NamedTuple):
     audit: Ledger
     regret: Floats
     lived: Floats
+
+
+@inline
+def late_from(log: Log, round: int) -> int:
+    """Where the late sums begin as of this round. Until the last quarter they start again whenever the stage has
+    doubled in length, so that a run that ends early is described by its latest rounds too."""
+    length = 1
+    while 2 * length <= round - log.first:
+        length *= 2
+    return log.late if round >= log.late else log.first + min(length, round - log.first)
 
 
 def empty_log(audit: Ledger) -> Log:

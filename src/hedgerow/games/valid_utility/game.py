@@ -15,7 +15,6 @@ from hedgerow.errors import InputError
 from hedgerow.formats.table import PayoffTable
 from hedgerow.games.auctions.values import Amounts
 from hedgerow.games.base import Benchmark, Plan, Session, Setup, Step
-from hedgerow.simulation.replay import tabulate
 from hedgerow.games.smoothness import SmoothGame, Smoothness, SmoothSession
 from hedgerow.games.valid_utility import kernels
 from hedgerow.games.valid_utility.optimum import Siting, best_siting
@@ -133,6 +132,8 @@ class _ValidUtility(SmoothGame):
         )
 
     def table(self) -> PayoffTable:
+        from hedgerow.simulation.replay import tabulate  # TEMPORARY
+
         if self.is_drawn:
             raise SettingError("options", "drawn options have no single table of payoffs; list each player's own")
         return tabulate(self)

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from hedgerow._numba.packs import span
 from hedgerow.errors import InputError
 from hedgerow.games.base import Game, Plan, Play, Session, Setup, Step, Variable
 from hedgerow.numerics.arrays import Floats, Ints
 from hedgerow.numerics.compile import inline
-from hedgerow._numba.packs import span
 from hedgerow.simulation.observers import Measure, Observer
 from hedgerow.simulation.tables import played_table
 

@@ -5,10 +5,10 @@ from typing import Annotated, Any, ClassVar
 import numpy as np
 from pydantic import Field
 
+from hedgerow._numba.packs import largest, maximum, packs, span, where
 from hedgerow.games.base import Game, Plan, Session, Setup
 from hedgerow.learners.base import Memory
 from hedgerow.numerics.compile import inline
-from hedgerow._numba.packs import largest, maximum, packs, span, where
 from hedgerow.numerics.rows import highest
 from hedgerow.settings import Index, NonNegative
 from hedgerow.simulation.observers import Measure, Observer, Watched
