@@ -117,7 +117,7 @@ class Matrix(Game):
     """A table of payoffs for any number of players. Welfare is their sum."""
 
     name = "matrix"
-    changeable = ("payoffs", "file")
+    changeable = ("payoffs", "file", "columns")
 
     payoffs: FiniteArray | None = None
     """Of shape (players, *actions): payoffs[i][a][b] is what player i earns when the players choose a and b."""
