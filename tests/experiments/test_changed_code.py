@@ -71,6 +71,16 @@ def test_a_compiled_game_sees_changed_globals_arrays_and_helpers(monkeypatch):
     assert value(game) == 40 * (10 - 1 - 0.5 - 1)
 
 
+@pytest.mark.parametrize("decorator", [numba.extending.register_jitable, numba.vectorize])
+def test_a_helper_that_cannot_be_compiled_again_is_refused_once_it_is_outdated(decorator, monkeypatch):
+    helper = decorator(lambda amount: amount + TOLL)
+    outer = hr.kernel(lambda: helper(1.0))
+    assert numba.njit(current(outer))() == 1
+    monkeypatch.setattr(THIS, "TOLL", 1.0)
+    with pytest.raises(hr.InputError, match="define it again"):
+        current(outer)
+
+
 def test_a_compiled_learner_sees_a_change_behind_a_helper_in_a_submodule(lab):
     (lab / "lab" / "rules.py").write_text(
         "import hedgerow as hr\nimport lab.params\n@hr.kernel\ndef lean():\n    return lab.params.TOLL\n"

@@ -64,6 +64,8 @@ def _copy(kernel: Any, made: dict[Any, Any]) -> Any:
             return value.copy(order="K")
         if value is kernel or _may_change(value):
             return made[value] if value in made else _copy(value, made)
+        if isinstance(value, types.FunctionType) and is_users(value):
+            _forget_calls(value, Hasher().hash(value))  # It is under `register_jitable`, or it will not compile.
         if not isinstance(value, types.ModuleType) or value.__name__.partition(".")[0] in LIBRARIES:
             return value
         if value not in modules:
@@ -105,7 +107,7 @@ def _forget_calls(function: Any, digest: str) -> None:
             function.recompile()
         elif hasattr(function, "cache_clear"):
             function.cache_clear()
-        elif last and type(function).__module__.startswith("numba."):
+        elif last and (isinstance(function, types.FunctionType) or type(function).__module__.startswith("numba.")):
             raise InputError(
                 f"{function.__name__} reads something that changed after Numba compiled it; define it again"
             )

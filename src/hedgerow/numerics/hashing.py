@@ -9,7 +9,7 @@ import sys
 import types
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
@@ -42,7 +42,7 @@ def is_users(member: Any) -> bool:
     return _package(member) not in LIBRARIES
 
 
-def is_kernel(member: Any) -> bool:
+def is_kernel(member: Any) -> TypeGuard[types.FunctionType]:
     return isinstance(member, types.FunctionType) and hasattr(member, "is_compiled")
 
 
