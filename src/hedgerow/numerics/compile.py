@@ -48,6 +48,11 @@ def view(function: Function) -> Function:
     return cast(Function, dispatcher(function, inline="always"))
 
 
+def unowned(function: Function) -> Function:
+    """Like `inline`, for a function that returns one of the views of `views.py`, which count no references."""
+    return _mark(function, _nrt=True, pipeline_class=ForInlining)
+
+
 def kernel(function: Function) -> Function:
     """Have hedgerow compile this method of your learner or game with Numba. Its indices are checked."""
     return _mark(function, _nrt=True, boundscheck=True)

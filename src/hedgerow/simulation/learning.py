@@ -26,6 +26,7 @@ from hedgerow.simulation.state import (
     State,
     alone,
     among,
+    in_full,
     own_row,
     payoffs_of,
     round_key,
@@ -102,22 +103,23 @@ def offering_in_blocks(begin: Kernel, offer: Kernel) -> Kernel:
             block = together(state, low)
             has_newcomers = for_any((vitals(block)[AGE] == 0.0) & (vitals(block)[layout.CHOICES] > 0.0))
             if has_newcomers:
-                copy(own_row(block, layout.STRATEGY), payoffs_of(state, block, first, scratch, block.length))
+                copy(own_row(in_full(block), layout.STRATEGY), payoffs_of(state, block, first, scratch, block.width))
             if block.length:
                 offer(tuning, named(_players(block, part, payoffs_of(state, block, first, scratch, 0), round), names))
             for slot in span(low, min(low + LANES, end) if has_newcomers else 0):
                 record = among(state, slot)
                 if record.length and vitals(record)[AGE] == 0.0:
-                    me = one_player(state, record, slot, part, payoffs_of(state, record, first, scratch, 0), round, key)
-                    forget(me.rows, me.numbers)
-                    copy(payoffs_of(state, record, first, scratch, record.length), me.strategy)
-                    begin(tuning, named(me, names))
+                    forget(in_full(record), part)
+                    start = payoffs_of(state, record, first, scratch, record.width)
+                    copy(start, own_row(in_full(record), layout.STRATEGY))
+                    begin(tuning, named(one_player(state, record, slot, part, start[:0], round, key), names))
 
     return stage
 
 
 @inline
-def forget(rows: Floats, numbers: Floats) -> None:
+def forget(record: Record, part: Part) -> None:
+    rows, numbers = layout.rows_of(record, part), layout.numbers_of(record, part)
     for row in span(0, len(rows)):
         fill(rows[row], 0.0)
     for number in span(0, len(numbers)):

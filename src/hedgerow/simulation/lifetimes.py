@@ -336,5 +336,4 @@ def _restart_meters(state: State, group: int, slot: int) -> None:
     for row in range(layout.TOTALS, state.parts[group, layout.OWN, 0]):
         fill(own_row(record, row), 0.0)
     for number in range(layout.MEASURES, state.parts.shape[1]):
-        part = part_of(state, group, number)
-        forget(layout.rows_of(record, part), layout.numbers_of(record, part))
+        forget(record, part_of(state, group, number))

@@ -20,7 +20,7 @@ from hedgerow._numba.vectors import LANES
 from hedgerow._numba.views import Alone, Among, Place, Together, flags_at, moved, row_at, rows_at
 from hedgerow.learners.base import Memory
 from hedgerow.numerics.arrays import Flags, Floats, Ints, SmallInts
-from hedgerow.numerics.compile import inline
+from hedgerow.numerics.compile import inline, unowned
 from hedgerow.numerics.streams import Key, branch
 
 Table = NDArray[Any]
@@ -210,34 +210,40 @@ def together(state: State, slot: int) -> Record:
 
 
 @inline
+def in_full(record: Record) -> Record:
+    """With rows as long as the block's."""
+    return Record(record.place, record.header, record.width, record.width, record.first, record.lanes)
+
+
+@unowned
 def vitals(record: Record) -> Floats:
     return row_at(record.place, 0, VITALS)
 
 
-@inline
+@unowned
 def available(record: Record) -> Flags:
     return flags_at(record.place, VITALS, record.length)
 
 
-@inline
+@unowned
 def counted(record: Record) -> Flags:
     """The actions that were available in some measured round of this lifetime."""
     return flags_at(record.place, VITALS + flag_words(record.width), record.length)
 
 
-@inline
+@unowned
 def own_row(record: Record, row: int) -> Floats:
     return row_at(record.place, record.header + row * record.width, record.length)
 
 
-@inline
+@unowned
 def rows_of(record: Record, part: Part) -> Floats:
     (before, own), width = part, record.width
     first = record.header + (before.rows + before.rows_per_action * width) * width
     return rows_at(record.place, first, own.rows + own.rows_per_action * record.length, record.length, width)
 
 
-@inline
+@unowned
 def numbers_of(record: Record, part: Part) -> Floats:
     (before, own), width = part, record.width
     first = VITALS + 2 * flag_words(width) + before.numbers + before.numbers_per_action * width
@@ -253,19 +259,19 @@ def part_of(state: State, group: int, number: int) -> Part:
     return Part(before, Memory(own[0], own[1], own[2], own[3]))
 
 
-@inline
+@unowned
 def figure_of(state: State, record: Record, first: int, scratch: int) -> Floats:
     """An array of one entry: the record's among the figures of the slots from `first` on."""
     return row_at(moved(record.place, state.scratch, scratch + record.first - first), 0, 1)
 
 
-@inline
+@unowned
 def payoffs_by_slot(state: State, slot: int, first: int, scratch: int, length: int) -> Floats:
     """Where the game writes a player's payoffs."""
     return row_at(Alone(state.scratch, scratch + MOST_PER_CHUNK), (slot - first) * state.stride, length)
 
 
-@inline
+@unowned
 def payoffs_of(state: State, record: Record, first: int, scratch: int, length: int) -> Floats:
     """The payoffs, laid out as the record's rows are."""
     rows = record.first - first + (state.per_chunk if record.lanes > 1 else 0)
