@@ -172,6 +172,11 @@ class Session:
         """The "optimum", and any other yardstick, for the players of the round just played."""
         return {}
 
+    def benchmarks_of(self, runs: Ints) -> Mapping[str, Benchmark]:
+        """The same for these runs alone. Override it where that saves work."""
+        found = self.benchmarks().items()
+        return {name: Benchmark(np.take(values, runs, mode="clip"), exact) for name, (values, exact) in found}
+
     def start_measuring(self) -> None:
         """Forget what the game's own meters saw during warm-up."""
 
@@ -206,6 +211,10 @@ class Game(Registered, registry="kind"):
 
     def under_turnover(self) -> Self:
         """The game to play when players come and go, where a default depends on that."""
+        return self
+
+    def for_scenario(self, later: Sequence[Self], learners: Sequence[tuple[Any, int]]) -> Self:
+        """The game to play where a default depends on what events make of it, or on each learner and its seat count."""
         return self
 
     def plan(self, later: Sequence[Self] = ()) -> Plan:

@@ -1,8 +1,7 @@
 """A seller who posts a price each round to a buyer whose value is drawn afresh."""
 
 import functools
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import Annotated, NamedTuple, Self
 
 import numpy as np
@@ -10,7 +9,7 @@ import pydantic
 from pydantic import Field
 
 from hedgerow.formats.table import PayoffTable
-from hedgerow.games.base import Benchmark, Game, Plan, Seat, Session, Setup
+from hedgerow.games.base import Game, Plan, Play, Seat, Session, Setup, Step
 from hedgerow.games.matrix import Matrix
 from hedgerow.games.reserves import FallingReserve, best_falling_reserve
 from hedgerow.numerics.arrays import Floats, Ints
@@ -57,12 +56,9 @@ def _payoffs(stall: Stall, seat: Seat) -> None:
         seat.payoffs[_BUY] = stall.values[stall.drawn[seat.run]] - stall.prices[theirs]
 
 
-@dataclass(kw_only=True)
-class _Session(Session):
-    mean_value: float
-
-    def benchmarks(self) -> Mapping[str, Benchmark]:
-        return {"optimum": Benchmark(self.mean_value)}
+@inline
+def _note_optimum(stall: Stall, play: Play, run: int) -> None:
+    play.series[0, run] = stall.values[stall.drawn[run]]
 
 
 class SellerAndBuyer(Game):
@@ -136,6 +132,7 @@ class SellerAndBuyer(Game):
             payoff_range=np.array([(0, self._offers.max()), surplus])
             if self.per_value
             else self._policies.payoff_range,
+            series=("optimum",) if self.per_value else (),
             player_names=("seller", "buyer"),
             action_names=names,
         )
@@ -144,5 +141,5 @@ class SellerAndBuyer(Game):
         if not self.per_value:
             return self._policies.open(setup)
         stall = Stall(self._offers, np.array(self.values), self._chances.cumsum(), np.zeros(setup.runs, np.int64))
-        mean_value = float(self._chances @ self.values)
-        return _Session(data=stall, menu=_menu, context=_draw_value, payoffs=_payoffs, mean_value=mean_value)
+        steps = [Step(_note_optimum, setup.runs)]
+        return Session(data=stall, menu=_menu, context=_draw_value, payoffs=_payoffs, steps=steps)

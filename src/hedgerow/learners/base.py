@@ -127,6 +127,11 @@ class Learner(Registered, registry="learner"):
         """The kernels' first argument. By default it stands for `self`, so kernels can be written as methods."""
         return self
 
+    @property
+    def return_target(self) -> float | None:
+        """For a bidder who wants value and not profit: the least value to win for each unit spent."""
+        return None
+
     def is_trusted(self) -> bool:
         """Whether its strategies need no checking."""
         return self.is_built_in()

@@ -77,8 +77,8 @@ def _step(tuning: Autobidder, own: Floats, squares: int, excess: float) -> float
 def _move_multipliers(tuning: Autobidder, me: Player, scale: float) -> None:
     at = me.seat, me.run
     own, spend = tuning.multipliers[at], tuning.spend[at]
-    # Spending little because the money has run out is no reason to bid more.
-    held_back = tuning.affordable[at] < min(scale * tuning.values[at], tuning.bids[-1])
+    # Spending little because the money has run out is no reason to bid more. A missed auction, which is worth 0, is.
+    held_back = max(tuning.affordable[at], 0.0) < min(scale * tuning.values[at], tuning.bids[-1])
     excess = spend - tuning.budget[me.seat]
     if excess > -np.inf and (excess > 0.0 or not held_back):
         own[_BUDGET] = max(own[_BUDGET] + _step(tuning, own, _BUDGET_SQUARES, excess), 0.0)
@@ -113,7 +113,7 @@ class Pacing(Learner):
                 raise SettingError("shade", "learning to shade needs full feedback; use that, or set shade = false")
             shade = 0.0
         side = (situation.side[name] for name in self.requires)
-        target = or_tuned(getattr(self, "target", None))
+        target = or_tuned(self.return_target)
         return Autobidder(or_tuned(self.learning_rate), target, shade, Default().prepare(situation), *side)
 
     @staticmethod
@@ -150,10 +150,14 @@ class ReturnOnSpend(Pacing):
     """Win as much value as possible while value stays at least `target` times spend, and within any budget.
 
     It acts on the value v (1 + l) / (target (m + l)), where m is the budget's multiplier and the logarithm of l moves
-    by the rate times target * spend - value won. That can exceed v, so it needs a game with overbidding to do its best.
+    by the rate times target * spend - value won. That can exceed v, unless the game sets overbidding to false.
     """
 
     name = "return-on-spend"
 
     target: Positive = 1.0
     """The least value to win for each unit spent."""
+
+    @property
+    def return_target(self) -> float:
+        return self.target

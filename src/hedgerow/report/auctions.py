@@ -89,7 +89,7 @@ def _spending(result: Result) -> Table:
     note = "Means per round."
     if "liquid_welfare" in summary:
         liquid = number(summary["liquid_welfare"], summary.get("standard_error", {}).get("liquid_welfare"))
-        note += f" Liquid welfare, which counts each bidder's value up to its budget, is {liquid}."
+        note += f" Liquid welfare, which counts each bidder's value over its target, up to its budget, is {liquid}."
     if "player_spend" not in result.data:
         return Table("Spending", [("All bidders", number(summary["revenue"]))], note=note)
     gains, spends = (result.data[name].values.mean(axis=0) for name in ("player_gain", "player_spend"))

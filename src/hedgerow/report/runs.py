@@ -59,12 +59,17 @@ def _outcome(result: Result) -> Table:
         if "optimum_sampled_rounds" in summary:
             meaning += f"; taken on {counted(summary['optimum_sampled_rounds'], 'round')} of each run"
         rows.append(("Optimum", figure("optimum"), meaning))
+        reached, best, ratio = "value", "optimum", "cost / optimum" if is_cost else "optimum / welfare"
+        if "liquid_optimum" in summary:
+            reached, best, ratio = "liquid_welfare", "liquid_optimum", "liquid optimum / liquid welfare"
+            meaning = "the most" if summary["liquid_optimum_is"] == "exact" else "a bound on the most"
+            rows.append(("Liquid welfare", figure(reached), "what bidders could pay, within budgets and targets"))
+            rows.append(("Liquid optimum", figure(best), f"{meaning} that a planner could make of that"))
         if summary["ratio"] is None:
-            shortfall = abs(summary["value"] - summary["optimum"])
+            shortfall = abs(summary[reached] - summary[best])
             rows.append(("Shortfall", number(shortfall), "a ratio needs both figures to be positive"))
         else:
-            meaning = "cost / optimum" if is_cost else "optimum / welfare"
-            rows.append(("Ratio", figure("ratio"), f"{meaning}; 1 is fully efficient"))
+            rows.append(("Ratio", figure("ratio"), f"{ratio}; 1 is fully efficient"))
     if "revenue" in summary:
         rows.append(("Revenue", figure("revenue"), "per round"))
     if "gap" in summary:

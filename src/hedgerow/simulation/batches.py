@@ -9,7 +9,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from hedgerow.games.base import Session, Variable
-from hedgerow.numerics.arrays import Floats
+from hedgerow.numerics.arrays import Floats, Ints
+from hedgerow.numerics.streams import branches, uniforms
 from hedgerow.simulation import stage as layout
 from hedgerow.simulation.blueprint import Blueprint
 from hedgerow.simulation.world import World
@@ -19,6 +20,9 @@ Progress = Callable[[int], None]
 
 _SECONDS_BETWEEN_RETURNS = 0.05
 _FIRST_WORK = 1_000_000
+_FEWEST_SAMPLES = 4
+# Games label their streams by round, and no round is this late.
+_SAMPLING_LABEL = 2**61
 
 
 @dataclass
@@ -35,30 +39,46 @@ class Outcome:
     summed: dict[str, Variable] = field(default_factory=dict)
 
 
-def _benchmark_rounds(blueprint: Blueprint, moving: bool) -> Iterator[tuple[int, slice]]:
-    """After how many rounds to take the benchmarks, and the bins for which each sample stands."""
-    scenario, edges = blueprint.scenario, blueprint.edges
+def _stretches(blueprint: Blueprint, moving: bool) -> Iterator[slice]:
+    """The bins for which each sample of the benchmarks stands."""
+    scenario, affordable = blueprint.scenario, blueprint.plan.benchmark_samples
+    each_run = max(affordable / scenario.runs, min(affordable, _FEWEST_SAMPLES)) * moving
     for start, end in itertools.pairwise(blueprint.breaks):
-        first, last = np.searchsorted(edges, [start, end])
-        if not moving:
-            yield end, slice(first, last)
-            continue
+        first, last = np.searchsorted(blueprint.edges, [start, end])
         share = (end - start) / (scenario.rounds - scenario.warmup) if start >= scenario.warmup else 0
-        samples = max(1, min(last - first, round(share * blueprint.plan.benchmark_samples / scenario.runs)))
-        for low, high in itertools.pairwise(first + np.arange(samples + 1) * (last - first) // samples):
-            yield int(edges[low] + edges[high]) // 2 + (edges[high] - edges[low]) % 2, slice(low, high)
+        samples = max(1, min(last - first, round(share * each_run)))
+        yield from itertools.starmap(
+            slice, itertools.pairwise(first + np.arange(samples + 1) * (last - first) // samples)
+        )
+
+
+def _samples(world: World, stretches: list[slice], moving: bool) -> dict[int, tuple[Ints, slice]]:
+    """After how many rounds to take the benchmarks, for which runs and which bins.
+
+    Each run draws its own round from each stretch, so the mean is unbiased and its error shows between runs.
+    """
+    edges, keys, samples = world.blueprint.edges, branches(world.stage.keys, _SAMPLING_LABEL), {}
+    for number, bins in enumerate(stretches):
+        early = uniforms(keys, number) * (edges[bins.stop] - edges[bins.start]) * moving
+        rounds = edges[bins.stop] - early.astype(np.int64)
+        samples |= {round: (np.flatnonzero(rounds == round), bins) for round in np.unique(rounds).tolist()}
+    return samples
 
 
 def play(world: World, outcome: Outcome, progress: Progress, must_pause: Callable[[], bool]) -> bool:
     """Play on from the world's round, and fill `outcome`. False if it paused before the end."""
     blueprint, scenario, session = world.blueprint, world.blueprint.scenario, world.session
     moving = blueprint.turnover and session.types_vary and type(session).benchmarks is not Session.benchmarks
-    samples = dict(_benchmark_rounds(blueprint, moving))
+    stretches = list(_stretches(blueprint, moving))
+    samples = _samples(world, stretches, moving)
     plan, start = blueprint.plan, world.round
     chunk = 1 + _FIRST_WORK // (world.runs * (plan.size * blueprint.usual_width + plan.work + plan.expected_work))
     chunk = min(chunk, 1000)
     changes = collections.deque(change for change in scenario.changes if change[0].round > start)
-    for pause in sorted(pause for pause in {*blueprint.breaks, *samples} if pause > start):
+    breaks = set(blueprint.breaks)
+    for pause in sorted(pause for pause in {*breaks, *samples} if pause > start):
+        if pause not in samples and pause not in breaks:
+            continue
         while world.round < pause:
             if world.round > start and must_pause():
                 return False
@@ -68,9 +88,13 @@ def play(world: World, outcome: Outcome, progress: Progress, must_pause: Callabl
             chunk = max(1, min(10 * chunk, int(played * _SECONDS_BETWEEN_RETURNS / max(seconds, 1e-6))))
             progress(played * world.runs)
         if pause in samples:
-            for name, benchmark in session.benchmarks().items():
+            runs, bins = samples[pause]
+            found = session.benchmarks_of(runs) if moving else session.benchmarks()
+            if not found:
+                samples.clear()
+            for name, benchmark in found.items():
                 values = outcome.series.setdefault(name, np.empty((world.runs, len(blueprint.edges) - 1)))
-                values[:, samples[pause]] = np.reshape(benchmark.values, (-1, 1))
+                values[runs, bins] = np.reshape(benchmark.values, (-1, 1))
                 if not benchmark.exact and pause > scenario.warmup:
                     outcome.inexact.add(name)
         if pause == scenario.warmup:
@@ -78,7 +102,7 @@ def play(world: World, outcome: Outcome, progress: Progress, must_pause: Callabl
         while changes and changes[0][0].round == pause:
             event, game = changes.popleft()
             world.apply(event.turnover, game)
-    measured = int(sum(pause > scenario.warmup for pause in samples))
+    measured = int(sum(blueprint.edges[bins.start] >= scenario.warmup for bins in stretches))
     if moving and outcome.series and measured < scenario.rounds - scenario.warmup:
         outcome.sampled_rounds = measured
     world.close_lifetimes()

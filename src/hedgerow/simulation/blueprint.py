@@ -51,8 +51,15 @@ class Blueprint:
             scenario = scenario.with_settings(game=game)
         self.later = [game for _, game in scenario.changes if game is not None]
         with under("game"):
-            self.plan = _for_population(scenario.game.plan(self.later), population)
-        plan = self.plan
+            plan = scenario.game.plan(self.later)
+        ends = [0, *scenario.seats_of_groups(plan.size)]
+        learners = [(group.learner, int(count)) for group, count in zip(scenario.players, np.diff(ends), strict=True)]
+        with under("game"):
+            if (game := scenario.game.for_scenario(self.later, learners)) is not scenario.game:
+                scenario = scenario.with_settings(game=game)
+                self.later = [game for _, game in scenario.changes if game is not None]
+                plan = game.plan(self.later)
+        self.plan = plan = _for_population(plan, population)
         if scenario.feedback == "full" and plan.feedback == ("expected",):
             # A continuum samples nothing, so seeing all payoffs is seeing the expected ones.
             scenario = scenario.with_settings(feedback="expected")
@@ -62,7 +69,6 @@ class Blueprint:
             raise SettingError(
                 "feedback", f"this {scenario.game.name} game supports {modes}; got {scenario.feedback!r}"
             )
-        ends = [0, *scenario.seats_of_groups(plan.size)]
         self.cohorts = [
             Cohort(f"players[{number}]", group.learner, first, end)
             for number, (group, (first, end)) in enumerate(zip(scenario.players, itertools.pairwise(ends), strict=True))

@@ -88,9 +88,9 @@ def admitting() -> Kernel:
                 lane.width, stage.moves[index] = 0, -1
                 if stage.expected:
                     fill(stage.strategies[lane.seat, lane.run], 0.0)
-                cramped |= next_width(lane) > lane.room
+                cramped |= next_width(stage, lane) > lane.room
             else:
-                cramped |= next_width(lane) > lane.width
+                cramped |= next_width(stage, lane) > lane.width
         if cramped:
             repack(at, block)
         if changed:

@@ -8,28 +8,48 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hedgerow.errors import InputError
-from hedgerow.numerics.arrays import Floats, Ints, SmallInts
+from hedgerow.numerics.arrays import Flags, Floats, Ints, SmallInts, aligned_zeros
 from hedgerow.numerics.compile import compiled
 from hedgerow.numerics.memory import floats_at
-from hedgerow.numerics.rows import copy
+from hedgerow.numerics.packs import padded
+from hedgerow.numerics.rows import copy, normalise
 from hedgerow.numerics.streams import uniforms
 from hedgerow.settings import SettingError, under
 from hedgerow.simulation import stage as layout
-from hedgerow.simulation.stage import Records, header_words, own_row, record_words, round_key, vitals, wide
+from hedgerow.simulation.stage import (
+    Records,
+    Stage,
+    available,
+    header_words,
+    own_row,
+    record_words,
+    round_key,
+    vitals,
+    wide,
+)
 
 if TYPE_CHECKING:
     from hedgerow.simulation.world import World
 
 # How many incumbents a newcomer compares, where types are vectors that cannot be sorted.
 _CANDIDATES = 32
+# Without some uniform play, an action that one generation drops would be lost to all later ones.
+_UNIFORM_SHARE = 0.1
 
 
 @runtime_checkable
-class Labelled(Protocol):
-    """A session whose types end in labels, such as the numbers of items, which say what the actions mean."""
+class Imitable(Protocol):
+    """A session in which the meaning of an action depends on the player's type."""
 
     @property
-    def labels(self) -> int: ...
+    def labels(self) -> int:
+        """How many of a type's last entries are labels, such as the numbers of items, which a model must share."""
+
+    def can_take_over(self, same_type: Flags) -> Flags:
+        """By pair, whether what the model has learned holds for the newcomer."""
+
+    def translate(self, seats: Ints, runs: Ints, models: Ints, strategies: Floats) -> Floats:
+        """The strategies of the players in the seats `models`, as those in `seats` would play them."""
 
 
 @dataclass(frozen=True)
@@ -76,6 +96,31 @@ def _copy_learners(lanes: Records, cohort: Records, learner: Ints, contexts: int
             for row in range(layout.OWN_ROWS + learner[0] + learner[2] * mine):
                 if row == layout.STRATEGY or row >= layout.OWN_ROWS:
                     copy(own_row(old, theirs, row), own_row(new, mine, row)[: min(theirs, mine)])
+
+
+@compiled
+def _start_with(lanes: Records, cohort: Records, targets: Ints, strategies: Floats) -> None:
+    """Set the start of each target's first context. If another is in play, the engine normalises it later."""
+    for pair in range(len(targets)):
+        lane = lanes[targets[pair]]
+        width = wide(lane.width)
+        base = lane.home + 8 * header_words(cohort[0], width)
+        strategy = own_row(base, width, layout.STRATEGY)
+        copy(strategies[pair], strategy)
+        if lane.context == 0:
+            normalise(strategy, available(base, width), strategy)
+
+
+def copies_strategies(world: "World") -> bool:
+    """Whether newcomers may copy players whose types are only near their own."""
+    types, start = world.session.types, world.blueprint.scenario.population.newcomers_start
+    return start == "copy" and world.blueprint.turnover and types is not None and types.dtype.kind == "f"
+
+
+def make_room(stage: Stage, most_actions: int) -> Stage:
+    """Keep everyone's last strategy, and records wide enough to take any other's."""
+    stage.clock["least_width"] = padded(most_actions)
+    return stage._replace(strategies=aligned_zeros(*stage.actions.shape, padded(most_actions)))
 
 
 class Newcomers:
@@ -133,13 +178,36 @@ class Newcomers:
         staying = stage.lanes["width"] > 0
         arriving = self._arriving[staying[self._arriving]]
         staying[arriving] = False
+        if copies_strategies(world):
+            stage.strategies[np.divmod(arriving, world.runs)] = 0.0
         for number, cohort in enumerate(world.blueprint.cohorts):
             ours = arriving[(cohort.first * world.runs <= arriving) & (arriving < cohort.end * world.runs)]
             for run in np.unique(ours % world.runs):
                 lanes = np.arange(cohort.first, cohort.end) * world.runs + run
                 sources, targets = self._most_similar(lanes[staying[lanes]], ours[ours % world.runs == run], round)
+                if not len(targets):
+                    continue
                 whole = np.asarray(stage.cohorts[number : number + 1])
-                _copy_learners(np.asarray(stage.lanes), whole, stage.parts[number, 0], stage.contexts, sources, targets)
+                same = self._alike(sources, targets)
+                parts = stage.parts[number, 0]
+                _copy_learners(np.asarray(stage.lanes), whole, parts, stage.contexts, sources[same], targets[same])
+                if copies_strategies(world) and not same.all():
+                    starts = self._starts(sources[~same], targets[~same])
+                    _start_with(np.asarray(stage.lanes), whole, targets[~same], starts)
+
+    def _alike(self, sources: Ints, targets: Ints) -> Flags:
+        session: Any = self._world.session
+        types = session.types.reshape(len(self._world.stage.lanes), -1)
+        same = (types[sources] == types[targets]).all(axis=1)
+        return np.asarray(session.can_take_over(same) if isinstance(session, Imitable) else same)
+
+    def _starts(self, sources: Ints, targets: Ints) -> Floats:
+        world, most = self._world, self._world.blueprint.plan.most_actions
+        (seats, runs), models = np.divmod(targets, world.runs), sources // world.runs
+        strategies = world.stage.strategies[models, runs]
+        if isinstance(world.session, Imitable):
+            strategies = world.session.translate(seats, runs, models, strategies)
+        return (1 - _UNIFORM_SHARE) * strategies + _UNIFORM_SHARE / most
 
     def _most_similar(self, incumbents: Ints, newcomers: Ints, round: int) -> tuple[Ints, Ints]:
         """Pair newcomers with incumbents, at random among equally similar ones. Some may find none."""
@@ -152,7 +220,7 @@ class Newcomers:
             draws = uniforms(keys[:, None], np.arange(1, _CANDIDATES + 1))
             candidates = incumbents[np.asarray(draws * len(incumbents), dtype=np.int64)]
             gaps = np.abs(types[candidates] - types[newcomers, None])
-            first_label = types.shape[1] - (session.labels if isinstance(session, Labelled) else 0)
+            first_label = types.shape[1] - (session.labels if isinstance(session, Imitable) else 0)
             distance = np.where(gaps[..., first_label:].any(axis=2), np.inf, gaps.sum(axis=2))
             found = np.flatnonzero(distance.min(axis=1) < np.inf)
             sources, newcomers = candidates[found, distance[found].argmin(axis=1)], newcomers[found]
@@ -164,5 +232,4 @@ class Newcomers:
             nearest = known[np.where(np.abs(known[above] - wanted) <= np.abs(known[below] - wanted), above, below)]
             first, end = np.searchsorted(known, nearest), np.searchsorted(known, nearest, side="right")
             sources = incumbents[first + (uniforms(keys, 1) * (end - first)).astype(np.int64)]
-        alike = (types[sources] == types[newcomers]).all(axis=1) | (types.dtype.kind == "f")
-        return sources[alike], newcomers[alike]
+        return sources, newcomers

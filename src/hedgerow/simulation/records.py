@@ -29,9 +29,9 @@ _CACHE_LINE = 64
 
 
 @inline
-def next_width(lane: Any) -> int:
+def next_width(stage: Stage, lane: Any) -> int:
     """A record never narrows within a lifetime: an action that left may come back."""
-    return max(wide(lane.width), padded(wide(lane.next_menu)))
+    return max(wide(lane.width), padded(wide(lane.next_menu)), stage.clock[0].least_width)
 
 
 @inline
@@ -75,14 +75,14 @@ def repack(at: Any, block: Any) -> None:
     stage = at[0]
     cohort, words = stage.cohorts[block.cohort], 0
     for index in span(block.first, block.end):
-        words += stage.contexts * record_words(cohort, next_width(stage.lanes[index]))
+        words += stage.contexts * record_words(cohort, next_width(stage, stage.lanes[index]))
     region = allocate_zeros(8 * words + _CACHE_LINE, 1)
     if region == 0:
         raise MemoryError("no memory is left for the players' state")
     home, scratch = (region + _CACHE_LINE - 1) & -_CACHE_LINE, 0
     for index in span(block.first, block.end):
         lane = stage.lanes[index]
-        old_width, width = wide(lane.width), next_width(lane)
+        old_width, width = wide(lane.width), next_width(stage, lane)
         old_size, size = 8 * record_words(cohort, old_width), 8 * record_words(cohort, width)
         if old_width == width:
             _copy_words(lane.home, home, (stage.contexts * size) >> 3)
@@ -121,7 +121,7 @@ def dress(at: Any, cohort: Any, index: int, round: int, scratch: int) -> None:
     stage = at[0]
     lane = stage.lanes[index]
     if lane.width == 0:
-        lane.width = next_width(lane)
+        lane.width = next_width(stage, lane)
         fill(floats_at(lane.home, stage.contexts * record_words(cohort, wide(lane.width))), 0.0)
     point_at(lane, cohort, wide(lane.context))
     width = wide(lane.width)

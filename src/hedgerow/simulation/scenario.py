@@ -88,7 +88,8 @@ class Population(Settings):
     """Where newcomers' types come from, if not from the game: a list of types or of {type, share}, or a function
     that gets an `Arrival` and returns a type."""
     newcomers_start: Literal["fresh", "copy"] = "fresh"
-    """With "copy", a newcomer takes over what the most similar incumbent with the same learner has learned."""
+    """With "copy", a newcomer takes over the learner of an incumbent of its own type, or else starts its own from the
+    strategy of the most similar one."""
 
 
 class Event(Settings):

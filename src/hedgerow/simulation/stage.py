@@ -62,6 +62,7 @@ CLOCK = np.dtype(
         ("pause", "i8"),  # The next round that must not be opened yet.
         ("refresh", "i8"),  # A round in which every menu is read again.
         ("bin", "i8"),
+        ("least_width", "i8"),  # Of any record.
         ("wanted", "i8"),  # Whether the step just run asked for its Python sequel.
         ("culprit", "i8"),  # The lane and round of a fault.
         ("fault_round", "i8"),

@@ -39,13 +39,16 @@ def summarise(dataset: "xr.Dataset") -> dict[str, Any]:
             by_run[str(name)] = variable.values
     means = _nested({name: _plain(values.mean()) for name, values in by_run.items()})
     value, optimum = means["value"], means.get("optimum")
-    comparable = optimum is not None and value > 0 and optimum > 0
+    # Under budgets or targets, welfare that nobody could pay for is no yardstick.
+    reached, best = ("liquid_welfare", "liquid_optimum") if "liquid_optimum" in means else ("value", "optimum")
+    above, below = (reached, best) if attrs["objective"] == "cost" else (best, reached)
+    comparable = means.get(best) is not None and means[reached] > 0 and means[best] > 0
     summary = {
         "objective": attrs["objective"],
         "value": value,
         "optimum": optimum,
         "optimum_is": None if optimum is None else attrs["optimum_is"],
-        "ratio": (value / optimum if attrs["objective"] == "cost" else optimum / value) if comparable else None,
+        "ratio": means[above] / means[below] if comparable else None,
         "size": attrs["size"],
         **means,
         **{key: scenario[key] for key in ("rounds", "warmup", "runs", "seed", "feedback")},
@@ -58,7 +61,7 @@ def summarise(dataset: "xr.Dataset") -> dict[str, Any]:
         errors = {name: _plain(values.std(ddof=1) / np.sqrt(runs)) for name, values in by_run.items()}
         if comparable:
             # To first order, a ratio's relative error is the difference of its two parts' relative errors.
-            relative = by_run["value"] / value - by_run["optimum"] / optimum
+            relative = by_run[reached] / means[reached] - by_run[best] / means[best]
             errors["ratio"] = _plain(summary["ratio"] * relative.std(ddof=1) / np.sqrt(runs))
         summary["standard_error"] = _nested(errors)
     if "strategy" in dataset:

@@ -102,12 +102,15 @@ def meter_lanes(stage: Stage, first: int, end: int, scratch: int) -> None:
 def move_lanes(stage: Stage, first: int, end: int, round: int) -> None:
     """Turn each offered strategy into play: a sampled action, or a copy for the game to read."""
     lanes, key = stage.lanes, round_key(round, layout.SAMPLING)
-    if stage.expected:
+    if stage.strategies.shape[2]:
         for index in span(first, end):
             lane = lanes[index]
-            strategy, shown = floats_at(lane.address, lane.width), stage.strategies[lane.seat, lane.run]
-            for k in packs(strategy):
-                shown[k] = strategy[k]
+            # Newcomers who copy read it too, and want the last round with a choice.
+            if stage.expected or lane.choices > 1:
+                strategy, shown = floats_at(lane.address, lane.width), stage.strategies[lane.seat, lane.run]
+                for k in packs(strategy):
+                    shown[k] = strategy[k]
+    if stage.expected:
         return
     for start in span_by_fours(first, end):
         if stage.outgrows_cache:

@@ -20,7 +20,7 @@ from hedgerow.simulation import adapters, faults, lifetimes, loop, passes
 from hedgerow.simulation import stage as layout
 from hedgerow.simulation.allocation import empty_stage
 from hedgerow.simulation.blueprint import Blueprint
-from hedgerow.simulation.newcomers import Newcomers
+from hedgerow.simulation.newcomers import Newcomers, copies_strategies, make_room
 from hedgerow.simulation.records import place_together
 from hedgerow.simulation.stage import Part, play_view
 
@@ -56,6 +56,8 @@ class World:
         if scenario.population.drift and self.session.drift is None:
             raise SettingError("population.drift", f"the players of this {scenario.game.name} game cannot drift")
         self.stage = empty_stage(blueprint, keys, game_keys)
+        if copies_strategies(self):
+            self.stage = make_room(self.stage, plan.most_actions)
         self._pinned = Pinned(self.stage)
         self._binder = adapters.Binder(self._pinned.pointer_type, lambda: self.stage)
         first_series = len(blueprint.series) - sum(len(measure.series()) for measure in scenario.measure)
@@ -120,7 +122,7 @@ class World:
                 blueprint.situation(cohort),
                 side=self.session.side,
                 actions_vanish=self._actions_vanish,
-                uniform_start=learner.start is None and self.session.start is None,
+                uniform_start=learner.start is None and self.session.start is None and not copies_strategies(self),
             )
             with under(cohort.key):
                 memories, tuning = [learner.memory(situation), *meters], learner.prepare(situation)

@@ -14,7 +14,7 @@ from hedgerow.formats.table import PayoffTable
 from hedgerow.games.auctions.bidders import RULE, SERIES, VALUE_BINS, Bidders
 from hedgerow.games.auctions.grid import EVEN, TRUTHFUL, Steps, amounts, deviation_shape, grid_of
 from hedgerow.games.auctions.pricing import ALL_PAY, FIRST_PRICE, TIE
-from hedgerow.games.auctions.usual_bids import through_crowds, up_the_tail
+from hedgerow.games.auctions.usual_bids import above_values, joined, through_crowds, up_the_tail
 from hedgerow.games.auctions.values import Draw, Numbers, source_of
 from hedgerow.games.base import Plan, Setup
 from hedgerow.games.replay import tabulate
@@ -76,6 +76,11 @@ class Auction(SmoothGame):
         return self.is_drawn and self.values.redraw
 
     @property
+    def sits_out(self) -> bool:
+        """Whether bidders miss auctions. Those rounds have their own context, so nothing is learned in them."""
+        return False
+
+    @property
     def seats(self) -> int:
         return self.size or len(self.given)
 
@@ -110,12 +115,32 @@ class Auction(SmoothGame):
         bids = getattr(self, self.grid_key)
         if not isinstance(bids, Steps):
             return bids
-        return bids.numbers(self.high_bid) if bids.count or bids.step else self.usual_grid(bids)
+        if bids.count or bids.step:
+            return joined(bids.numbers(self.high_bid), np.array(bids.also))
+        return joined(self.usual_grid(bids), np.array([*bids.also, *self.reserve_bids]))
 
     def usual_grid(self, bids: Steps) -> Floats:
         """The grid where the user has given neither a count nor a step."""
         grid = through_crowds(bids.numbers(self.high_bid), self.values)
-        return grid if bids.high else up_the_tail(grid, self.values, self.seats)
+        return grid if bids.high else above_values(up_the_tail(grid, self.values, self.seats), self.reach)
+
+    @property
+    def reach(self) -> float:
+        """How many times the highest value the default grid reaches."""
+        return 2.0 if self.overbidding else 1.0
+
+    @property
+    def reserve_bids(self) -> list[float]:
+        """The bids that just meet the reserve."""
+        reserve = getattr(self, "reserve", None)
+        return [reserve] if reserve else []
+
+    def for_scenario(self, later: Sequence[Self], learners: Sequence[tuple[Any, int]]) -> Self:
+        bids = getattr(self, self.grid_key)
+        if not isinstance(bids, Steps) or bids.count or bids.step:
+            return self
+        more = {bid for game in later for bid in game.reserve_bids} - {*bids.also, *self.reserve_bids}
+        return self.with_settings(bids=bids.with_settings(also=sorted({*bids.also, *more}))) if more else self
 
     @property
     def terms(self) -> tuple[float, float]:
@@ -127,7 +152,7 @@ class Auction(SmoothGame):
         return np.searchsorted(self.grid, values * (1 + TIE) + (np.inf if self.overbidding else 0), side="right")
 
     def plan_with(self, most_actions: int, series: tuple[str, ...] = SERIES, **traits: Any) -> Plan:
-        contexts = len(self.values.source.points) if self.is_redrawn else 1
+        contexts = (len(self.values.source.points) if self.is_redrawn else 1) + self.sits_out
         return Plan(self.seats, most_actions, contexts=contexts, series=series, self_contained=True, **traits)
 
     def plan_of_bids(self, all_on_menu: bool = False, **traits: Any) -> Plan:
@@ -151,7 +176,7 @@ class Auction(SmoothGame):
             wants=self.wanted,
             goods=self.goods,
             grid=grid_of(self.grid),
-            overbidding=int(self.overbidding),
+            overbidding=int(bool(self.overbidding)),
             terms=np.array(self.terms, dtype=np.float64),
             curve=np.zeros((setup.runs, VALUE_BINS, 3)),
             bins_per_value=(VALUE_BINS - 0.5) / self.high_value,

@@ -21,7 +21,7 @@ class Budgets(NamedTuple):
     throttling: int
     accounts: Floats
     """By seat and run: money left in this period; fading sums of spend and of auctions entered; this bidder's value
-    won and budget granted; and the liquid welfare of the seat's earlier bidders."""
+    won, over its target, and budget granted; and the liquid welfare of the seat's earlier bidders."""
 
 
 @inline

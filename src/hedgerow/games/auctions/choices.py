@@ -8,8 +8,9 @@ from hedgerow.errors import InputError
 from hedgerow.games.auctions.bidders import Bidders, allowed_bids, good_of
 from hedgerow.games.auctions.grid import add_random_bid
 from hedgerow.games.auctions.market import Valuations
+from hedgerow.games.auctions.session import AuctionSession, moved
 from hedgerow.games.base import Seat, Setup
-from hedgerow.numerics.arrays import Floats, SmallInts
+from hedgerow.numerics.arrays import Floats, Ints, SmallInts
 from hedgerow.numerics.compile import inline
 
 _MOST_ACTIONS = 1_000_000
@@ -52,6 +53,31 @@ def new_choices(game: Valuations, setup: Setup) -> Choices:
 def menu_kernels(choices: Choices) -> dict[str, Any]:
     """The entries of a `Session` that make these menus."""
     return {"menu": menu, "allow": allow if choices.spaced else None}
+
+
+def translate(session: AuctionSession, seats: Ints, runs: Ints, models: Ints, strategies: Floats, pool: bool) -> Floats:
+    """Each model's bids as the same shares of the newcomer's values. With `pool`, whichever good they were for."""
+    choices, wants, grid = session.data.choices, session.game.wanted, np.arange(len(session.game.grid))
+    theirs, mine = (session.data.bidders.types[each, runs, :wants] for each in (models, seats))
+
+    def actions(each: Ints, want: int) -> tuple[Ints, Any]:
+        is_open = grid < choices.levels[each, runs, want, None]
+        return (choices.firsts[each, runs, want, None] + grid) * is_open, is_open
+
+    def rescaled(weights: Floats, old: Floats, new: Floats) -> Floats:
+        return moved(weights, session.same_shares(old, new), len(grid))
+
+    top, at_top, result = mine.max(axis=1), [], np.zeros(strategies.shape)
+    for want in range(wants):
+        places, is_open = actions(models, want)
+        at_top.append(rescaled(np.take_along_axis(strategies, places, 1) * is_open, theirs[:, want], top))
+    pooled, levels = np.sum(at_top, axis=0), choices.levels[seats, runs]
+    parts = levels / np.maximum(levels.sum(axis=1, keepdims=True), 1)
+    for want in range(wants):
+        places, is_open = actions(seats, want)
+        weights = pooled * parts[:, want, None] if pool else at_top[want]
+        result += moved(rescaled(weights, top, mine[:, want]) * is_open, places, strategies.shape[1])
+    return result
 
 
 @inline

@@ -20,6 +20,7 @@ from hedgerow.games.auctions.grid import TRUTHFUL, add_random_bid, deviation_sha
 from hedgerow.games.auctions.market import Goods, MarketSession, plan_market
 from hedgerow.games.auctions.matching import Matching
 from hedgerow.games.auctions.pricing import FIRST_PRICE, SECOND_PRICE, read_rule
+from hedgerow.games.auctions.session import moved
 from hedgerow.games.base import Plan, Play, Seat, Session, Setup, Step
 from hedgerow.games.smoothness import NOTHING, Smoothness
 from hedgerow.numerics.arrays import Floats, Ints
@@ -231,6 +232,14 @@ class CombinatorialAuction(Goods, Scaled):
 
 @dataclass(kw_only=True)
 class _Session(MarketSession):
+    def translate(self, seats: Ints, runs: Ints, models: Ints, strategies: Floats) -> Floats:
+        if not self.game.is_scarce:
+            return strategies
+        levels = len(self.game.grid)
+        fractions = np.arange(strategies.shape[1]) % levels
+        pooled = moved(strategies, fractions[None], levels)
+        return pooled.take(fractions, axis=1) / (1 if self.game.is_walrasian else len(self.game.members))
+
     def optimal_shares(self, run: int) -> Floats:
         masks = self.optimal_holdings(run) @ 2.0 ** np.arange(self.game.wanted)
         return np.where(masks > 0, masks, NOTHING)

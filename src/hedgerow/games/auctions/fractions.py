@@ -6,15 +6,18 @@ import pydantic
 
 from hedgerow.games.auctions.auction import Auction
 from hedgerow.games.auctions.grid import Bids, Steps
+from hedgerow.games.auctions.usual_bids import above_values
 from hedgerow.numerics.arrays import Floats
 from hedgerow.settings import SettingError
+
+_EVEN_FRACTIONS = 11
 
 
 class Scaled(Auction):
     grid_key: ClassVar[str] = "fractions"
 
-    fractions: Bids = Steps(count=11)
-    """The shares of its values that a bidder may bid."""
+    fractions: Bids = Steps()
+    """The shares of its values that a bidder may bid. By default 0, 0.1, ..., 1, and up to 2 with overbidding."""
 
     @pydantic.model_validator(mode="before")
     @classmethod
@@ -34,4 +37,10 @@ class Scaled(Auction):
         return 1.0
 
     def usual_grid(self, bids: Steps) -> Floats:
-        return bids.numbers(self.high_bid)
+        even = bids.with_settings(count=_EVEN_FRACTIONS).numbers(self.high_bid)
+        return even if bids.high else above_values(even, self.reach)
+
+    @property
+    def reserve_bids(self) -> list[float]:
+        """No one fraction meets the reserve for all values."""
+        return []

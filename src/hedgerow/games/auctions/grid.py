@@ -44,6 +44,8 @@ class Steps(Settings):
     """The first."""
     high: Positive | None = Field(default=None, validation_alias=AliasChoices("high", "max", "to", "stop"))
     """The last. By default the highest value."""
+    also: list[NonNegative] = []
+    """Further numbers to put among the steps of a grid of bids."""
 
     def numbers(self, usual_high: float) -> Floats:
         high = self.high or usual_high

@@ -127,6 +127,11 @@ class Goods(Valuations):
     def terms(self) -> tuple[float, float]:
         return RULES[self.rule], self.reserve
 
+    @property
+    def is_scarce(self) -> bool:
+        """Whether bidders can crowd each other out, so that a newcomer should not copy its model's choice of good."""
+        return bool(self.supplies.min() < self.seats)
+
     @functools.cached_property
     def stock(self) -> Ints:
         """Each item's supply. Past one more than the bidders, it makes no difference."""
@@ -172,9 +177,10 @@ class MarketSession(AuctionSession):
         return rematch(self.data.matching, run, self.data.bidders.types, self.data.bidders.changed)
 
     def benchmarks(self) -> Mapping[str, Benchmark]:
-        if self.follows_optimum:
-            return {}
-        return {"optimum": Benchmark(np.array([self._update(run) for run in range(len(self.data.optima))]))}
+        return self.benchmarks_of(np.arange(len(self.data.optima)))
+
+    def benchmarks_of(self, runs: Ints) -> Mapping[str, Benchmark]:
+        return {} if self.follows_optimum else {"optimum": Benchmark(np.array(list(map(self._update, runs.tolist()))))}
 
     def optimal_holdings(self, run: int) -> Flags:
         """By seat and wanted good, whether the optimum gives it to the bidder."""

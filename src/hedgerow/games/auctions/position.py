@@ -20,8 +20,12 @@ from hedgerow.games.auctions.usual_bids import through_crowds
 from hedgerow.games.auctions.values import Amounts, Draw, Numbers
 from hedgerow.games.base import Plan, Session, Setup
 from hedgerow.games.smoothness import Smoothness
-from hedgerow.numerics.arrays import Floats
-from hedgerow.settings import Count, NonNegative, Positive, SettingError
+from hedgerow.numerics.arrays import Flags, Floats
+from hedgerow.settings import Count, Index, NonNegative, Positive, SettingError
+
+_MOST_LIQUID_RUNS = 32
+_MOST_SCORES_IN_GRID = 20
+_REACH_FOR_TARGETS = 8.0
 
 
 class _Ranked(Auction):
@@ -40,13 +44,13 @@ class _Ranked(Auction):
     def _check_ranking(self) -> Self:
         if RULES[self.rule] == pricing.ALL_PAY and not self.losers_can_pay:
             raise SettingError("rule", f"a {self.name} takes first-price (gfp), second-price (gsp) or vcg; got all-pay")
-        for key in ("scores", "qualities", "budgets", "participation", "score_factors", "quality_factors"):
+        for key in ("scores", "qualities", "budgets", "targets", "participation", "score_factors", "quality_factors"):
             numbers = self.optional(key)
             if isinstance(numbers, np.ndarray) and numbers.shape not in ((), (self.seats,)):
                 raise SettingError(
                     key, f"needs one number, or one for each of {self.seats} bidders; got {numbers.size}"
                 )
-            if key in ("scores", "score_factors") and numbers is not None:
+            if key in ("scores", "score_factors", "targets") and numbers is not None:
                 drawn = isinstance(numbers, Draw)
                 if (numbers.source.points if drawn else numbers).min() <= 0:
                     raise SettingError(key, "must be above 0")
@@ -64,6 +68,19 @@ class _Ranked(Auction):
     def optional(self, key: str) -> Any:
         """A setting that only some of these auctions have."""
         return getattr(self, key, None)
+
+    @property
+    def sits_out(self) -> bool:
+        return self.participation is not None or bool(self.optional("throttling"))
+
+    @property
+    def has_liquid_welfare(self) -> bool:
+        return self.optional("budgets") is not None or self.optional("targets") is not None
+
+    @property
+    def overbidders(self) -> Flags:
+        """By seat."""
+        return np.full(self.seats, bool(self.overbidding))
 
     @property
     def rates(self) -> Floats:
@@ -84,7 +101,13 @@ class _Ranked(Auction):
     def plan(self, later: Sequence[Self] = ()) -> Plan:
         limited = self.optional("budgets") is not None or self.participation is not None
         redraws = is_redrawn(self.optional("scores")) or is_redrawn(self.optional("qualities"))
-        return self.plan_of_bids(side=SIDE, menus_change=limited or redraws, actions_vanish=limited)
+        most_runs = _MOST_LIQUID_RUNS if self.has_liquid_welfare else None
+        plan = self.plan_of_bids(
+            side=SIDE, menus_change=limited or redraws, actions_vanish=limited, most_runs=most_runs
+        )
+        if isinstance(plan.actions, Sequence):
+            return dataclasses.replace(plan, actions=np.where(self.overbidders, len(self.grid), plan.actions).tolist())
+        return plan
 
     def open(self, setup: Setup) -> Session:
         return open_slots(self, setup)
@@ -118,6 +141,57 @@ class _Sale(_Ranked):
     """The rounds after which budgets are renewed."""
     throttling: bool = False
     """Leave bidders out of auctions at random, so that their budgets last the period."""
+    targets: Amounts | None = None
+    """For liquid welfare, the value that each bidder needs per unit spent. By default its learner's `target`, or 1."""
+    value_maximisers: list[Index] = []
+    """Seats that may overbid unless `overbidding` is false. By default those whose learner has a `target`."""
+    overbidding: bool | None = None  # type: ignore[assignment]
+    """Whether a bid may exceed the bidder's value. By default only for `value_maximisers`."""
+
+    @pydantic.model_validator(mode="after")
+    def _check_seats(self) -> Self:
+        if max(self.value_maximisers, default=0) >= self.seats:
+            raise SettingError("value_maximisers", f"must be seats from 0 to {self.seats - 1}")
+        return self
+
+    @property
+    def overbidders(self) -> Flags:
+        return super().overbidders | np.isin(np.arange(self.seats), self.value_maximisers) & (self.overbidding is None)
+
+    @property
+    def reach(self) -> float:
+        if not self.value_maximisers or self.overbidding is False:
+            return super().reach
+        return _REACH_FOR_TARGETS / (1.0 if self.targets is None else min(self.targets.min() or 1.0, 1.0))
+
+    @property
+    def reserve_bids(self) -> list[float]:
+        scores = self.optional("scores")
+        scores = np.unique(scores) if isinstance(scores, np.ndarray) else np.zeros(0)
+        scores = scores[scores > 0] if len(scores) <= _MOST_SCORES_IN_GRID else scores[:0]
+        own = self.reserve / scores
+        return [*super().reserve_bids, *own[own <= self.high_value * self.reach].tolist()]
+
+    def for_scenario(self, later: Sequence[Self], learners: Sequence[tuple[Any, int]]) -> Self:
+        stated = [learner.return_target or np.nan for learner, _ in learners]
+        if np.isnan(stated).all():
+            return super().for_scenario(later, learners)
+        targets = np.repeat(stated, [count for _, count in learners])
+        game = self.with_settings(
+            targets=np.nan_to_num(targets, nan=1.0) if self.targets is None else self.targets,
+            value_maximisers=self.value_maximisers or np.flatnonzero(targets > 0).tolist(),
+        )
+        return _Ranked.for_scenario(game, later, learners)
+
+    def conclude(self, dataset: Any) -> dict[str, Any]:
+        if "liquid_optimum" not in dataset:
+            return {}
+        return {"liquid_optimum_is": "exact" if dataset["_liquid_exact"].values else "bound"}
+
+    def require_safe_bid(self, losers_pay: bool = False) -> None:
+        if self.overbidding is None and self.value_maximisers:
+            raise SettingError("overbidding", "smoothness needs one rule for all bidders; set it to false")
+        super().require_safe_bid(losers_pay)
 
 
 class SingleItemAuction(_Sale):

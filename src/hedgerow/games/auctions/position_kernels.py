@@ -14,12 +14,13 @@ from hedgerow.games.auctions.bidders import (
     RULE,
     VALUE,
     Bidders,
-    allowed_bids,
     arrive,
     note_bid,
+    redraw,
 )
 from hedgerow.games.auctions.budgets import Budgets, charge, spendable
 from hedgerow.games.auctions.grid import add_random_bid, bids_up_to, deviation_shape, rounding_loss
+from hedgerow.games.auctions.liquid import Windows, end_round, note_bidder
 from hedgerow.games.auctions.pricing import TIE, Ranking, Slots, close, enter, price, quote, reaches, standing
 from hedgerow.games.auctions.values import Source, quantile
 from hedgerow.games.base import Play, Seat
@@ -48,8 +49,13 @@ class Positions(NamedTuple):
     quality_source: Source
     weight_factors: Floats
     quality_factors: Floats
+    targets: Floats
+    overbidders: Flags
     participation: Floats
-    """These three go by seat."""
+    """These five go by seat."""
+    idle_context: int
+    """The context of a bidder who misses the auction."""
+    redraws_values: int
     quality_is_weight: int
     redraws_weights: int
     redraws_qualities: int
@@ -69,6 +75,7 @@ class Positions(NamedTuple):
     multipliers: Floats
     """And by entry: notes that a learner keeps across contexts, zeroed for a newcomer."""
     budgets: Budgets
+    windows: Windows
     totals: Floats
     """The sums of the gains and of the spends."""
     optima: Floats
@@ -83,8 +90,10 @@ def welcome(data: Positions, seat: Seat) -> None:
 
 
 @inline
-def menu(data: Positions, seat: Seat) -> int:
+def take_part(data: Positions, seat: Seat) -> int:
+    """Draw all that is new to the bidder this round, open its bids, and return its context."""
     bidders, at = data.bidders, (seat.number, seat.run)
+    context = redraw(data, seat) if data.redraws_values else 0
     is_new, data.is_new[at] = data.is_new[at], False
     if len(data.weight_source.points) and (is_new or data.redraws_weights):
         data.weights[at] = data.weight_factors[seat.number] * quantile(data.weight_source, uniform(seat.key, 1))
@@ -93,11 +102,14 @@ def menu(data: Positions, seat: Seat) -> int:
     elif len(data.quality_source.points) and (is_new or data.redraws_qualities):
         data.qualities[at] = data.quality_factors[seat.number] * quantile(data.quality_source, uniform(seat.key, 2))
     if is_new:
+        if len(data.windows.seated):
+            data.windows.seated[seat.run, seat.number] = -1
         for entry in range(data.multipliers.shape[2]):
             data.multipliers[seat.number, seat.run, entry] = 0.0
     own = bidders.types[seat.number, seat.run, 0]
     data.values[at] = data.mirror - own if data.mirror else own
-    levels = allowed_bids(bidders, data.values[at] + TIE * data.mirror)
+    limit = np.inf if data.overbidders[seat.number] else data.values[at] + TIE * data.mirror
+    levels = bids_up_to(bidders.grid, limit)
     if data.budgets.period:
         money, most_clicks = spendable(data.budgets, seat, is_new), data.qualities[at] * data.slots.rates[0]
         data.affordable[at] = money / max(most_clicks, 1e-100)
@@ -109,7 +121,12 @@ def menu(data: Positions, seat: Seat) -> int:
         elif not data.budgets.period:
             data.affordable[at] = np.inf
     data.levels[at] = levels
-    return len(bidders.grid.bids) if data.mirror else max(levels, 1)
+    return data.idle_context if data.affordable[at] < 0.0 else context
+
+
+@inline
+def menu(data: Positions, seat: Seat) -> int:
+    return len(data.bidders.grid.bids) if data.mirror else max(data.levels[seat.number, seat.run], 1)
 
 
 @inline
@@ -175,7 +192,7 @@ def clear(data: Positions, play: Play, run: int) -> None:
         if data.levels[seat, run]:
             note_bid(bidders, run, bidders.types[seat, run, 0], data.mirror - bid if data.mirror else bid)
         if data.budgets.period:
-            charge(data.budgets, seat, run, data.levels[seat, run] > 0, gain, spend)
+            charge(data.budgets, seat, run, data.levels[seat, run] > 0, gain / data.targets[seat], spend)
     _note_prices(data, run, rule)
     if bidders.stale[run] or data.redraws_weights or data.redraws_qualities:
         data.optima[run], bidders.stale[run] = _find_optimum(data, run), False
@@ -183,6 +200,15 @@ def clear(data: Positions, play: Play, run: int) -> None:
     play.series[REVENUE, run] = data.mirror * sold - revenue if data.mirror else revenue
     if data.mirror:
         play.series[BUYER_SURPLUS, run] = revenue
+
+
+@inline
+def bound_liquid_welfare(data: Positions, play: Play, run: int) -> None:
+    if play.round >= data.windows.first_round:
+        for seat in range(len(data.values)):
+            worth = data.qualities[seat, run] * data.values[seat, run] / data.targets[seat]
+            note_bidder(data.windows, run, seat, worth, data.budgets.rates[seat])
+        end_round(data.windows, run, play.round, data.slots.rates)
 
 
 @inline

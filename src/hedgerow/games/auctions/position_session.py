@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hedgerow.games.auctions import budgets, pricing
+from hedgerow.games.auctions import budgets, liquid, pricing
 from hedgerow.games.auctions import position_kernels as kernels
 from hedgerow.games.auctions.grid import grid_of
 from hedgerow.games.auctions.session import AuctionSession
@@ -27,6 +27,13 @@ def is_redrawn(numbers: Any) -> bool:
     return isinstance(numbers, Draw) and numbers.redraw
 
 
+def _last_rounds(game: Any, setup: Setup) -> list[int]:
+    """The measured rounds after which click rates change, and the last of all."""
+    stages = zip(setup.event_rounds, (game, *setup.later), setup.later, strict=False)
+    changes = {round for round, old, new in stages if not np.array_equal(old.rates, new.rates)}
+    return [round - 1 for round in sorted({*changes, setup.rounds}) if round > setup.warmup]
+
+
 def open_slots(game: Any, setup: Setup) -> Session:
     runs, lanes = setup.runs, (game.seats, setup.runs)
     slots = pricing.slots_of(game.rates, max(len(each.rates) for each in (game, *setup.later)))  # type: ignore[union-attr]
@@ -44,6 +51,9 @@ def open_slots(game: Any, setup: Setup) -> Session:
     if game.mirror:
         bidders = bidders._replace(grid=grid_of(game.mirror - game.grid[::-1]))
     sweeps = "payments" in setup.needs or len(slots.rates) - 1 > _MOST_LAYERS
+    last_rounds = _last_rounds(game, setup)
+    varies = game.participation is not None or game.is_redrawn or is_redrawn(scores) or is_redrawn(qualities)
+    windowed = game.has_liquid_welfare and (varies or setup.turnover or len(last_rounds) > 1)
     data = kernels.Positions(
         bidders=bidders,
         padded_bids=np.resize(bidders.grid.bids, padded(len(game.grid))),
@@ -56,7 +66,11 @@ def open_slots(game: Any, setup: Setup) -> Session:
         quality_source=source_of(qualities),
         weight_factors=by_seat("score_factors"),
         quality_factors=by_seat("quality_factors"),
+        targets=by_seat("targets"),
+        overbidders=game.overbidders,
         participation=by_seat("participation"),
+        idle_context=setup.plan.contexts - 1,
+        redraws_values=int(game.is_redrawn),
         quality_is_weight=int(qualities is None),
         redraws_weights=int(is_redrawn(scores)),
         redraws_qualities=int(is_redrawn(qualities)),
@@ -70,6 +84,7 @@ def open_slots(game: Any, setup: Setup) -> Session:
         affordable=np.full(lanes, np.inf),
         multipliers=np.zeros((*lanes, _MULTIPLIERS)),
         budgets=budgets.Budgets(rates, period, int(bool(game.optional("throttling"))), accounts),
+        windows=liquid.new_windows(runs * windowed, game.seats, len(slots.rates) - 1, setup.warmup, last_rounds),
         totals=np.zeros((*lanes, 2)),
         optima=np.zeros(runs),
         sales=np.zeros((runs, len(slots.rates) - 1, 2)),
@@ -83,10 +98,11 @@ def open_slots(game: Any, setup: Setup) -> Session:
         setup,
         data,
         arrive=kernels.welcome,
+        context=kernels.take_part,
         menu=kernels.menu,
         allow=kernels.allow_from_cost if game.mirror and (sits_out or not game.overbidding) else None,
         payoffs=kernels.sweep_payoffs if sweeps else kernels.layer_payoffs,
-        steps=[Step(kernels.clear, runs)],
+        steps=[Step(kernels.clear, runs), *[Step(kernels.bound_liquid_welfare, runs)] * windowed],
         side=dict(zip(SIDE, side, strict=True)),
         sales=data.sales,
         sold_by="slot",
@@ -105,6 +121,12 @@ class _Session(AuctionSession):
         for old, new in zip(self.data.slots, pricing.slots_of(game.rates, len(self.data.sales[0])), strict=True):
             old[:] = new
 
+    def same_shares(self, theirs: Floats, mine: Floats) -> Ints:
+        mirror, last = self.data.mirror, len(self.game.grid) - 1
+        if not mirror:
+            return super().same_shares(theirs, mine)
+        return last - super().same_shares(np.maximum(mirror - theirs, 0), np.maximum(mirror - mine, 0))[:, ::-1]
+
     def start_measuring(self) -> None:
         super().start_measuring()
         self.data.totals.fill(0.0)
@@ -122,6 +144,21 @@ class _Session(AuctionSession):
         if self.game.seats <= _MOST_SEATS_SHOWN:
             for name, sums in zip(("player_gain", "player_spend"), self.data.totals.T, strict=True):
                 arrays[name] = ("run", "player"), sums / self.measured_rounds
-        if self.data.budgets.period:
-            arrays["liquid_welfare"] = ("run",), budgets.liquid_welfare(self.data.budgets) / self.measured_rounds
-        return arrays
+        return arrays | self._liquid() if self.game.has_liquid_welfare else arrays
+
+    def _liquid(self) -> dict[str, Variable]:
+        data, limits = self.data, self.data.budgets.rates
+        if data.budgets.period:
+            reached = budgets.liquid_welfare(data.budgets)
+        else:
+            reached = (data.totals[..., 0] / data.targets[:, None]).sum(axis=0)
+        if len(data.windows.bounds):
+            best = np.minimum(data.windows.bounds / self.measured_rounds, limits.sum())
+        else:
+            worths = (data.qualities * data.values).T / data.targets
+            best = np.array([liquid.steady_optimum(row, limits, data.slots.rates) for row in worths])
+        return {
+            "liquid_welfare": (("run",), reached / self.measured_rounds),
+            "liquid_optimum": (("run",), best),
+            "_liquid_exact": ((), np.array(int(not (len(data.windows.bounds) and data.budgets.period)))),
+        }

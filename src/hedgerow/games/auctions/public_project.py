@@ -17,7 +17,7 @@ from hedgerow.games.auctions.pricing import reaches
 from hedgerow.games.auctions.session import AuctionSession
 from hedgerow.games.base import Plan, Play, Seat, Session, Setup, Step
 from hedgerow.games.smoothness import Smoothness
-from hedgerow.numerics.arrays import Floats
+from hedgerow.numerics.arrays import Flags, Floats, Ints
 from hedgerow.numerics.compile import inline
 from hedgerow.settings import Count, NonNegative
 
@@ -155,5 +155,20 @@ class PublicProject(Valuations):
 
 @dataclass(kw_only=True)
 class _Session(AuctionSession):
+    def can_take_over(self, same_type: Flags) -> Flags:
+        return np.zeros_like(same_type)
+
+    def translate(self, seats: Ints, runs: Ints, models: Ints, strategies: Floats) -> Floats:
+        """Only the choice of project is copied. Copying amounts too would spread free riding until nothing is built."""
+        copied, actions = (
+            choices.translate(self, seats, runs, models, strategies, pool=False),
+            np.arange(strategies.shape[1]),
+        )
+        firsts, levels = (array[seats, runs].T[..., None] for array in self.data.choices[:2])
+        for first, count in zip(firsts, levels, strict=True):
+            backs = (first <= actions) & (actions < first + count)
+            copied = np.where(backs, (copied * backs).sum(axis=1, keepdims=True) / np.maximum(count, 1), copied)
+        return copied
+
     def optimal_shares(self, run: int) -> Floats:
         return np.full(self.game.seats, float(self.data.worths[run].argmax()))

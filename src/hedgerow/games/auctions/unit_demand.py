@@ -14,7 +14,7 @@ from hedgerow.games.auctions.market import Goods, MarketSession, plan_market
 from hedgerow.games.auctions.matching import Matching
 from hedgerow.games.base import Plan, Play, Seat, Session, Setup, Step
 from hedgerow.games.smoothness import Smoothness
-from hedgerow.numerics.arrays import Floats
+from hedgerow.numerics.arrays import Floats, Ints
 from hedgerow.numerics.compile import inline
 from hedgerow.numerics.packs import PACK, packs, padded
 
@@ -92,7 +92,7 @@ class UnitDemandAuction(Goods):
             MarketSession.new_optimum(self, setup, 1, self.stock),
         )
         data = Market(self.seat_bidders(setup), menus, book, bids, *optimum)
-        return MarketSession.start_with(
+        return _Session.start_with(
             self,
             setup,
             data,
@@ -104,3 +104,8 @@ class UnitDemandAuction(Goods):
 
     def smoothness(self) -> Smoothness:
         return self.smoothness_of_bids(False, _deviate, _appraise)
+
+
+class _Session(MarketSession):
+    def translate(self, seats: Ints, runs: Ints, models: Ints, strategies: Floats) -> Floats:
+        return choices.translate(self, seats, runs, models, strategies, pool=self.game.is_scarce)

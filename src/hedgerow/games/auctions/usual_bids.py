@@ -11,6 +11,7 @@ _CROWD = 3
 """So many of the ranks in one step put over a tenth of the values there."""
 _BEYOND_EVEN_STEPS, _BEYOND_THE_GRID = 0.001, 0.02
 """The share of a long tail that even steps leave out, and how many bidders the whole grid may leave out."""
+_STEPS_PER_DOUBLING = 6
 
 
 def _at_ranks(values: Draw | Floats, ranks: Floats) -> Floats:
@@ -20,7 +21,7 @@ def _at_ranks(values: Draw | Floats, ranks: Floats) -> Floats:
     return np.array(found if len(values.source.cumulative) else [float(f"{value:.6g}") for value in found])
 
 
-def _joined(grid: Floats, more: Floats) -> Floats:
+def joined(grid: Floats, more: Floats) -> Floats:
     """Leaves out the new bids that would tie with another."""
     bids = np.union1d(grid, more[~np.isclose(more[:, None], grid, rtol=1e-9, atol=0).any(axis=1)])
     return bids[np.diff(bids, prepend=-1) > 1e-11 * bids]
@@ -33,7 +34,7 @@ def through_crowds(grid: Floats, values: Draw | Floats) -> Floats:
     for step, bid in enumerate(grid[:-1].copy()):
         inside = marks[: len(_RANKS)][steps[: len(_RANKS)] == step]
         if len(inside) >= _CROWD and (inside[0] < inside[-1] or bid == 0):
-            grid = _joined(grid, marks[steps == step])
+            grid = joined(grid, marks[steps == step])
     return grid
 
 
@@ -43,4 +44,10 @@ def up_the_tail(grid: Floats, values: Draw | Floats, size: int) -> Floats:
         return grid
     halvings = np.arange(1, np.log2(size * _BEYOND_EVEN_STEPS / _BEYOND_THE_GRID) + 1)
     marks = _at_ranks(values, 1 - _BEYOND_EVEN_STEPS / 2**halvings)
-    return _joined(grid, marks[marks > grid[-1]])
+    return joined(grid, marks[marks > grid[-1]])
+
+
+def above_values(grid: Floats, reach: float) -> Floats:
+    """Add bids that grow by a ratio, up to `reach` times the last."""
+    steps = np.arange(1, np.ceil(_STEPS_PER_DOUBLING * np.log2(reach)) + 1)
+    return joined(grid, np.array([float(f"{bid:.3g}") for bid in grid[-1] * 2 ** (steps / _STEPS_PER_DOUBLING)]))

@@ -3,8 +3,7 @@
 import functools
 import math
 import reprlib
-import statistics
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
@@ -12,15 +11,22 @@ import pydantic
 from pydantic import BeforeValidator, Field
 
 from hedgerow.errors import InputError, choices
+from hedgerow.games.auctions.distributions import (
+    FAMILIAR,
+    PER_UNIT,
+    QUANTILES,
+    REACH,
+    is_distribution,
+    stock_name,
+    tabulate,
+)
 from hedgerow.games.auctions.grid import Steps, amounts
 from hedgerow.numerics.arrays import Floats
 from hedgerow.numerics.compile import inline
 from hedgerow.numerics.streams import Key, pick, uniform
 from hedgerow.settings import LARGEST, Count, File, NonNegative, Number, Positive, SettingError, Settings, under
 
-_MOST_POINTS = 1_000_000
-# Quantiles are tabulated at even steps of the log odds, which follows both tails to the last random bit.
-_REACH, _PER_UNIT = 37, 128
+_FORMS = ("uniform", "choice", "file", "distribution", "quantiles")
 Amounts = Annotated[np.ndarray, BeforeValidator(amounts)]
 
 
@@ -50,19 +56,28 @@ class Draw(Settings):
     file: File | None = None
     """A CSV file with a column `value` or `score` and, if they are not equally likely, `weight`."""
     distribution: str | None = None
-    """A name in `scipy.stats`. `{ beta = [2, 5] }` is short for this with `parameters`."""
+    """A name in `scipy.stats`. `{ beta = [2, 5] }` is short for this with `parameters`. In Python, also any of
+    SciPy's distribution objects."""
     parameters: list[Number] = []
     """The distribution's parameters, in order."""
     keywords: dict[str, Number] = {}
     """The distribution's parameters, by name."""
+    quantiles: Amounts | None = None
+    """The table in which a continuous SciPy object is kept when it has no name in `scipy.stats`."""
     redraw: bool = False
     """Draw afresh in every round, and not once for each bidder."""
     drift: Annotated[Number, Field(gt=0, le=1)] = 0.1
     """The furthest that one drift moves a bidder's rank in the distribution."""
 
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def _from_object(cls, given: Any) -> Any:
+        law = given.get("distribution")
+        return given | {"distribution": None} | _settings_of(law) if is_distribution(law) else given
+
     @pydantic.model_validator(mode="after")
     def _check(self) -> Self:
-        forms = [key for key in ("uniform", "choice", "file", "distribution") if getattr(self, key) is not None]
+        forms = [key for key in _FORMS if getattr(self, key) is not None]
         if len(forms) != 1:
             raise InputError(f"needs exactly one of uniform, choice, file or a SciPy name; got {forms or 'none'}")
         for key, form in (("count", "uniform"), ("step", "uniform"), ("weights", "choice")):
@@ -75,6 +90,10 @@ class Draw(Settings):
     def source(self) -> Source:
         if self.uniform is not None:
             points, weights = self._even(*self.uniform)
+        elif self.quantiles is not None:
+            points, weights = self.quantiles, None
+            if points.shape != (QUANTILES,) or (np.diff(points) < 0).any():
+                raise SettingError("quantiles", "must be a table made from a SciPy object; give your own as choice")
         elif self.distribution is not None:
             with under(self.distribution):
                 points, weights = _from_name(self.distribution, self.parameters, self.keywords)
@@ -104,7 +123,8 @@ class Draw(Settings):
     def high(self) -> float:
         """The highest number or, for a long tail, the one that a thousandth of the draws exceed."""
         usual, most = quantile(self.source, 0.999), float(self.source.points[-1])
-        return most if self.distribution is None or most < 1.25 * usual else float(f"{usual:.3g}")
+        is_listed = self.distribution is None and self.quantiles is None
+        return most if is_listed or most < 1.25 * usual else float(f"{usual:.3g}")
 
 
 def _from_file(path: Any) -> tuple[Floats, Floats | None]:
@@ -122,73 +142,49 @@ def _from_file(path: Any) -> tuple[Floats, Floats | None]:
     return frame["value"].to_numpy(), frame["weight"].to_numpy() if "weight" in frame else None
 
 
-def _tail() -> Floats:
-    """The tabulated ranks up to one half. The others are 1 less these."""
-    return 1 / (1 + np.exp(np.arange(_REACH * _PER_UNIT, -1, -1) / _PER_UNIT))
-
-
-def _lognormal(mean: float, sigma: float) -> Floats | None:
-    below = np.array(list(map(statistics.NormalDist().inv_cdf, _tail().tolist())))
-    return np.exp(mean + sigma * np.concatenate([below, -below[-2::-1]])) if sigma > 0 else None
-
-
-def _exponential(mean: float) -> Floats | None:
-    return -mean * np.concatenate([np.log1p(-_tail()), np.log(_tail()[-2::-1])]) if mean > 0 else None
-
-
-# These have their usual parameters, and spare a small run the import of `scipy.stats`.
-_FAMILIAR: dict[str, Callable[..., Floats | None]] = {"lognormal": _lognormal, "exponential": _exponential}
-
-
 def _scipy_family(name: str) -> Any:
     from scipy import stats
 
     family = getattr(stats, "norm" if name == "normal" else name, None)
     if not isinstance(family, stats.rv_continuous | stats.rv_discrete):
-        known = [*Draw.model_fields, *_FAMILIAR, "beta", "gamma", "lognorm", "pareto", "triang", "truncnorm"]
+        known = [*Draw.model_fields, *FAMILIAR, "beta", "gamma", "lognorm", "pareto", "triang", "truncnorm"]
         raise InputError(f"unknown key; {choices(name, known)}, or any other distribution in scipy.stats")
     return family
 
 
 @np.errstate(all="ignore")
 def _from_name(name: str, parameters: list[float], keywords: dict[str, float]) -> tuple[Floats, Floats | None]:
-    family = _FAMILIAR.get(name) or _scipy_family(name)
+    family = FAMILIAR.get(name) or _scipy_family(name)
     try:
         made: Any = family(*parameters, **keywords)
     except TypeError as error:
         problem = str(error).partition("() ")[2] or error
         raise InputError(f"cannot take the parameters {parameters or keywords}: {problem}") from None
-    if made is None or (name not in _FAMILIAR and math.isnan(made.support()[0])):
+    if made is None or (name not in FAMILIAR and math.isnan(made.support()[0])):
         raise InputError(f"these parameters are outside its domain: {parameters or keywords}")
-    return (made, None) if name in _FAMILIAR else _tabulate(made)
+    return (made, None) if name in FAMILIAR else tabulate(made)
 
 
-def _tabulate(frozen: Any) -> tuple[Floats, Floats | None]:
-    low, high = frozen.support()
-    if low < 0:
-        raise InputError("can be negative; use one that starts at 0 or above, such as truncnorm or lognormal")
-    if hasattr(frozen.dist, "pmf"):
-        if not frozen.sf(low + _MOST_POINTS) < 1e-15:
-            raise InputError(f"has more than {_MOST_POINTS:,} likely values; use a continuous distribution")
-        points = np.arange(low, min(high, frozen.isf(1e-15)) + 1.0)
-        return points, frozen.pmf(points)
-    points = np.concatenate([frozen.ppf(_tail()), frozen.isf(_tail()[-2::-1])])
-    # Far out, some distributions' quantiles are lost to rounding.
-    return np.maximum.accumulate(np.where(np.isfinite(points), np.maximum(points, low), low)), None
+def _settings_of(law: Any) -> dict[str, Any]:
+    """A SciPy object as plain data, so that a result records it and a sweep notices when it changes."""
+    if (name := stock_name(law)) is not None:
+        return {"distribution": name, "parameters": list(law.args), "keywords": law.kwds}
+    points, weights = tabulate(law)
+    return {"quantiles": points} if weights is None else {"choice": points, "weights": weights}
 
 
 def _read_numbers(given: Any) -> Draw | Floats:
     if isinstance(given, Draw):
         return given
-    if hasattr(given, "dist") and hasattr(given, "kwds"):
-        return Draw(distribution=given.dist.name, parameters=list(given.args), keywords=given.kwds)
+    if is_distribution(given):
+        return Draw(distribution=given)
     if not isinstance(given, Mapping):
         return amounts(given)
     settings = dict(given)
     for name in [key for key in settings if key not in Draw.model_fields][:1]:
         entry = settings.pop(name)
         form = "keywords" if isinstance(entry, Mapping) else "parameters"
-        if settings.keys() & {"uniform", "choice", "file", "distribution"}:
+        if settings.keys() & {*_FORMS}:
             raise SettingError(name, f"unknown key; {choices(name, Draw.model_fields)}")
         settings |= {"distribution": name, form: entry if form == "keywords" else np.ravel(entry).tolist()}
     return Draw(**settings)
@@ -210,7 +206,7 @@ def quantile(source: Source, rank: float) -> float:
         return points[pick(source.cumulative, rank)]
     if len(points) == 2:
         return points[0] + rank * (points[1] - points[0])
-    place = (math.log(max(rank, 2.0**-53) / max(1.0 - rank, 2.0**-53)) + _REACH) * _PER_UNIT
+    place = (math.log(max(rank, 2.0**-53) / max(1.0 - rank, 2.0**-53)) + REACH) * PER_UNIT
     below = int(place)
     return points[below] + (place - below) * (points[below + 1] - points[below])
 
@@ -229,6 +225,6 @@ def drifted(source: Source, number: float, key: Key) -> float:
     else:
         width = points[low + 1] - points[low] if low + 1 < len(points) else 0.0
         place = low + (max(number - points[low], 0.0) / width if width > 0.0 else 0.0)
-        rank = place if len(points) == 2 else 1.0 / (1.0 + math.exp(_REACH - place / _PER_UNIT))
+        rank = place if len(points) == 2 else 1.0 / (1.0 + math.exp(REACH - place / PER_UNIT))
     rank = abs(rank + source.drift * (2.0 * uniform(key, 1) - 1.0))
     return quantile(source, min(rank, 2.0 - rank, 1.0 - 2.0**-53))

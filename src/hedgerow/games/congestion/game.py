@@ -16,7 +16,7 @@ from hedgerow.games.base import Benchmark, Game, Plan, Play, Session, Setup, Ste
 from hedgerow.games.congestion import expected, kernels
 from hedgerow.games.congestion.optimum import least_total_cost
 from hedgerow.games.tables import check_table_size
-from hedgerow.numerics.arrays import Floats, aligned_zeros
+from hedgerow.numerics.arrays import Floats, Ints, aligned_zeros
 from hedgerow.numerics.packs import padded
 from hedgerow.settings import LARGEST, Count, Index, NonNegative, Positive, SettingError, Settings
 
@@ -221,11 +221,14 @@ class _Session(Session):
             self.optimum_exact &= exact
 
     def benchmarks(self) -> Mapping[str, Benchmark]:
+        return self.benchmarks_of(np.arange(self.data.types.shape[1] if self.types_vary else 1))
+
+    def benchmarks_of(self, runs: Ints) -> Mapping[str, Benchmark]:
         if len(self.data.optima):
             return {}
-        values = np.zeros(self.data.types.shape[1] if self.types_vary else 1)
-        for run in range(len(values)):
-            values[run], exact = self.game.optimum(self._counts(run), self.gap)
+        values = np.zeros(len(runs))
+        for place, run in enumerate(runs.tolist()):
+            values[place], exact = self.game.optimum(self._counts(run), self.gap)
             self.gap = self.gap if exact else _GAP_OF_A_BOUND
         return {"optimum": Benchmark(values, not self.gap)}
 

@@ -19,7 +19,7 @@ from hedgerow.games.replay import tabulate
 from hedgerow.games.smoothness import SmoothGame, Smoothness, SmoothSession
 from hedgerow.games.valid_utility import kernels
 from hedgerow.games.valid_utility.optimum import Siting, best_siting
-from hedgerow.numerics.arrays import Floats
+from hedgerow.numerics.arrays import Floats, Ints
 from hedgerow.settings import Count, FiniteArray, Index, Positive, SettingError, under
 
 _MOST_CELLS = 20_000_000
@@ -229,7 +229,10 @@ class _Session(SmoothSession):
         return self.last[key]
 
     def benchmarks(self) -> Mapping[str, Benchmark]:
-        found = [self._siting(run) for run in range(self.data.types.shape[1])]
+        return self.benchmarks_of(np.arange(self.data.types.shape[1]))
+
+    def benchmarks_of(self, runs: Ints) -> Mapping[str, Benchmark]:
+        found = [self._siting(run) for run in runs.tolist()]
         return {"optimum": Benchmark(np.array([each.welfare for each in found]), all(each.exact for each in found))}
 
     def optimal_shares(self, run: int) -> Floats:
