@@ -60,7 +60,8 @@ class _Search:
         self.found: list[Floats] = []
 
     def _support(self, played: list[Ints]) -> Support:
-        counts, rivals, ties = [len(own) for own in played], [], []
+        counts, rivals = [len(own) for own in played], []
+        ties: list[tuple[int, int]] = []
         for own, part in zip(played, self.system.parts, strict=True):
             columns = (own + part.start).tolist()
             rivals += [(one, other) for one in columns for other in range(part.start, part.stop) if other != one]
@@ -129,7 +130,7 @@ class _Search:
     def settle(self, played: tuple[Flags, ...]) -> bool:
         """List the equilibria with this support, and say whether that is all of them."""
         if (chances := np.concatenate(played)).sum() == len(played):
-            self.found.append(chances * 1.0)
+            self.found.append(chances.astype(np.float64))
             return True
         # A continuum takes all the effort of a search in depth. One in breadth meets the equilibria beside it.
         for widest_first in (False, True):
