@@ -5,7 +5,7 @@ from hedgerow.numerics import rows, streams
 from hedgerow.numerics.compile import compiled
 from hedgerow.numerics.fours import four, four_addresses, one_of
 from hedgerow.numerics.memory import flags_at, floats_at
-from hedgerow.numerics.packs import exp, packs
+from hedgerow._numba.packs import exp, packs
 
 
 @compiled

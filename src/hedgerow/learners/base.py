@@ -147,6 +147,11 @@ class Learner(Registered, registry="learner"):
     def is_compiled(self) -> bool:
         return all(is_compiled(getattr(type(self), method)) for method in ("begin", "offer", "learn"))
 
+    @property
+    def return_target(self) -> float | None:
+        """For a bidder who wants value and not profit: the least value to win for each unit spent."""
+        return None
+
     def is_trusted(self) -> bool:
         """Whether its strategies need no checking."""
         return self.is_built_in()

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 # How many incumbents a newcomer compares, where types are vectors that cannot be sorted.
 _CANDIDATES = 32
 # Without some uniform play, an action that one generation drops would be lost to all later ones.
-_UNIFORM_SHARE = float(__import__("os").environ.get("EPS", 0.1))
+_UNIFORM_SHARE = 0.1
 
 
 @runtime_checkable
