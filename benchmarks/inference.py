@@ -113,7 +113,7 @@ def is_plausible(entry):
 def recovery(quick):
     import numpy as np
 
-    from hedgerow.experiments.claims.inference import ad_market, inferred_from, relative_errors
+    from hedgerow.games.auctions.inference.claims import ad_market, inferred_from, relative_errors
 
     keys = ("additive_value", "multiplicative_value", "quantal_value")
     names = ("Additive (targets 2, 4)", "Multiplicative", "Quantal, 100", "Truth in the plausible range")
@@ -135,7 +135,7 @@ def forecast(quick):
     import numpy as np
 
     import hedgerow as hr
-    from hedgerow.experiments.claims.inference import ad_market, direct_change, inferred_from
+    from hedgerow.games.auctions.inference.claims import ad_market, direct_change, inferred_from
 
     print_header("GSP to GFP, revenue in %", "Frozen bids", "Forecast", "True values", "Largest miss (target 2)")
     cases = [("hedge", 0.0, True), ("hedge", 0.001, True), ("exp3", 0.0, True), ("exp3", 0.001, True)]

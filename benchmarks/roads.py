@@ -22,7 +22,7 @@ from scipy.sparse.csgraph import dijkstra
 from timing import best_seconds, print_header, print_row, use_cores
 
 import hedgerow as hr
-from hedgerow.formats import tntp
+from hedgerow.games.routing.formats import tntp
 
 CHICAGO = "Chicago-Sketch"
 

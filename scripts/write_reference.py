@@ -7,10 +7,10 @@ from pathlib import Path
 
 import hedgerow
 from hedgerow.cli import app
-from hedgerow.experiments import schema
-from hedgerow.experiments.catalog import FAMILIES
+from hedgerow.verbs import schema
+from hedgerow.verbs.catalog import FAMILIES
 from hedgerow.settings import Registered, Settings
-from hedgerow.simulation.scenario import Event, Population, Scenario
+from hedgerow.core.scenario import Event, Population, Scenario
 
 ROOT = Path(__file__).parents[1]
 NOTICE = "<!-- Written by scripts/write_reference.py. Edit the code, then run it. -->"

@@ -77,7 +77,7 @@ def check_against(replay, outcome, seed):
 
 def smoothness_margin(game, replay, shares, actions):
     """The left side of the smoothness inequality less the right, and the allocation's worth."""
-    claim, data = game.smoothness(), replay.session.data
+    claim, data = game.smoothness(), replay.game_state.data
     payoffs, series = play(replay, actions)
     margin, whole = claim.mu * series[claim.against], 0
     for seat, share in enumerate(shares):
@@ -97,6 +97,6 @@ def check_smoothness(game, replay, feasible, seed):
     random = np.random.default_rng(seed)
     for actions in [[menu[0] for menu in menus(replay)], *(random_profile(replay, random) for _ in range(4))]:
         assert smoothness_margin(game, replay, feasible, actions)[0] > -1e-8
-        margin, worth = smoothness_margin(game, replay, replay.session.optimal_shares(0), actions)
+        margin, worth = smoothness_margin(game, replay, replay.game_state.optimal_shares(0), actions)
         assert margin > -1e-8
     return worth

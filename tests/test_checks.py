@@ -8,8 +8,8 @@ import pytest
 from learners.samples import BUILT_IN, GENERAL
 
 import hedgerow as hr
-from hedgerow.experiments.catalog import examples
-from hedgerow.games.base import Benchmark, Plan, Session
+from hedgerow.verbs.catalog import examples
+from hedgerow.core.game import Benchmark, Plan, GameState
 
 KINDS = [name for name, kind in hr.Game.registry.items() if kind.is_built_in()]
 BIDDERS = {"size": 3, "values": {"uniform": [0.1, 1]}, "bids": 6}
@@ -132,7 +132,7 @@ class Crowding(hr.Game):
 
         optimum = -9 if self.flaw == "optimum" else -5
 
-        class WithOptimum(Session):
+        class WithOptimum(GameState):
             def benchmarks(self):
                 return {"optimum": Benchmark(optimum)}
 

@@ -8,26 +8,26 @@ from hedgerow.errors import InputError, SolverError
 if TYPE_CHECKING:
     from hedgerow import dynamics, games, learners, stability
     from hedgerow._numba.packs import packs
-    from hedgerow.experiments import regret
-    from hedgerow.experiments.checks import check_game, check_learner
-    from hedgerow.experiments.exploiting import exploit
-    from hedgerow.experiments.inferring import infer
-    from hedgerow.experiments.loading import load_game
-    from hedgerow.experiments.reproduce import reproduce
-    from hedgerow.experiments.running import run, simulate
-    from hedgerow.experiments.solving import solve
-    from hedgerow.experiments.sweep import sweep
-    from hedgerow.experiments.turnover import turnover_curve
-    from hedgerow.experiments.what_if import what_if
-    from hedgerow.games.base import Game
-    from hedgerow.games.custom import CrowdGame, SimpleGame
-    from hedgerow.learners.base import Learner
-    from hedgerow.numerics.compile import kernel
+    from hedgerow.verbs import regret
+    from hedgerow.verbs.checking import check_game, check_learner
+    from hedgerow.verbs.exploiting import exploit
+    from hedgerow.games.auctions.inference.inferring import infer
+    from hedgerow.core.loading import load_game
+    from hedgerow.verbs.reproducing import reproduce
+    from hedgerow.verbs.running import run, simulate
+    from hedgerow.verbs.solving import solve
+    from hedgerow.sweeps.running import sweep
+    from hedgerow.verbs.turnover import turnover_curve
+    from hedgerow.games.auctions.inference.forecast import what_if
+    from hedgerow.core.game import Game
+    from hedgerow.core.simple_game import CrowdGame, SimpleGame
+    from hedgerow.core.learner import Learner
+    from hedgerow._numba.compile import kernel
     from hedgerow.numerics.rows import normalise, softmax
     from hedgerow.numerics.streams import uniform
-    from hedgerow.simulation import measures
-    from hedgerow.simulation.agent import Agent
-    from hedgerow.simulation.result import Result, load_result
+    from hedgerow import measures
+    from hedgerow.engine.agent import Agent
+    from hedgerow.core.result import Result, load_result
 
 __version__ = "0.2.0"
 

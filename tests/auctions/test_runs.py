@@ -105,8 +105,8 @@ def test_drawn_bidders_keep_the_planned_menu_when_some_values_are_zero(market):
     game = hr.load_game(market | {"rule": "first-price", "size": 20, "values": {"choice": [0, 0.5, 1]}})
     replay = Replay(game)
     assert (replay.available.sum(axis=2) == replay.plan.actions).all()
-    replay.session.assign(np.array([0]), np.array([0]), game.read_type([1, 0, 0])[None])
-    replay.session.arrive = None
+    replay.game_state.assign(np.array([0]), np.array([0]), game.read_type([1, 0, 0])[None])
+    replay.game_state.arrive = None
     replay.admit(0, 0)
     assert replay.available[0, 0].sum() == replay.plan.actions
 

@@ -87,7 +87,7 @@ def test_valid_utility_games(kind, size, seed):
             added = welfare(rows) - welfare(np.delete(rows, seat, axis=0))
             assert payoffs[seat, action] == pytest.approx(shared if kind == "equal" else added)
     best = max(welfare(offers(profile)) for profile in itertools.product(*menus(replay)))
-    found = replay.session.benchmarks()["optimum"]
+    found = replay.game_state.benchmarks()["optimum"]
     assert found.exact and found.values[0] == pytest.approx(best)
     assert check_smoothness(game, replay, random_profile(replay, random), seed) == pytest.approx(best)
 

@@ -50,7 +50,7 @@ def test_smoothness_holds_for_any_allocation(rule, values, supply, reserve, grid
         kind="unit-demand-auction", rule=rule, values=values, supply=supply, reserve=reserve, bids=grid
     )
     feasible = np.random.default_rng(seed).choice(allocations(len(values), supply))
-    assert check_smoothness(game, replay, feasible, seed) == pytest.approx(replay.session.data.optima[0])
+    assert check_smoothness(game, replay, feasible, seed) == pytest.approx(replay.game_state.data.optima[0])
 
 
 @given(st.integers(1, 3), st.integers(1, 6), st.booleans(), seeds)
@@ -85,6 +85,6 @@ def follow_changes(random, size, demand, supply, draw_values):
 
 def test_each_set_of_wanted_items_is_equally_likely():
     _, replay = seated(kind="unit-demand-auction", rule="gfp", size=1500, items=5, wants=3, values={"uniform": [0, 1]})
-    sets, counts = np.unique(replay.session.types[:, 0, 3:], axis=0, return_counts=True)
+    sets, counts = np.unique(replay.game_state.types[:, 0, 3:], axis=0, return_counts=True)
     assert list(map(tuple, sets)) == list(itertools.combinations(range(5), 3))
     assert abs(counts - 150).max() < 40

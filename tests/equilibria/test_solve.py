@@ -6,9 +6,9 @@ import pytest
 import hedgerow as hr
 from hedgerow.equilibria import concepts
 from hedgerow.equilibria.concepts import solve_concepts
-from hedgerow.experiments.solve_table import TableAnswer
+from hedgerow.equilibria.answer import TableAnswer
 from hedgerow.numerics.lp import Deadline
-from hedgerow.report import ladder
+from hedgerow.equilibria import ladder
 from hedgerow.report.page import write_report
 from hedgerow.report.terminal import show
 

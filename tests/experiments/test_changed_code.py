@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import hedgerow as hr
-from hedgerow.experiments.sweep import FailedCells
+from hedgerow.sweeps.running import FailedCells
 from hedgerow.numerics.current import current
 from hedgerow.users_files import forget_files
 

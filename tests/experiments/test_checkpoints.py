@@ -12,14 +12,14 @@ import pytest
 import xarray as xr
 
 import hedgerow as hr
-from hedgerow.experiments.catalog import examples
-from hedgerow.experiments.loading import load_scenario, read_source
-from hedgerow.games.base import Plan, Session
+from hedgerow.verbs.catalog import examples
+from hedgerow.core.loading import load_scenario, read_source
+from hedgerow.core.game import Plan, GameState
 from hedgerow.numerics.arrays import aligned_zeros
 from hedgerow.simulation import batches
-from hedgerow.simulation.checkpoint import Checkpoint
+from hedgerow.engine.checkpoint import Checkpoint
 from hedgerow.simulation.checkpoint_state import Origin, capture, restore
-from hedgerow.simulation.fingerprint import Fingerprints
+from hedgerow.engine.fingerprint import Fingerprints
 
 ROUNDS = 24
 CROWD = {
@@ -203,7 +203,7 @@ def test_a_run_ends_well_where_no_checkpoint_can_be_written(tmp_path):
 
 
 def test_a_large_checkpoint_is_written_only_when_asked_for(tmp_path, monkeypatch):
-    monkeypatch.setattr("hedgerow.experiments.running._MOST_UNASKED_BYTES", 1000)
+    monkeypatch.setattr("hedgerow.verbs.running._MOST_UNASKED_BYTES", 1000)
     with pytest.warns(UserWarning, match="name their file with --checkpoint"):
         run_until(CROWD, None, 3, resume=False, out=tmp_path / "run.nc")
     assert not list(tmp_path.iterdir())
@@ -255,7 +255,7 @@ class Counting(hr.Game):
             asked = next(counter) if counter else asked + 1
             seat.payoffs[0] = asked % 3 - 1
 
-        return Session(data=(), payoffs=payoffs, menu=lambda data, seat: 2)
+        return GameState(data=(), payoffs=payoffs, menu=lambda data, seat: 2)
 
 
 def test_a_users_plain_python_game_resumes(tmp_path):

@@ -102,7 +102,7 @@ def test_a_finished_run_survives_a_full_disk(monkeypatch, capsys):
 def test_a_damaged_compile_cache_is_rebuilt():
     program = """
 import numpy as np
-from hedgerow.numerics.compile import dispatcher
+from hedgerow._numba.compile import dispatcher
 from hedgerow.numerics.streams import uniform
 kernel = dispatcher(uniform)
 print(kernel(np.uint64(1), 2), sum(kernel.stats.cache_hits.values()))

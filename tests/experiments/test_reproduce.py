@@ -7,8 +7,8 @@ import pytest
 
 import hedgerow as hr
 from hedgerow.cli import main
-from hedgerow.experiments import studies
-from hedgerow.experiments.studies import Claim, at_least, at_most, between, exactly, near
+from hedgerow.core import claims as studies
+from hedgerow.core.claims import Claim, at_least, at_most, between, exactly, near
 
 
 def test_a_bundled_study_passes_and_is_drawn(tmp_path, capsys):

@@ -6,7 +6,7 @@ import pytest
 from routing.road_samples import NET, TRIPS
 
 import hedgerow as hr
-from hedgerow.experiments.loading import load_scenario, parse_assignment
+from hedgerow.core.loading import load_scenario, parse_assignment
 
 HEAD = 'NFG 1 R "" { "a" "b" } '
 CASES = {

@@ -11,7 +11,7 @@ from hypothesis.extra.numpy import arrays
 from routing.road_samples import NET, TRIPS
 
 from hedgerow.errors import InputError
-from hedgerow.formats import tntp
+from hedgerow.games.routing.formats import tntp
 from hedgerow.formats.nfg import read_nfg, write_nfg
 from hedgerow.formats.payoff_csv import read_payoff_csv
 from hedgerow.formats.table import PayoffTable

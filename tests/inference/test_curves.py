@@ -7,7 +7,7 @@ from inference_reference import exact, replay, tied_log
 from scipy import integrate
 
 import hedgerow as hr
-from hedgerow.inference.ordering import order_within
+from hedgerow.games.auctions.inference.ordering import order_within
 
 HAIR = Fraction(1, 10**13)
 RATES = [[1.0], [1.0, 0.6, 0.35], [1.0, 0.5, 0.5, 0.25, 0.125, 0.0]]

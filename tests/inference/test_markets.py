@@ -6,7 +6,7 @@ import pytest
 
 import hedgerow as hr
 from hedgerow.cli import main
-from hedgerow.experiments.claims.inference import ad_market, direct_change, inferred_from, relative_errors
+from hedgerow.games.auctions.inference.claims import ad_market, direct_change, inferred_from, relative_errors
 
 SLOTS = {"kind": "position-auction", "click_rates": [1, 0.6], "reserve": 0.1, "values": [0.4, 0.6, 0.8, 1.0]}
 NOISE = {"choice": [0.5, 1, 1.5], "redraw": True}

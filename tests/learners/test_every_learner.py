@@ -7,7 +7,7 @@ import pytest
 from learners.samples import BUILT_IN, FULL_INFORMATION, GENERAL, regrets
 
 import hedgerow as hr
-from hedgerow.games.base import Plan, Session
+from hedgerow.core.game import Plan, GameState
 from hedgerow.learners.wrapping import Wrapper
 
 WRAPPERS = [name for name in GENERAL if issubclass(BUILT_IN[name], Wrapper)]
@@ -39,7 +39,7 @@ class Scripted(hr.Game):
         def menu(data, seat):
             return MENUS[seat.play.round]
 
-        return Session(data=(), payoffs=payoffs, menu=menu, allow=allow if self.vanish else None)
+        return GameState(data=(), payoffs=payoffs, menu=menu, allow=allow if self.vanish else None)
 
 
 @pytest.mark.parametrize("vanish", [False, True])

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import hedgerow as hr
-from hedgerow.games import custom
+from hedgerow.core import simple_game as custom
 from hedgerow.settings import users_own
 
 DOCS = Path(__file__).parents[2] / "docs"

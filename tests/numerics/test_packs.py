@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from hedgerow.numerics import rows, streams
-from hedgerow.numerics.compile import compiled
+from hedgerow._numba.compile import compiled
 from hedgerow.numerics.fours import four, four_addresses, one_of
 from hedgerow.numerics.memory import flags_at, floats_at
 from hedgerow._numba.packs import exp, packs

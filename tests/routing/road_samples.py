@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hedgerow.formats.roads import Roads, trips_between
+from hedgerow.games.routing.formats.roads import Roads, trips_between
 from hedgerow.games.routing.network import make_network
 
 NET = """<NUMBER OF ZONES> 2

@@ -5,7 +5,7 @@ import pytest
 from routing.road_samples import all_paths, link_times, random_links
 
 import hedgerow as hr
-from hedgerow.games.base import Step
+from hedgerow.core.game import Step
 from hedgerow.games.routing import steps
 
 ROUNDS, WARMUP = 40, 7
@@ -34,8 +34,8 @@ def watched_run(monkeypatch, game, players=None, **settings):
         rounds.append(drivers)
 
     def watched(game, setup):
-        session = opening(game, setup)
-        session.steps.insert(session.steps.index(Step(steps.audit)), Step(watch))
+        game_state = opening(game, setup)
+        game_state.steps.insert(game_state.steps.index(Step(steps.audit)), Step(watch))
         return session
 
     monkeypatch.setattr(hr.games.Routing, "open", watched)

@@ -4,7 +4,7 @@ from routing.road_samples import COST, FLOWS, NET, TRIPS, write
 
 import hedgerow as hr
 from hedgerow.errors import InputError
-from hedgerow.formats import tntp
+from hedgerow.games.routing.formats import tntp
 
 
 def solved(path, **settings):

@@ -3,7 +3,7 @@ import pytest
 from engine_reference import external_and_adaptive, lifetimes, logged
 
 import hedgerow as hr
-from hedgerow.games.base import Plan, Session
+from hedgerow.core.game import Plan, GameState
 
 # The total cost counts the players of type 1, whose only resource costs 1.
 SORTING = {
@@ -112,7 +112,7 @@ class Shifting(hr.Game):
         def context(game, seat):
             return seat.play.round // 3 % game.contexts
 
-        return Session(data=self, menu=menu, allow=allow, payoffs=payoffs, context=context)
+        return GameState(data=self, menu=menu, allow=allow, payoffs=payoffs, context=context)
 
 
 @pytest.mark.parametrize("warmup", [0, 11])

@@ -146,11 +146,11 @@ class Spy(Certificate):
 
     seen: ClassVar[list] = []
 
-    def observe(self, game, session, *rest):
-        observer = super().observe(game, session, *rest)
+    def open(self, game, game_state, *rest):
+        observer = super().observe(game, game_state, *rest)
 
         def note(data, play, task):
-            self.seen.append((session.types[:, 0].copy(), observer.benchmark.roster.shares[:, 0].copy()))
+            self.seen.append((game_state.types[:, 0].copy(), observer.benchmark.roster.shares[:, 0].copy()))
 
         self.seen.clear()
         observer.steps = [*observer.steps, hr.games.base.Step(note)]

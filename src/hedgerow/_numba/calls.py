@@ -18,7 +18,7 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic
 
-from hedgerow.numerics.compile import dispatcher
+from hedgerow._numba.compile import dispatcher
 from hedgerow.numerics.current import current
 
 

@@ -21,7 +21,7 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 
 from hedgerow._numba import emit, vectors
 from hedgerow._numba.vectors import LANES, PACK, WORD, Flags, Numbers, define, instruction
-from hedgerow.numerics.compile import inline
+from hedgerow._numba.compile import inline
 
 Pack = Any
 """A vector, or a number that stands for a vector of its copies."""

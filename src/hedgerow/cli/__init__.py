@@ -48,8 +48,8 @@ def _misuse(error: cyclopts.CycloptsError) -> str:
     if isinstance(error, cyclopts.CoercionError) and error.token and "," in error.token.value:
         return f"{error} Write one number without commas, such as 1000 or 0.5."
     if isinstance(error, cyclopts.UnknownOptionError) and _READ_WHOLE_SCENARIOS.intersection(error.command_chain or ()):
-        from hedgerow.experiments.loading import NESTED_KEYS
-        from hedgerow.simulation.scenario import Scenario
+        from hedgerow.core.loading import NESTED_KEYS
+        from hedgerow.core.scenario import Scenario
 
         option = (error.token.keyword or error.token.value).partition("=")[0]
         key = option.lstrip("-").replace("-", "_")

@@ -98,7 +98,7 @@ def infer(
     """
     check_page(report)
     check_outputs(log, out, scenario, report)
-    from hedgerow.experiments.inferring import check_scenario_path
+    from hedgerow.games.auctions.inference.inferring import check_scenario_path
 
     if scenario:
         check_scenario_path(scenario)

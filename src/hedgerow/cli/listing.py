@@ -3,6 +3,6 @@ from hedgerow.cli.options import Json, present
 
 def listing(*, as_json: Json = False) -> None:
     """List the learners, games, measures and bundled examples."""
-    from hedgerow.experiments.catalog import Catalog
+    from hedgerow.verbs.catalog import Catalog
 
     present(Catalog(), as_json)

@@ -12,7 +12,7 @@ from cyclopts import Parameter
 
 from hedgerow.errors import InputError
 from hedgerow.formats.files import check_writable, noting_reads
-from hedgerow.formats.flows import check_flow_path
+from hedgerow.games.routing.formats.flows import check_flow_path
 
 Json = Annotated[bool, Parameter(name="--json", help="Print one JSON object in place of tables.")]
 Changes = Annotated[
@@ -42,7 +42,7 @@ def listed(words: list[str] | None) -> Any:
 
 
 def assignments(changes: list[str] | None, option: str = "--set") -> list[tuple[str, Any]]:
-    from hedgerow.experiments.loading import parse_assignment
+    from hedgerow.core.loading import parse_assignment
 
     return [parse_assignment(change, option) for change in changes or ()]
 

@@ -37,9 +37,9 @@ def run(
     checkpoint_every
         Seconds between checkpoints; by default 5, or more where writing would take over 2% of the time.
     """
-    from hedgerow.experiments.loading import load_scenario
-    from hedgerow.experiments.running import Options, finished
-    from hedgerow.simulation.fingerprint import Fingerprints
+    from hedgerow.core.loading import load_scenario
+    from hedgerow.verbs.running import Options, finished
+    from hedgerow.engine.fingerprint import Fingerprints
 
     check_ending(out, ".nc", "a netCDF result")
     if checkpoint and checkpoint.resolve() in [path.resolve() for path in (out, flows, log, common.report) if path]:
@@ -48,7 +48,7 @@ def run(
         loaded = load_scenario(scenario, common.changes + column_changes(columns))
     check_flows(flows, loaded.game)
     if log:
-        from hedgerow.formats.bid_log import check_log_path
+        from hedgerow.games.auctions.inference.bid_log import check_log_path
 
         check_log_path(log)
         loaded = loaded.with_settings(measure=[*(each for each in loaded.measure if each.name != "bid-log"), "bid-log"])

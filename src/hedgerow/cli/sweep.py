@@ -11,7 +11,7 @@ from hedgerow.cli.options import Changes, Json, Words, assignments, present
 
 def _values(given: Any) -> Any:
     """A TOML list or range as it is, and otherwise values between commas."""
-    from hedgerow.experiments.loading import parse_value
+    from hedgerow.core.loading import parse_value
 
     if isinstance(given, str):
         listed = parse_value(f"[{given}]")
@@ -46,7 +46,7 @@ def sweep(
     scheduler
         The address of a Dask scheduler, whose workers then run the cells.
     """
-    from hedgerow.experiments.sweep import FailedCells
+    from hedgerow.sweeps.running import FailedCells
 
     axes = [(key, _values(given)) for key, given in assignments(over, "--over")]
     with warnings.catch_warnings(action="ignore", category=FailedCells):

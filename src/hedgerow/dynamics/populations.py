@@ -13,9 +13,11 @@ from hedgerow._numba.packs import padded
 from hedgerow.equilibria.payoffs import finite, typical
 from hedgerow.errors import InputError
 from hedgerow.formats.table import PayoffTable, numbered
-from hedgerow.games import Game, Matrix, matrix, polymatrix
+from hedgerow.core import matrix
+from hedgerow.games.matrix import polymatrix
+from hedgerow.games import Game, Matrix
 from hedgerow.numerics.arrays import Flags, Floats, Ints
-from hedgerow.numerics.compile import compiled
+from hedgerow._numba.compile import compiled
 from hedgerow.numerics.current import refreshed
 from hedgerow.numerics.rows import softmax
 

@@ -16,7 +16,7 @@ from hedgerow.errors import InputError
 from hedgerow.numerics.arrays import Floats
 from hedgerow.numerics.limits import check_memory
 from hedgerow.settings import Count, FiniteArray, Index, Positive, Settings
-from hedgerow.viewed import Viewed
+from hedgerow.report.answer import Answer
 
 _MOST_NUMBERS_KEPT = 200_000_000
 
@@ -31,7 +31,7 @@ class _Options(Settings):
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class Trajectory(Viewed):
+class Trajectory(Answer):
     """The replicator's path. From several starts, every array has a first axis for them, and `[i]` picks one."""
 
     view = "dynamics"
@@ -96,7 +96,7 @@ class Trajectory(Viewed):
 
     def portrait(self, path: str | Path | None = None) -> Any:
         """The phase portrait on the square, the simplex or the cube, as a Matplotlib figure, saved if given a path."""
-        from hedgerow.report.portraits import portrait
+        from hedgerow.dynamics.portraits import portrait
 
         return portrait(self, path)
 

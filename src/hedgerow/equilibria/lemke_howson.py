@@ -6,7 +6,7 @@ import numpy as np
 
 from hedgerow.equilibria.payoffs import Profile, distribution
 from hedgerow.numerics.arrays import Floats, Ints
-from hedgerow.numerics.compile import compiled, inline
+from hedgerow._numba.compile import compiled, inline
 from hedgerow.numerics.constraints import add_scaled
 from hedgerow.numerics.lp import Deadline
 

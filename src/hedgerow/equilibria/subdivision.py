@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hedgerow.numerics.arrays import Floats, Ints
-from hedgerow.numerics.compile import compiled, inline
+from hedgerow._numba.compile import compiled, inline
 
 HEAD, TAIL, KEPT = range(3)
 # Relative to the sums of non-negative terms that are compared.

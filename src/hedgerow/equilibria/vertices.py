@@ -12,7 +12,7 @@ import numpy as np
 from hedgerow.equilibria.payoffs import Profile, shortfalls
 from hedgerow.equilibria.whole_numbers import whole_shortfalls
 from hedgerow.numerics.arrays import Floats, Ints
-from hedgerow.numerics.compile import compiled, inline
+from hedgerow._numba.compile import compiled, inline
 from hedgerow.numerics.exact import as_integers
 from hedgerow.numerics.lp import NEVER, Deadline, TooLarge
 

@@ -6,10 +6,10 @@ from typing import Any
 from hedgerow.games.routing.game import Routing
 from hedgerow.games.routing.solution import RoadSolution, solve_network
 from hedgerow.report.progress import progress_bar
-from hedgerow.viewed import Viewed
+from hedgerow.report.answer import Answer
 
 
-class RoadAnswer(RoadSolution, Viewed):
+class RoadAnswer(RoadSolution, Answer):
     pass
 
 

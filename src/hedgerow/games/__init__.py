@@ -6,16 +6,16 @@ from hedgerow.games.auctions.multi_unit import MultiUnitAuction
 from hedgerow.games.auctions.position import PositionAuction, ProcurementAuction, SingleItemAuction
 from hedgerow.games.auctions.public_project import PublicProject
 from hedgerow.games.auctions.unit_demand import UnitDemandAuction
-from hedgerow.games.base import Game
+from hedgerow.core.game import Game
 from hedgerow.games.congestion.game import Congestion
-from hedgerow.games.matrix import Matrix
+from hedgerow.core.matrix import Matrix
 from hedgerow.games.oligopoly.bertrand import Bertrand
 from hedgerow.games.oligopoly.coalitions import CournotCoalitions
 from hedgerow.games.oligopoly.cournot import Cournot
-from hedgerow.games.polymatrix import CyclicMatchingPennies, Polymatrix
+from hedgerow.games.matrix.polymatrix import CyclicMatchingPennies, Polymatrix
 from hedgerow.games.routing.game import Routing
 from hedgerow.games.security.game import Security
-from hedgerow.games.seller import SellerAndBuyer
+from hedgerow.games.seller.game import SellerAndBuyer
 from hedgerow.games.valid_utility.game import Coverage, FacilityLocation
 
 __all__ = [

@@ -2,7 +2,7 @@
 
 from hedgerow.learners.adaptive_rates import AdaHedge, OptimisticHedge
 from hedgerow.learners.bandits import Exp3, Exp3IX, Exp3S, LogBarrier
-from hedgerow.learners.base import Learner, Memory, Player, Situation
+from hedgerow.core.learner import Learner, Memory, Player, Situation
 from hedgerow.learners.coordinated import Coordinated
 from hedgerow.learners.external import External
 from hedgerow.learners.fixed_share import Default, FixedShare

@@ -8,9 +8,9 @@ from numba.extending import overload
 
 from hedgerow._numba.calls import Pinned, address_of, invoke
 from hedgerow._numba.names import named, naming
-from hedgerow.learners.base import Learner, Memory, Player, Situation
+from hedgerow.core.learner import Learner, Memory, Player, Situation
 from hedgerow.learners.guards import Kernel, compiling, kernels_of
-from hedgerow.numerics.compile import compiled, is_compiled
+from hedgerow._numba.compile import compiled, is_compiled
 from hedgerow.numerics.data import as_data
 
 

@@ -1,8 +1,8 @@
 """A seat that the caller plays."""
 
-from hedgerow.learners.base import Learner, Player
+from hedgerow.core.learner import Learner, Player
 from hedgerow.learners.wrapping import play_uniformly
-from hedgerow.numerics.compile import inline
+from hedgerow._numba.compile import inline
 
 
 class External(Learner):

@@ -7,10 +7,10 @@ import numpy as np
 from pydantic import Field
 
 from hedgerow._numba.packs import exp, largest, maximum, packs, total, where
-from hedgerow.learners.base import Learner, Memory, Player, Situation, or_tuned
+from hedgerow.core.learner import Learner, Memory, Player, Situation, or_tuned
 from hedgerow.learners.regrets import inverse_root
 from hedgerow.numerics.arrays import Floats
-from hedgerow.numerics.compile import inline, view
+from hedgerow._numba.compile import inline, view
 from hedgerow.numerics.rows import normalise
 from hedgerow.settings import Number, Positive
 

@@ -11,8 +11,8 @@ from numba.core.errors import NumbaError
 from numba.extending import overload
 
 from hedgerow.errors import InputError
-from hedgerow.learners.base import Feedback, Learner, Player
-from hedgerow.numerics.compile import inline, is_compiled, kernel
+from hedgerow.core.learner import Feedback, Learner, Player
+from hedgerow._numba.compile import inline, is_compiled, kernel
 from hedgerow.numerics.rows import is_distribution
 from hedgerow.numerics.users import around
 from hedgerow.settings import SettingError

@@ -9,12 +9,12 @@ import math
 from typing import NamedTuple
 
 from hedgerow._numba.packs import exp, maximum, packs
-from hedgerow.learners.base import Memory, Player, Situation, or_tuned
+from hedgerow.core.learner import Memory, Player, Situation, or_tuned
 from hedgerow.learners.calling import Rule
 from hedgerow.learners.ranges import RANGE, Ranged, cover_payoffs, per_range
 from hedgerow.learners.regrets import mean_payoff, payoff_span, regrets
 from hedgerow.learners.wrapping import Wrapper, ask_copy, copy_size, forget_copy, teach_copy
-from hedgerow.numerics.compile import inline
+from hedgerow._numba.compile import inline
 from hedgerow.numerics.rows import add, fill, normalise
 from hedgerow.settings import Positive
 

@@ -1,9 +1,9 @@
 """Rules that play whichever action leads."""
 
-from hedgerow.learners.base import Learner, Player
+from hedgerow.core.learner import Learner, Player
 from hedgerow.learners.regrets import add_gains
 from hedgerow.numerics.arrays import Floats
-from hedgerow.numerics.compile import inline
+from hedgerow._numba.compile import inline
 from hedgerow.numerics.rows import fill, highest
 
 

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from hedgerow._numba.packs import packs, where
-from hedgerow.learners.base import Learner, Player, Situation, or_tuned
+from hedgerow.core.learner import Learner, Player, Situation, or_tuned
 from hedgerow.learners.fixed_share import Default, Sharing
 from hedgerow.numerics.arrays import Floats
-from hedgerow.numerics.compile import inline
+from hedgerow._numba.compile import inline
 from hedgerow.numerics.rows import fill
 from hedgerow.settings import Positive, SettingError
 

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from hedgerow.learners.base import Learner, Player, Situation
+from hedgerow.core.learner import Learner, Player, Situation
 from hedgerow.numerics.arrays import Floats
-from hedgerow.numerics.compile import inline
+from hedgerow._numba.compile import inline
 from hedgerow.numerics.rows import fill
 from hedgerow.settings import Positive
 

@@ -6,8 +6,8 @@ from typing import Annotated, Any
 from pydantic import AfterValidator
 
 from hedgerow.errors import InputError
-from hedgerow.learners.base import Learner, Player
-from hedgerow.numerics.compile import inline
+from hedgerow.core.learner import Learner, Player
+from hedgerow._numba.compile import inline
 from hedgerow.numerics.rows import highest, lowest
 from hedgerow.settings import Number
 

@@ -4,9 +4,9 @@ import math
 from typing import Any
 
 from hedgerow._numba.packs import packs, where
-from hedgerow.learners.base import Player
+from hedgerow.core.learner import Player
 from hedgerow.numerics.arrays import Floats
-from hedgerow.numerics.compile import inline
+from hedgerow._numba.compile import inline
 from hedgerow.numerics.rows import dot, highest, lowest
 
 

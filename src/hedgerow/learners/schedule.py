@@ -6,9 +6,9 @@ import numpy as np
 import pydantic
 
 from hedgerow._numba.packs import padded
-from hedgerow.learners.base import Learner, Player, Situation
+from hedgerow.core.learner import Learner, Player, Situation
 from hedgerow.numerics.arrays import Floats
-from hedgerow.numerics.compile import inline
+from hedgerow._numba.compile import inline
 from hedgerow.numerics.rows import copy, normalise
 from hedgerow.numerics.streams import pick
 from hedgerow.settings import Distribution, Probability, SettingError, Settings, sums_to_one, under

@@ -2,7 +2,7 @@
 
 from hedgerow._numba.packs import count, packs, padded, total, where
 from hedgerow.numerics.arrays import Flags, Floats
-from hedgerow.numerics.compile import inline
+from hedgerow._numba.compile import inline
 from hedgerow.numerics.rows import add, copy, dot, fill, normalise
 
 # Added to every rate so that the chain is irreducible.

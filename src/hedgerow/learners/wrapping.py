@@ -13,10 +13,10 @@ import pydantic
 from pydantic import BeforeValidator, Field
 
 from hedgerow._numba.packs import packs, where
-from hedgerow.learners.base import Learner, Memory, Player, Situation
+from hedgerow.core.learner import Learner, Memory, Player, Situation
 from hedgerow.learners.calling import Rule, call, prepare_rule
 from hedgerow.numerics.arrays import Floats
-from hedgerow.numerics.compile import inline
+from hedgerow._numba.compile import inline
 from hedgerow.numerics.rows import copy, dot, fill
 from hedgerow.numerics.streams import branch
 from hedgerow.settings import Positive, SettingError, under

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hedgerow.numerics.arrays import Floats, Ints
-from hedgerow.numerics.compile import dispatcher, inline
+from hedgerow._numba.compile import dispatcher, inline
 
 
 @dataclass(frozen=True, eq=False)

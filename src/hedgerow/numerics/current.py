@@ -9,7 +9,7 @@ import numba
 import numpy as np
 
 from hedgerow.errors import InputError
-from hedgerow.numerics.compile import compile_like
+from hedgerow._numba.compile import compile_like
 from hedgerow.numerics.hashing import Hasher, is_kernel, is_users
 from hedgerow.settings import Settings
 from hedgerow.users_reads import LIBRARIES, closure_of, codes_in, globals_read

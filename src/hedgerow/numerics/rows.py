@@ -15,7 +15,7 @@ from hedgerow._numba.packs import (
     where,
 )
 from hedgerow.numerics.arrays import Flags, Floats
-from hedgerow.numerics.compile import inline
+from hedgerow._numba.compile import inline
 
 
 @inline

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from hedgerow.numerics.arrays import Floats, Ints
-from hedgerow.numerics.compile import inline
+from hedgerow._numba.compile import inline
 from hedgerow.numerics.constraints import (
     Rows,
     add_column,

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from hedgerow.numerics.compile import is_compiled
+from hedgerow._numba.compile import is_compiled
 
 
 def around(users: Callable[..., Any], outer: Callable[..., Any], mark: Any) -> Callable[..., Any]:

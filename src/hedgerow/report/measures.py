@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from hedgerow.report.blocks import Block, Plot, Table, number
-from hedgerow.simulation.result import Result
+from hedgerow.core.result import Result
 
 
 def _draw_lifetimes(lifetimes: dict[str, Any], figure: Any) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from hedgerow.formats.table import numbered
 from hedgerow.numerics.arrays import Floats
 from hedgerow.report.blocks import number
-from hedgerow.simulation.result import Result
+from hedgerow.core.result import Result
 
 MOST_PANELS = 6
 _MOST_BANDS = 7

@@ -11,7 +11,7 @@ import numpy as np
 
 from hedgerow.report import run_plots
 from hedgerow.report.blocks import Block, Plot, Table, counted, number
-from hedgerow.simulation.result import Result
+from hedgerow.core.result import Result
 
 # Modules here whose `run_blocks(result)` adds to the view of the runs that it knows, and yields nothing for others.
 _ADDITIONS: tuple[str, ...] = (

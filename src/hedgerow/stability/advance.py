@@ -14,8 +14,8 @@ import numpy as np
 import pydantic
 
 from hedgerow.errors import InputError
-from hedgerow.games.base import Objective
-from hedgerow.learners.base import Learner
+from hedgerow.core.game import Objective
+from hedgerow.core.learner import Learner
 from hedgerow.learners.fixed_share import FixedShare
 from hedgerow.learners.intervals import AdaNormalHedge
 from hedgerow.learners.ranges import PayoffRange
@@ -23,7 +23,7 @@ from hedgerow.settings import Count, Index, NonNegative, Number, Positive, Proba
 from hedgerow.stability.meter import divisor_of
 
 if TYPE_CHECKING:
-    from hedgerow.simulation.result import Result
+    from hedgerow.core.result import Result
 
 _RATES = np.geomspace(1e-7, 30, 50)
 """The learning rates that tuning tries first, times the span of the payoffs."""

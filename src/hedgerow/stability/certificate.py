@@ -11,10 +11,10 @@ from pydantic import AliasChoices, Field
 
 from hedgerow.errors import InputError
 from hedgerow.games.auctions.auction import Auction
-from hedgerow.games.base import Game, Plan, Session, Setup
+from hedgerow.core.game import Game, Plan, GameState, Setup
 from hedgerow.settings import Number, Positive, SettingError, under
-from hedgerow.simulation.observers import Measure, Observer
-from hedgerow.simulation.summary import measured_mean
+from hedgerow.core.measure import Measure, MeasureState
+from hedgerow.core.summary import measured_mean
 from hedgerow.stability.advance import AdvanceBound, judge
 from hedgerow.stability.families import Constants, benchmark_for, constants_of
 from hedgerow.stability.meter import COUNTS, SERIES, Certifier, divisor_of
@@ -57,10 +57,10 @@ class Certificate(Tuning, Measure):
         self._constants([game])
         benchmark_for(game, self)
 
-    def observe(self, game: Game, session: Session, setup: Setup, chunks: int, first_series: int) -> Observer:
+    def open(self, game: Game, game_state: GameState, setup: Setup, chunks: int, first_series: int) -> MeasureState:
         with under("measure", self.name):
             constants = self._constants([game, *setup.later])
-            benchmark = benchmark_for(game, self)[1](game, session, setup, self)
+            benchmark = benchmark_for(game, self)[1](game, game_state, setup, self)
         plan, ends = setup.plan, constants.payoff_range or (None, None)
         described = [constants.lambda_, constants.mu, *ends, constants.worst, plan.most_actions]
         described += [

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from hedgerow.errors import InputError
 from hedgerow.numerics.arrays import Flags, Floats, SmallInts
-from hedgerow.numerics.compile import compiled, inline
+from hedgerow._numba.compile import compiled, inline
 from hedgerow.settings import Index, NonNegative, Settings
 
 

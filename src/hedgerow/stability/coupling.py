@@ -10,7 +10,7 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from hedgerow.games.base import Setup
+from hedgerow.core.game import Setup
 from hedgerow.stability.roster import STAGE_BEGINS, Benchmark
 
 Transcript = TypeVar("Transcript")

@@ -17,21 +17,21 @@ from hedgerow.games.auctions.position import PositionAuction, ProcurementAuction
 from hedgerow.games.auctions.pricing import ALL_PAY
 from hedgerow.games.auctions.public_project import PublicProject
 from hedgerow.games.auctions.unit_demand import UnitDemandAuction
-from hedgerow.games.base import Game
+from hedgerow.core.game import Game
 from hedgerow.games.congestion.bounds import polynomial_smoothness
 from hedgerow.games.congestion.game import Congestion
 from hedgerow.games.routing.curves import POWER, RISE
 from hedgerow.games.routing.game import Routing
-from hedgerow.games.smoothness import SmoothGame, Smoothness
+from hedgerow.stability.smoothness import SmoothGame, Smoothness
 from hedgerow.games.valid_utility.game import Coverage, FacilityLocation
 from hedgerow.settings import SettingError
-from hedgerow.stability.crowds import ArrivalGreedy, PrivateCongestion, RepairedOptimum, extremes
-from hedgerow.stability.layered import LayeredMatching
-from hedgerow.stability.markets import SessionOptimum, SortedBidders, market_of, positive_range
-from hedgerow.stability.private_auction import PrivateAuction
-from hedgerow.stability.roads import ArrivalGreedyOnRoads, OptimalFlows
+from hedgerow.games.congestion.certificate import ArrivalGreedy, PrivateCongestion, RepairedOptimum, extremes
+from hedgerow.games.auctions.certificate.layered import LayeredMatching
+from hedgerow.games.auctions.certificate.markets import ExactOptimum, SortedBidders, market_of, positive_range
+from hedgerow.games.auctions.certificate.private_auction import PrivateAuction
+from hedgerow.games.routing.certificate import ArrivalGreedyOnRoads, OptimalFlows
 from hedgerow.stability.roster import Benchmark, Tuning
-from hedgerow.stability.sites import GreedySites
+from hedgerow.games.valid_utility.certificate import GreedySites
 from hedgerow.stability.tables import OptimalProfile, solve_tables
 
 _RANKED = (PositionAuction, SingleItemAuction, ProcurementAuction)
@@ -129,13 +129,13 @@ def _offered(game: Game) -> Mapping[str, type[Benchmark]]:
         return {"greedy": ArrivalGreedyOnRoads} if game.atomic else {"optimum": OptimalFlows}
     if isinstance(game, _MARKETS):
         private = {"private": PrivateAuction} if isinstance(game, Goods) else {}
-        return {"greedy": LayeredMatching, "optimum": SessionOptimum, **private}
+        return {"greedy": LayeredMatching, "optimum": ExactOptimum, **private}
     if isinstance(game, _RANKED):
         return {"greedy": SortedBidders, "optimum": SortedBidders}
     if isinstance(game, Coverage | FacilityLocation):
-        both = [("greedy", GreedySites), ("optimum", SessionOptimum)]
+        both = [("greedy", GreedySites), ("optimum", ExactOptimum)]
         return dict(both if game.is_drawn else both[::-1])
-    return {"optimum": SessionOptimum if isinstance(game, SmoothGame) else OptimalProfile}
+    return {"optimum": ExactOptimum if isinstance(game, SmoothGame) else OptimalProfile}
 
 
 def benchmark_for(game: Game, tuning: Tuning) -> tuple[str, type[Benchmark]]:

@@ -9,15 +9,15 @@ from numpy.typing import NDArray
 from hedgerow.errors import InputError
 from hedgerow.games.auctions.market import Goods
 from hedgerow.games.auctions.multi_unit import MultiUnitAuction
-from hedgerow.games.base import Game, Play, Seat, Setup
+from hedgerow.core.game import Game, Play, Seat, Setup
 from hedgerow.games.congestion.game import Congestion
 from hedgerow.numerics.arrays import Floats, Ints
-from hedgerow.numerics.compile import dispatcher
+from hedgerow._numba.compile import dispatcher
 from hedgerow.numerics.current import current, refreshed
 from hedgerow.numerics.streams import branch, branches
 from hedgerow.settings import Index, SettingError, Settings, under
 from hedgerow.stability.families import benchmark_for
-from hedgerow.stability.markets import market_of, worth_of
+from hedgerow.games.auctions.certificate.markets import market_of, worth_of
 from hedgerow.stability.roster import FAILURES, LISTED, WORTH, Tuning, notice, settle
 
 
@@ -56,16 +56,16 @@ class Follower:
         tuning, plan = Tuning(benchmark=benchmark, **settings), game.plan()
         self._random = np.random.default_rng(_Numbers(seed=seed).seed)
         setup = Setup(plan, 1, branches(self._random.integers(2**63), 0), 1, 0, "full", turnover=True)
-        self._session: Any = game.open(setup)
-        self.benchmark = benchmark_for(game, tuning)[1](game, self._session, setup, tuning)
+        self._game_state: Any = game.open(setup)
+        self.benchmark = benchmark_for(game, tuning)[1](game, self._game_state, setup, tuning)
         self.size, self.replacements, self.changes = plan.size, 0, 0
         self._market, self._worth = None if isinstance(game, Congestion) else market_of(game), 0.0
         self._admit(np.arange(self.size))
         self._update(0, self.size)
 
     def _admit(self, seats: Ints) -> None:
-        admit = _admitting(current(self._session.arrive))
-        admit(self._session.data, seats, np.uint64(self._random.integers(2**63)))
+        admit = _admitting(current(self._game_state.arrive))
+        admit(self._game_state.data, seats, np.uint64(self._random.integers(2**63)))
 
     def _update(self, first: int, end: int) -> int:
         """Follow new types in these seats, at a cost that does not grow with the number of players who stay put."""
@@ -90,7 +90,7 @@ class Follower:
             self._admit(seats)
         else:
             with under("type"):
-                self._session.assign(seats, np.zeros(1, np.int64), np.array([self.game.read_type(type)]))
+                self._game_state.assign(seats, np.zeros(1, np.int64), np.array([self.game.read_type(type)]))
         self.replacements += 1
         moved = self._update(int(seat), int(seat) + 1)
         self.changes += moved
@@ -107,7 +107,7 @@ class Follower:
     @property
     def types(self) -> NDArray[Any]:
         """By seat: the number of a type, or a bidder's values followed by their goods."""
-        return self._session.types[:, 0].copy()
+        return self._game_state.types[:, 0].copy()
 
     @property
     def shares(self) -> Floats:
@@ -117,14 +117,14 @@ class Follower:
     @property
     def value(self) -> float:
         """The benchmark's total cost or welfare, for the players now present."""
-        return self._worth if self._market is None else worth_of(self._market, self._session.types[:, 0], self.shares)
+        return self._worth if self._market is None else worth_of(self._market, self._game_state.types[:, 0], self.shares)
 
     @property
     def optimum(self) -> float:
         """For the players now present. In a hard congestion game it is a bound from below."""
         if isinstance(self.game, Congestion):
             return self.game.optimum(tuple(np.bincount(self.types, minlength=len(self.game.kinds)).tolist()))[0]
-        return worth_of(market_of(self.game), self.types, self._session.optimal_shares(0))
+        return worth_of(market_of(self.game), self.types, self._game_state.optimal_shares(0))
 
     @property
     def changes_per_replacement(self) -> float:

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hedgerow._numba.packs import padded, span
-from hedgerow.games.base import Play, Setup, Step, Variable
+from hedgerow.core.game import Play, Setup, Step, Variable
 from hedgerow.numerics.arrays import Floats, SmallInts
-from hedgerow.numerics.compile import compiled, inline, is_compiled
-from hedgerow.simulation.observers import Observer, Watched
-from hedgerow.simulation.state import wide
+from hedgerow._numba.compile import compiled, inline, is_compiled
+from hedgerow.core.measure import MeasureState, Watched
+from hedgerow.engine.state import wide
 from hedgerow.stability.families import Constants
-from hedgerow.stability.roads import ArrivalGreedyOnRoads, OptimalFlows
+from hedgerow.games.routing.certificate import ArrivalGreedyOnRoads, OptimalFlows
 from hedgerow.stability.roster import (
     FAILURES,
     MOVED,
@@ -173,7 +173,7 @@ def divisor_of(objective: str, against: str, mu: float) -> float:
     return 1 - mu if objective == "cost" else 1 + mu if against == "value" else max(1.0, mu)
 
 
-class Certifier(Observer):
+class Certifier(MeasureState):
     """`described` is one row of numbers that the result keeps for each run, before the `COUNTS`."""
 
     def __init__(
@@ -215,7 +215,7 @@ class Certifier(Observer):
     def data(self) -> Any:
         """Asked again whenever Python may have replaced a part of it."""
         benchmark = self.benchmark
-        return self.meter, benchmark.roster, benchmark.state, benchmark.session.data if self.meter.supports.size else 0
+        return self.meter, benchmark.roster, benchmark.state, benchmark.game_state.data if self.meter.supports.size else 0
 
     def _update(self, play: Play) -> None:
         self.benchmark.update()

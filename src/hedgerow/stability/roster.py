@@ -8,13 +8,13 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from hedgerow._numba.packs import span
-from hedgerow.games.base import Setup
-from hedgerow.games.smoothness import NOTHING
+from hedgerow.core.game import Setup
+from hedgerow.stability.smoothness import NOTHING
 from hedgerow.learners.ranges import PayoffRange
 from hedgerow.numerics.arrays import Flags, Floats, Ints, SmallInts
-from hedgerow.numerics.compile import compiled, inline
+from hedgerow._numba.compile import compiled, inline
 from hedgerow.settings import Count, Index, Number, Positive, Settings
-from hedgerow.simulation.state import wide
+from hedgerow.engine.state import wide
 
 NEW, LISTED = range(2)
 ROUND, STAGE, STAGE_BEGINS = range(3)
@@ -154,8 +154,8 @@ class Benchmark:
     proved_changes: float | None = None
     """The most others that a replacement moves on average, whoever comes."""
 
-    def __init__(self, game: Any, session: Any, setup: Setup, tuning: Tuning) -> None:
-        self.games, self.session = [game, *setup.later], session
+    def __init__(self, game: Any, game_state: Any, setup: Setup, tuning: Tuning) -> None:
+        self.games, self.game_state = [game, *setup.later], session
         lanes = setup.plan.size, setup.runs
         live = self.live_types(lanes)
         self.roster = Roster(
@@ -174,7 +174,7 @@ class Benchmark:
         self.prepare(game, setup, tuning)
 
     def live_types(self, lanes: tuple[int, int]) -> NDArray[Any]:
-        types = self.session.types
+        types = self.game_state.types
         return np.zeros((*lanes, 0)) if types is None else types.reshape(*lanes, -1)
 
     def prepare(self, game: Any, setup: Setup, tuning: Tuning) -> None:

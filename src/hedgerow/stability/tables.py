@@ -9,10 +9,10 @@ import numpy as np
 from hedgerow.equilibria.payoffs import ROUNDING
 from hedgerow.equilibria.smoothness import deviating, smoothness
 from hedgerow.errors import InputError
-from hedgerow.games.base import Game, Setup
+from hedgerow.core.game import Game, Setup
 from hedgerow.numerics.arrays import Floats
 from hedgerow.numerics.hashing import Hasher
-from hedgerow.simulation.tables import played_table
+from hedgerow.measures.tables import played_table
 from hedgerow.stability.roster import STAGE, WORTH, Benchmark, Tuning, hand_out
 
 

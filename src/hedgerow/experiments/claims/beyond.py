@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import hedgerow as hr
-from hedgerow.experiments.studies import Claim, at_least, at_most, exactly, near, study
+from hedgerow.core.claims import Claim, at_least, at_most, exactly, near, study
 
 _GAMES = {
     "two phases": ([[[1, 0, 4], [4, 3, 1]], [[5, 4, 2], [0, 3, 4]]], 22 / 9),

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import hedgerow as hr
-from hedgerow.experiments.studies import Claim, at_least, at_most, between, exactly, near, study
+from hedgerow.core.claims import Claim, at_least, at_most, between, exactly, near, study
 
 
 def _theorem(example: str, share: float, expected: tuple[float, float, float], rounds: int) -> Iterator[Any]:

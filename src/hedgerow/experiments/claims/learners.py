@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 import hedgerow as hr
-from hedgerow.experiments.studies import Claim, near, study
+from hedgerow.core.claims import Claim, near, study
 
 
 @study

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import hedgerow as hr
-from hedgerow.experiments.studies import Claim, at_least, exactly, near, study
+from hedgerow.core.claims import Claim, at_least, exactly, near, study
 from hedgerow.games.congestion.bounds import polynomial_smoothness
 from hedgerow.games.security.coverage import Stakes, eraser, origami
 

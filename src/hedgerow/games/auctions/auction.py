@@ -16,8 +16,8 @@ from hedgerow.games.auctions.grid import EVEN, TRUTHFUL, Steps, amounts, deviati
 from hedgerow.games.auctions.pricing import ALL_PAY, FIRST_PRICE, TIE
 from hedgerow.games.auctions.usual_bids import above_values, joined, through_crowds, up_the_tail
 from hedgerow.games.auctions.values import Draw, Numbers, source_of
-from hedgerow.games.base import Plan, Setup
-from hedgerow.games.smoothness import SmoothGame, Smoothness
+from hedgerow.core.game import Plan, Setup
+from hedgerow.stability.smoothness import SmoothGame, Smoothness
 from hedgerow.numerics.arrays import Floats, Ints
 from hedgerow.settings import Count, SettingError, under
 
@@ -200,7 +200,7 @@ class Auction(SmoothGame):
         return values
 
     def table(self) -> PayoffTable:
-        from hedgerow.simulation.replay import tabulate  # TEMPORARY
+        from hedgerow.engine.replay import tabulate  # TEMPORARY
 
         if self.is_drawn:
             raise InputError("values: drawn values have no single table of payoffs; list each bidder's own")

@@ -8,10 +8,10 @@ from hedgerow.errors import InputError
 from hedgerow.games.auctions.bidders import Bidders, allowed_bids, good_of
 from hedgerow.games.auctions.grid import add_random_bid
 from hedgerow.games.auctions.market import Valuations
-from hedgerow.games.auctions.session import AuctionSession, moved
-from hedgerow.games.base import Seat, Setup
+from hedgerow.games.auctions.state import AuctionState, moved
+from hedgerow.core.game import Seat, Setup
 from hedgerow.numerics.arrays import Floats, Ints, SmallInts
-from hedgerow.numerics.compile import inline
+from hedgerow._numba.compile import inline
 
 _MOST_ACTIONS = 1_000_000
 
@@ -51,21 +51,21 @@ def new_choices(game: Valuations, setup: Setup) -> Choices:
 
 
 def menu_kernels(choices: Choices) -> dict[str, Any]:
-    """The entries of a `Session` that make these menus."""
+    """The entries of a `GameState` that make these menus."""
     return {"menu": menu, "allow": allow if choices.spaced else None}
 
 
-def translate(session: AuctionSession, seats: Ints, runs: Ints, models: Ints, strategies: Floats, pool: bool) -> Floats:
+def translate(game_state: AuctionState, seats: Ints, runs: Ints, models: Ints, strategies: Floats, pool: bool) -> Floats:
     """Each model's bids as the same shares of the newcomer's values. With `pool`, whichever good they were for."""
-    choices, wants, grid = session.data.choices, session.game.wanted, np.arange(len(session.game.grid))
-    theirs, mine = (session.data.bidders.types[each, runs, :wants] for each in (models, seats))
+    choices, wants, grid = game_state.data.choices, game_state.game.wanted, np.arange(len(game_state.game.grid))
+    theirs, mine = (game_state.data.bidders.types[each, runs, :wants] for each in (models, seats))
 
     def actions(each: Ints, want: int) -> tuple[Ints, Any]:
         is_open = grid < choices.levels[each, runs, want, None]
         return (choices.firsts[each, runs, want, None] + grid) * is_open, is_open
 
     def rescaled(weights: Floats, old: Floats, new: Floats) -> Floats:
-        return moved(weights, session.same_shares(old, new), len(grid))
+        return moved(weights, game_state.same_shares(old, new), len(grid))
 
     top, at_top, result = mine.max(axis=1), [], np.zeros(strategies.shape)
     for want in range(wants):

@@ -17,14 +17,14 @@ from hedgerow.games.auctions.bidders import RESERVE, RULE, Bidders, good_of
 from hedgerow.games.auctions.book import Book, clear_book, hurdle, new_book, outcome, place
 from hedgerow.games.auctions.fractions import Scaled
 from hedgerow.games.auctions.grid import TRUTHFUL, add_random_bid, deviation_shape, rounding_loss
-from hedgerow.games.auctions.market import Goods, MarketSession, plan_market
+from hedgerow.games.auctions.market import Goods, MarketState, plan_market
 from hedgerow.games.auctions.matching import Matching
 from hedgerow.games.auctions.pricing import FIRST_PRICE, SECOND_PRICE, read_rule
-from hedgerow.games.auctions.session import moved
-from hedgerow.games.base import Plan, Play, Seat, Session, Setup, Step
-from hedgerow.games.smoothness import NOTHING, Smoothness
+from hedgerow.games.auctions.state import moved
+from hedgerow.core.game import Plan, Play, Seat, GameState, Setup, Step
+from hedgerow.stability.smoothness import NOTHING, Smoothness
 from hedgerow.numerics.arrays import Floats, Ints
-from hedgerow.numerics.compile import inline
+from hedgerow._numba.compile import inline
 from hedgerow.numerics.rows import fill
 from hedgerow.settings import Count, SettingError
 
@@ -195,8 +195,8 @@ class CombinatorialAuction(Goods, Scaled):
 
         return plan_market(self, most, actions=(counts * levels).tolist(), action_names=self.names(most, names))
 
-    def open(self, setup: Setup) -> Session:
-        bidders, optimum = self.seat_bidders(setup), _Session.new_optimum(self, setup, self.capacity, self.stock)
+    def open(self, setup: Setup) -> GameState:
+        bidders, optimum = self.seat_bidders(setup), _State.new_optimum(self, setup, self.capacity, self.stock)
         data: Any
         if self.is_walrasian:
             data = walrasian.new_walrasian(bidders, self.capacity, self.stock, *optimum)
@@ -208,7 +208,7 @@ class CombinatorialAuction(Goods, Scaled):
             data = Bundles(bidders, self.members, containing, self.counts, book, *optimum)
             menu, payoffs, sales, clearing = _menu, _payoffs, book.sales, [_clear]  # type: ignore[assignment, list-item]
         steps = [Step(kernel, setup.runs) for kernel in clearing]
-        return _Session.start_with(self, setup, data, menu=menu, payoffs=payoffs, steps=steps, sales=sales)
+        return _State.start_with(self, setup, data, menu=menu, payoffs=payoffs, steps=steps, sales=sales)
 
     def after(self, changes: Mapping[str, Any]) -> Self:
         game = super().after(changes)
@@ -231,7 +231,7 @@ class CombinatorialAuction(Goods, Scaled):
 
 
 @dataclass(kw_only=True)
-class _Session(MarketSession):
+class _State(MarketState):
     def translate(self, seats: Ints, runs: Ints, models: Ints, strategies: Floats) -> Floats:
         if not self.game.is_scarce:
             return strategies

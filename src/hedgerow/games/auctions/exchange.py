@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hedgerow.numerics.arrays import Floats, Ints
-from hedgerow.numerics.compile import compiled, inline, view
+from hedgerow._numba.compile import compiled, inline, view
 
 SELLER = -1
 

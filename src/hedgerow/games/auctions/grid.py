@@ -11,7 +11,7 @@ from pydantic import AliasChoices, BeforeValidator, Field
 from hedgerow.errors import InputError
 from hedgerow.games.auctions.pricing import ALL_PAY, FIRST_PRICE, SECOND_PRICE, TIE
 from hedgerow.numerics.arrays import Floats
-from hedgerow.numerics.compile import inline
+from hedgerow._numba.compile import inline
 from hedgerow.settings import FiniteArray, Integer, NonNegative, Positive, SettingError, Settings
 
 MOST_BIDS = 100_000

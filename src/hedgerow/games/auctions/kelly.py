@@ -11,11 +11,11 @@ from pydantic import Field
 from hedgerow.games.auctions.auction import Auction
 from hedgerow.games.auctions.bidders import OPTIMUM, REVENUE, VALUE, Bidders, allowed_bids, note_bid
 from hedgerow.games.auctions.grid import TRUTHFUL, Bids, Steps, add_random_bid, bids_up_to
-from hedgerow.games.auctions.session import AuctionSession
-from hedgerow.games.base import Plan, Play, Seat, Session, Setup, Step
-from hedgerow.games.smoothness import NOTHING, Smoothness
+from hedgerow.games.auctions.state import AuctionState
+from hedgerow.core.game import Plan, Play, Seat, GameState, Setup, Step
+from hedgerow.stability.smoothness import NOTHING, Smoothness
 from hedgerow.numerics.arrays import Floats
-from hedgerow.numerics.compile import inline
+from hedgerow._numba.compile import inline
 from hedgerow.settings import Number
 
 _EVEN_BIDS, _FEW_BIDDERS = 41, 16
@@ -129,11 +129,11 @@ class Kelly(Auction):
     def plan(self, later: Sequence[Self] = ()) -> Plan:
         return self.plan_of_bids()
 
-    def open(self, setup: Setup) -> Session:
+    def open(self, setup: Setup) -> GameState:
         runs, size = setup.runs, self.seats
         arrays = np.zeros((size, runs)), np.zeros(runs), np.zeros((runs, size)), np.zeros(runs)
         data = Pool(self.seat_bidders(setup), self.power, *arrays)
-        return _Session.start_with(self, setup, data, menu=_menu, payoffs=_payoffs, steps=[Step(_clear, runs)])
+        return _State.start_with(self, setup, data, menu=_menu, payoffs=_payoffs, steps=[Step(_clear, runs)])
 
     def smoothness(self) -> Smoothness:
         self.require_safe_bid(losers_pay=True)
@@ -142,6 +142,6 @@ class Kelly(Auction):
 
 
 @dataclass(kw_only=True)
-class _Session(AuctionSession):
+class _State(AuctionState):
     def optimal_shares(self, run: int) -> Floats:
         return np.where(self.data.shares[run] > 0, self.data.shares[run], NOTHING)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hedgerow.numerics.arrays import Floats, Ints, SmallInts
-from hedgerow.numerics.compile import inline
+from hedgerow._numba.compile import inline
 
 MULTIPLIER, IS_FIXED, GRANTED, BIDS, SQUARES, SUM = range(6)
 ROUNDS, LIVES, STAGE = range(3)

@@ -15,12 +15,12 @@ from hedgerow.games.auctions.bidders import OPTIMUM, SERIES
 from hedgerow.games.auctions.grid import amounts
 from hedgerow.games.auctions.matching import Matching, new_matching, rematch
 from hedgerow.games.auctions.pricing import RULES, Rule
-from hedgerow.games.auctions.session import AuctionSession
+from hedgerow.games.auctions.state import AuctionState
 from hedgerow.games.auctions.values import Amounts
-from hedgerow.games.base import Benchmark, Plan, Play, Setup, Step
-from hedgerow.games.smoothness import NOTHING
+from hedgerow.core.game import Benchmark, Plan, Play, Setup, Step
+from hedgerow.stability.smoothness import NOTHING
 from hedgerow.numerics.arrays import Flags, Floats, Ints
-from hedgerow.numerics.compile import inline
+from hedgerow._numba.compile import inline
 from hedgerow.settings import Count, NonNegative, SettingError
 
 MOST_GOODS = 10**7
@@ -158,7 +158,7 @@ def follow_optimum(data: Any, play: Play, run: int) -> None:
 
 
 @dataclass(kw_only=True)
-class MarketSession(AuctionSession):
+class MarketState(AuctionState):
     """For data with `matching` and `optima`. A share is the number of a good, from 0."""
 
     follows_optimum: bool = False

@@ -12,7 +12,7 @@ import numpy as np
 
 from hedgerow.games.auctions.heaps import pop, push
 from hedgerow.numerics.arrays import Flags, Floats, Ints, SmallInts
-from hedgerow.numerics.compile import compiled, inline
+from hedgerow._numba.compile import compiled, inline
 
 _WIDE_SEARCH = 32
 

@@ -14,11 +14,11 @@ from hedgerow.games.auctions.fractions import Scaled
 from hedgerow.games.auctions.grid import add_random_bid, amounts, deviation_shape, rounding_loss
 from hedgerow.games.auctions.heaps import pop, push
 from hedgerow.games.auctions.pricing import ALL_PAY, RULES, SECOND_PRICE, TIE, reaches, read_rule, unit_cost
-from hedgerow.games.auctions.session import AuctionSession
-from hedgerow.games.base import Plan, Play, Seat, Session, Setup, Step
-from hedgerow.games.smoothness import NOTHING, Smoothness
+from hedgerow.games.auctions.state import AuctionState
+from hedgerow.core.game import Plan, Play, Seat, GameState, Setup, Step
+from hedgerow.stability.smoothness import NOTHING, Smoothness
 from hedgerow.numerics.arrays import Floats, Ints, SmallInts
-from hedgerow.numerics.compile import inline
+from hedgerow._numba.compile import inline
 from hedgerow.settings import Count, NonNegative
 
 _RULES = [name for name, rule in RULES.items() if rule != ALL_PAY]
@@ -238,7 +238,7 @@ class MultiUnitAuction(Scaled):
 
         return self.plan_with(most, actions=actions, action_names=self.names(most, names))
 
-    def open(self, setup: Setup) -> Session:
+    def open(self, setup: Setup) -> GameState:
         runs, bidders, offers = setup.runs, self.seat_bidders(setup), (setup.runs, self.seats * self.wanted)
         data = Units(
             bidders=bidders,
@@ -252,14 +252,14 @@ class MultiUnitAuction(Scaled):
             sales=np.zeros((runs, 1, 2)),
         )
         steps = [Step(_clear, runs)]
-        return _Session.start_with(self, setup, data, menu=_menu, payoffs=_payoffs, steps=steps, sales=data.sales)
+        return _State.start_with(self, setup, data, menu=_menu, payoffs=_payoffs, steps=steps, sales=data.sales)
 
     def smoothness(self) -> Smoothness:
         return self.smoothness_of_bids(self.wanted > 1, _deviate, _appraise)
 
 
 @dataclass(kw_only=True)
-class _Session(AuctionSession):
+class _State(AuctionState):
     def optimal_shares(self, run: int) -> Floats:
         values = self.data.bidders.types[:, run]
         best = np.argsort(-values.ravel(), kind="stable")[: min(self.data.supply, np.count_nonzero(values))]

@@ -14,12 +14,12 @@ from hedgerow.games.auctions import pricing
 from hedgerow.games.auctions.auction import Auction
 from hedgerow.games.auctions.bidders import SERIES
 from hedgerow.games.auctions.grid import TRUTHFUL, Bids, Steps, deviation_shape
-from hedgerow.games.auctions.position_session import SIDE, is_redrawn, open_slots
+from hedgerow.games.auctions.position_state import SIDE, is_redrawn, open_slots
 from hedgerow.games.auctions.pricing import RULES, TIE, ClickRates, Rule
 from hedgerow.games.auctions.usual_bids import through_crowds
 from hedgerow.games.auctions.values import Amounts, Draw, Numbers
-from hedgerow.games.base import Plan, Session, Setup
-from hedgerow.games.smoothness import Smoothness
+from hedgerow.core.game import Plan, GameState, Setup
+from hedgerow.stability.smoothness import Smoothness
 from hedgerow.numerics.arrays import Flags, Floats
 from hedgerow.settings import Count, Index, NonNegative, Positive, SettingError
 
@@ -109,7 +109,7 @@ class _Ranked(Auction):
             return dataclasses.replace(plan, actions=np.where(self.overbidders, len(self.grid), plan.actions).tolist())
         return plan
 
-    def open(self, setup: Setup) -> Session:
+    def open(self, setup: Setup) -> GameState:
         return open_slots(self, setup)
 
     def table(self) -> PayoffTable:

@@ -24,9 +24,9 @@ from hedgerow.games.auctions.grid import add_random_bid, bids_up_to, deviation_s
 from hedgerow.games.auctions.liquid import Windows, end_round, note_bidder
 from hedgerow.games.auctions.pricing import TIE, Ranking, Slots, close, enter, price, quote, reaches, standing
 from hedgerow.games.auctions.values import Source, quantile
-from hedgerow.games.base import Play, Seat
+from hedgerow.core.game import Play, Seat
 from hedgerow.numerics.arrays import Flags, Floats, SmallInts
-from hedgerow.numerics.compile import inline
+from hedgerow._numba.compile import inline
 from hedgerow.numerics.rows import fill
 from hedgerow.numerics.streams import uniform
 

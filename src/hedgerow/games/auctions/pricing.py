@@ -13,7 +13,7 @@ from pydantic import BeforeValidator
 
 from hedgerow.errors import InputError, choices
 from hedgerow.numerics.arrays import Floats, Ints
-from hedgerow.numerics.compile import compiled, inline
+from hedgerow._numba.compile import compiled, inline
 
 FIRST_PRICE, SECOND_PRICE, VCG, ALL_PAY = range(4)
 RULES = {

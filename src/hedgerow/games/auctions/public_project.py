@@ -14,11 +14,11 @@ from hedgerow.games.auctions.choices import Choices, bid_at_random, chosen, find
 from hedgerow.games.auctions.grid import Bids, Steps, rounding_loss
 from hedgerow.games.auctions.market import Valuations
 from hedgerow.games.auctions.pricing import reaches
-from hedgerow.games.auctions.session import AuctionSession
-from hedgerow.games.base import Plan, Play, Seat, Session, Setup, Step
-from hedgerow.games.smoothness import Smoothness
+from hedgerow.games.auctions.state import AuctionState
+from hedgerow.core.game import Plan, Play, Seat, GameState, Setup, Step
+from hedgerow.stability.smoothness import Smoothness
 from hedgerow.numerics.arrays import Flags, Floats, Ints
-from hedgerow.numerics.compile import inline
+from hedgerow._numba.compile import inline
 from hedgerow.settings import Count, NonNegative
 
 _MOST_PROJECTS = 1000
@@ -133,10 +133,10 @@ class PublicProject(Valuations):
     def plan(self, later: Sequence[Self] = ()) -> Plan:
         return self.plan_with(**choices.menu_traits(self))
 
-    def open(self, setup: Setup) -> Session:
+    def open(self, setup: Setup) -> GameState:
         shape, menus = (setup.runs, self.goods), choices.new_choices(self, setup)
         data = Projects(self.seat_bidders(setup), menus, np.zeros(shape), np.zeros(shape), np.zeros((*shape, 2)))
-        return _Session.start_with(
+        return _State.start_with(
             self,
             setup,
             data,
@@ -154,7 +154,7 @@ class PublicProject(Valuations):
 
 
 @dataclass(kw_only=True)
-class _Session(AuctionSession):
+class _State(AuctionState):
     def can_take_over(self, same_type: Flags) -> Flags:
         return np.zeros_like(same_type)
 

@@ -11,12 +11,12 @@ from hedgerow.games.auctions.bidders import RESERVE, RULE, Bidders, good_of
 from hedgerow.games.auctions.book import Book, clear_book, hurdle, new_book, outcome, place
 from hedgerow.games.auctions.choices import Choices, bid_at_random, chosen, find_want
 from hedgerow.games.auctions.grid import Bids, Steps, deviation_shape, rounding_loss
-from hedgerow.games.auctions.market import Goods, MarketSession, plan_market
+from hedgerow.games.auctions.market import Goods, MarketState, plan_market
 from hedgerow.games.auctions.matching import Matching
-from hedgerow.games.base import Plan, Play, Seat, Session, Setup, Step
-from hedgerow.games.smoothness import Smoothness
+from hedgerow.core.game import Plan, Play, Seat, GameState, Setup, Step
+from hedgerow.stability.smoothness import Smoothness
 from hedgerow.numerics.arrays import Floats, Ints
-from hedgerow.numerics.compile import inline
+from hedgerow._numba.compile import inline
 
 
 class Market(NamedTuple):
@@ -85,14 +85,14 @@ class UnitDemandAuction(Goods):
     def plan(self, later: Sequence[Self] = ()) -> Plan:
         return plan_market(self, **choices.menu_traits(self))
 
-    def open(self, setup: Setup) -> Session:
+    def open(self, setup: Setup) -> GameState:
         book, menus = new_book(setup.runs, self.seats, 1, self.stock), choices.new_choices(self, setup)
         bids, optimum = (
             np.resize(self.grid, padded(len(self.grid))),
-            MarketSession.new_optimum(self, setup, 1, self.stock),
+            MarketState.new_optimum(self, setup, 1, self.stock),
         )
         data = Market(self.seat_bidders(setup), menus, book, bids, *optimum)
-        return _Session.start_with(
+        return _State.start_with(
             self,
             setup,
             data,
@@ -106,6 +106,6 @@ class UnitDemandAuction(Goods):
         return self.smoothness_of_bids(False, _deviate, _appraise)
 
 
-class _Session(MarketSession):
+class _State(MarketState):
     def translate(self, seats: Ints, runs: Ints, models: Ints, strategies: Floats) -> Floats:
         return choices.translate(self, seats, runs, models, strategies, pool=self.game.is_scarce)

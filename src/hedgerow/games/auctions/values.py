@@ -22,7 +22,7 @@ from hedgerow.games.auctions.distributions import (
 )
 from hedgerow.games.auctions.grid import Steps, amounts
 from hedgerow.numerics.arrays import Floats
-from hedgerow.numerics.compile import inline
+from hedgerow._numba.compile import inline
 from hedgerow.numerics.streams import Key, pick, uniform
 from hedgerow.settings import LARGEST, Count, File, NonNegative, Number, Positive, SettingError, Settings, under
 

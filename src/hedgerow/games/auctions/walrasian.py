@@ -24,9 +24,9 @@ from hedgerow.games.auctions.exchange import (
 )
 from hedgerow.games.auctions.matching import Matching, new_matching, rematch
 from hedgerow.games.auctions.pricing import reaches
-from hedgerow.games.base import Play, Seat
+from hedgerow.core.game import Play, Seat
 from hedgerow.numerics.arrays import Flags, Floats, Ints
-from hedgerow.numerics.compile import inline
+from hedgerow._numba.compile import inline
 from hedgerow.numerics.rows import copy
 from hedgerow.numerics.streams import branch, uniform
 

@@ -1,4 +1,4 @@
-"""The congestion game's settings and session."""
+"""The congestion game's settings and game_state."""
 
 import functools
 import math
@@ -12,10 +12,10 @@ from pydantic import Field
 
 from hedgerow.errors import InputError
 from hedgerow.formats.table import MOST_PLAYERS, PayoffTable, numbered
-from hedgerow.games.base import Benchmark, Game, Plan, Play, Session, Setup, Step
+from hedgerow.core.game import Benchmark, Game, Plan, Play, GameState, Setup, Step
 from hedgerow.games.congestion import expected, kernels
 from hedgerow.games.congestion.optimum import least_total_cost
-from hedgerow.games.tables import check_table_size
+from hedgerow.core.tables import check_table_size
 from hedgerow.numerics.arrays import Floats, Ints, aligned_zeros
 from hedgerow._numba.packs import padded
 from hedgerow.settings import LARGEST, Count, Index, NonNegative, Positive, SettingError, Settings
@@ -120,7 +120,7 @@ class Congestion(Game):
             benchmark_samples=200,
         )
 
-    def open(self, setup: Setup) -> Session:
+    def open(self, setup: Setup) -> GameState:
         runs, mixes = setup.runs, setup.feedback == "expected"
         options = [strategy for kind in self.kinds for strategy in kind.strategies]
         slices = -(-self.size // max(_SEATS_PER_SLICE, 8 * len(options)))
@@ -140,7 +140,7 @@ class Congestion(Game):
             moments=np.zeros((runs, len(self.costs) + expected.SPARE_ROWS, degree)),
             optima=np.full(self._codes(), np.nan),
         )
-        session = _Session(
+        game_state = _State(
             game=self,
             data=crowd,
             menu=kernels.menu,
@@ -151,9 +151,9 @@ class Congestion(Game):
             types_vary=len(self.kinds) > 1,
         )
         steps = [Step(kernels.count_choices, runs * slices), Step(kernels.price_choices, runs)]
-        session.steps = [Step(expected.price_strategies, runs)] if mixes else steps
+        game_state.steps = [Step(expected.price_strategies, runs)] if mixes else steps
         if self._codes():
-            session.steps = [*session.steps, Step(kernels.look_up_optimum, runs, then=session.solve_new_mixes)]
+            game_state.steps = [*game_state.steps, Step(kernels.look_up_optimum, runs, then=game_state.solve_new_mixes)]
         return session
 
     def after(self, changes: Mapping[str, Any]) -> Self:
@@ -204,7 +204,7 @@ class _Remembered:
 
 
 @dataclass(kw_only=True)
-class _Session(Session):
+class _State(GameState):
     saved = ("data", "gap", "optimum_exact")
 
     game: Congestion

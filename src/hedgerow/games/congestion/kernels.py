@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from hedgerow._numba.packs import span
-from hedgerow.games.base import Play, Seat
+from hedgerow.core.game import Play, Seat
 from hedgerow.numerics.arrays import Flags, Floats, Ints, SmallInts
-from hedgerow.numerics.compile import inline, view
+from hedgerow._numba.compile import inline, view
 from hedgerow.numerics.rows import copy
 from hedgerow.numerics.streams import pick, uniform
 

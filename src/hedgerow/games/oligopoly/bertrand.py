@@ -8,11 +8,11 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from hedgerow._numba.packs import packs, padded
-from hedgerow.games.base import Plan, Play, Seat, Session, Setup, Step
-from hedgerow.games.oligopoly.market import SURPLUS, Agreement, Market, MarketSession
+from hedgerow.core.game import Plan, Play, Seat, GameState, Setup, Step
+from hedgerow.games.oligopoly.market import SURPLUS, Agreement, Market, MarketState
 from hedgerow.games.oligopoly.price_fixing import best_fixed_prices, best_price_lottery
 from hedgerow.numerics.arrays import Floats, Ints
-from hedgerow.numerics.compile import inline
+from hedgerow._numba.compile import inline
 from hedgerow.numerics.lp import Deadline
 from hedgerow.numerics.rows import fill
 
@@ -148,7 +148,7 @@ class Bertrand(Market):
             expected_work=self.size**2 * self.steps // 4,
         )
 
-    def open(self, setup: Setup) -> Session:
+    def open(self, setup: Setup) -> GameState:
         (profits, kinds), width, mixes = self._by_cost, padded(self.steps + 1), setup.feedback == "expected"
         points, weights = np.polynomial.legendre.leggauss((self.size + 1) // 2 if mixes else 1)
         shops = Shops(
@@ -161,4 +161,4 @@ class Bertrand(Market):
         )
         step, payoffs = (_expect_shares, _expected_payoffs) if mixes else (_find_cheapest, _sampled_payoffs)
         steps = [Step(step, setup.runs)]
-        return MarketSession(game=self, data=shops, menu=_menu, payoffs=payoffs, steps=steps, side=self.side(setup))
+        return MarketState(game=self, data=shops, menu=_menu, payoffs=payoffs, steps=steps, side=self.side(setup))

@@ -10,7 +10,7 @@ import pydantic
 from pydantic import Field
 
 from hedgerow.formats.table import PayoffTable
-from hedgerow.games.base import Benchmark, Game, Plan, Play, Seat, Session, Setup, Step, Variable
+from hedgerow.core.game import Benchmark, Game, Plan, Play, Seat, GameState, Setup, Step, Variable
 from hedgerow.games.oligopoly.cournot import (
     Cournot,
     Plants,
@@ -21,7 +21,7 @@ from hedgerow.games.oligopoly.cournot import (
 )
 from hedgerow.games.oligopoly.partitions import MOST_FIRMS_ON_A_PATH, is_stable, regroup, sizes_of
 from hedgerow.numerics.arrays import Flags, Ints
-from hedgerow.numerics.compile import inline
+from hedgerow._numba.compile import inline
 from hedgerow.settings import Count, NonNegative, SettingError
 
 _COALITIONS, _EQUILIBRIUM = 1, 2
@@ -66,7 +66,7 @@ def _clear(game: Alliances, play: Play, run: int) -> bool:
 
 
 @dataclasses.dataclass(kw_only=True)
-class _Session(Session):
+class _State(GameState):
     game: "CournotCoalitions"
     rounds: int
 
@@ -132,12 +132,12 @@ class CournotCoalitions(Game):
         series = (*plan.series, "coalitions", "equilibrium")
         return dataclasses.replace(plan, series=series, side=(), menus_change=self.every is not None)
 
-    def open(self, setup: Setup) -> Session:
+    def open(self, setup: Setup) -> GameState:
         members = np.zeros((setup.runs, self.market.size), dtype=np.int64)
         members[:, : len(self.sizes)] = self.sizes
         unsettled = np.full(setup.runs, self.every is not None)
         data: Any = Alliances(self.market.open(setup).data, members, unsettled, self.every or 1)
         payoffs = _expected_payoffs if setup.feedback == "expected" else _sampled_payoffs
-        session = _Session(game=self, rounds=setup.rounds, data=data, menu=_menu, payoffs=payoffs)
-        session.steps = [Step(_clear, setup.runs, then=session.regroup)]
+        game_state = _State(game=self, rounds=setup.rounds, data=data, menu=_menu, payoffs=payoffs)
+        game_state.steps = [Step(_clear, setup.runs, then=game_state.regroup)]
         return session

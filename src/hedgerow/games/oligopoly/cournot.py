@@ -8,12 +8,12 @@ from typing import NamedTuple, Self
 import numpy as np
 import pydantic
 
-from hedgerow.games.base import Plan, Play, Seat, Session, Setup, Step
+from hedgerow.core.game import Plan, Play, Seat, GameState, Setup, Step
 from hedgerow.games.oligopoly.demand import Demand
-from hedgerow.games.oligopoly.market import SURPLUS, Agreement, Market, MarketSession
+from hedgerow.games.oligopoly.market import SURPLUS, Agreement, Market, MarketState
 from hedgerow.games.oligopoly.quotas import best_quota_lottery, fixed_quantity_profits
 from hedgerow.numerics.arrays import Floats, Ints
-from hedgerow.numerics.compile import inline
+from hedgerow._numba.compile import inline
 from hedgerow.numerics.lp import Deadline
 from hedgerow.settings import Positive, SettingError
 
@@ -199,7 +199,7 @@ class Cournot(Market):
             expected_work=work // 4,
         )
 
-    def open(self, setup: Setup) -> Session:
+    def open(self, setup: Setup) -> GameState:
         step, payoffs, curved = Step(add_outputs, setup.runs), sampled_payoffs, False
         if setup.feedback == "expected" and self._is_straight:
             step, payoffs = Step(add_mean_outputs, setup.runs), straight_payoffs
@@ -208,4 +208,4 @@ class Cournot(Market):
         outputs = np.zeros((setup.runs, self.size + 1))
         chances = np.zeros((setup.runs * curved, self.size + 1, len(self._prices)))
         plants = Plants(self.grid, self.costs, self._prices, self._surplus, outputs, chances)
-        return MarketSession(game=self, data=plants, menu=_menu, payoffs=payoffs, steps=[step], side=self.side(setup))
+        return MarketState(game=self, data=plants, menu=_menu, payoffs=payoffs, steps=[step], side=self.side(setup))

@@ -12,9 +12,9 @@ from pydantic import BeforeValidator, Field
 
 from hedgerow.errors import InputError
 from hedgerow.formats.table import PayoffTable, numbered
-from hedgerow.games.base import Benchmark, Game, Plan, Session, Setup
+from hedgerow.core.game import Benchmark, Game, Plan, GameState, Setup
 from hedgerow.games.oligopoly.demand import Demand
-from hedgerow.games.tables import check_table_size
+from hedgerow.core.tables import check_table_size
 from hedgerow.numerics.arrays import Floats, Ints
 from hedgerow.numerics.lp import NEVER, Deadline
 from hedgerow.settings import Count, FiniteArray, Positive, SettingError, under, users_own
@@ -49,7 +49,7 @@ class Agreement(NamedTuple):
 
 
 @dataclass(kw_only=True)
-class MarketSession(Session):
+class MarketState(GameState):
     game: "Market"
 
     def benchmarks(self) -> Mapping[str, Benchmark]:

@@ -11,7 +11,7 @@ import numpy as np
 from hedgerow.errors import InputError, SolverError
 from hedgerow.games.oligopoly.turns import turns
 from hedgerow.numerics.arrays import Floats, Ints
-from hedgerow.numerics.compile import compiled
+from hedgerow._numba.compile import compiled
 from hedgerow.numerics.lp import Deadline, maximise
 
 _MOST_FIRMS_TIMES_STEPS = 2500

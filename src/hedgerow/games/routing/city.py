@@ -5,7 +5,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from hedgerow.formats.roads import USUAL_B, USUAL_POWER, Roads, Trips
+from hedgerow.games.routing.formats.roads import USUAL_B, USUAL_POWER, Roads, Trips
 from hedgerow.settings import Index, Integer, Positive, Settings
 
 _BLOCK_KM = 0.6

@@ -3,7 +3,7 @@
 import numpy as np
 
 from hedgerow.numerics.arrays import Floats
-from hedgerow.numerics.compile import inline
+from hedgerow._numba.compile import inline
 
 BASE, RISE, PER_CAPACITY, POWER = range(4)
 

@@ -3,12 +3,12 @@
 import numpy as np
 
 from hedgerow._numba.machine import prefetch
-from hedgerow.games.base import Seat
+from hedgerow.core.game import Seat
 from hedgerow.games.routing.menus import FIRST, ROW, SIZE
 from hedgerow.games.routing.traffic import Traffic
 from hedgerow.games.routing.trees import unsigned
 from hedgerow.numerics.arrays import SmallInts
-from hedgerow.numerics.compile import inline
+from hedgerow._numba.compile import inline
 from hedgerow.numerics.streams import pick, uniform
 
 _AHEAD = 12

@@ -10,12 +10,12 @@ import pydantic
 from pydantic import Field
 
 from hedgerow.errors import InputError
-from hedgerow.games.base import Game, Plan, Session, Setup
+from hedgerow.core.game import Game, Plan, GameState, Setup
 from hedgerow.games.routing.interventions import Interventions, intervene, pair_nodes
 from hedgerow.games.routing.network import Network
 from hedgerow.games.routing.population import trip_codes, whole_drivers
 from hedgerow.games.routing.results import conclude
-from hedgerow.games.routing.session import PERTURBATION, RoadSession
+from hedgerow.games.routing.state import PERTURBATION, RoadState
 from hedgerow.games.routing.sources import Sources, holds_roads
 from hedgerow.games.routing.traffic import SERIES
 from hedgerow.settings import Count, Integer, Positive, SettingError
@@ -138,9 +138,9 @@ class Routing(Game, Sources, Interventions):
             benchmark_samples=int(np.clip(_PAIRS_SOLVED // pairs, 8, 64)),
         )
 
-    def open(self, setup: Setup) -> Session:
+    def open(self, setup: Setup) -> GameState:
         later: Any = setup.later
-        return RoadSession(self, self.stages(later) if later else [self._network], setup)
+        return RoadState(self, self.stages(later) if later else [self._network], setup)
 
     def read_type(self, value: Any) -> int:
         """A trip, given by its zones as "1->2" or [1, 2], or as an entry of the types that a run shows."""

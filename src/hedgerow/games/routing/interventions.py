@@ -8,8 +8,8 @@ import numpy as np
 from pydantic import BeforeValidator
 
 from hedgerow.errors import InputError
-from hedgerow.formats.road_lists import Link, link_columns
-from hedgerow.formats.roads import Roads, label, repeats_numbered
+from hedgerow.games.routing.formats.road_lists import Link, link_columns
+from hedgerow.games.routing.formats.roads import Roads, label, repeats_numbered
 from hedgerow.games.routing.network import Network
 from hedgerow.games.routing.population import trip_codes
 from hedgerow.numerics.arrays import Flags, Floats

@@ -10,7 +10,7 @@ import numpy as np
 
 from hedgerow.games.routing.trees import Graph, fresh_tree, make_space, trace
 from hedgerow.numerics.arrays import Floats, Ints, SmallInts
-from hedgerow.numerics.compile import compiled, inline
+from hedgerow._numba.compile import compiled, inline
 from hedgerow.numerics.streams import Key, branch, uniform
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from hedgerow.games.routing.paths import Paths, beats
 from hedgerow.games.routing.trees import offset, path_cost, unsigned
 from hedgerow.numerics.arrays import Floats, Ints
-from hedgerow.numerics.compile import compiled, inline
+from hedgerow._numba.compile import compiled, inline
 
 ROW, FIRST, SIZE = range(3)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from hedgerow.games.routing.trees import Forest, Graph, offset, trace, unsigned
 from hedgerow.numerics.arrays import Floats, Ints, SmallInts
-from hedgerow.numerics.compile import compiled, inline
+from hedgerow._numba.compile import compiled, inline
 
 
 class Paths(NamedTuple):

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from hedgerow.errors import InputError
-from hedgerow.formats.flows import write_flows
-from hedgerow.formats.roads import repeats_numbered
-from hedgerow.games.base import Setup, Variable
+from hedgerow.games.routing.formats.flows import write_flows
+from hedgerow.games.routing.formats.roads import repeats_numbered
+from hedgerow.core.game import Setup, Variable
 from hedgerow.games.routing.assignment import Assignment
 from hedgerow.games.routing.network import Network
 from hedgerow.games.routing.solution import link_labels

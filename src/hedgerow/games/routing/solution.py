@@ -10,8 +10,8 @@ import numba
 import numpy as np
 
 from hedgerow.errors import choices
-from hedgerow.formats.flows import write_flows
-from hedgerow.formats.roads import Roads
+from hedgerow.games.routing.formats.flows import write_flows
+from hedgerow.games.routing.formats.roads import Roads
 from hedgerow.games.routing.assignment import DEFAULT_GAP, DEFAULT_ITERATIONS, Assignment, assign
 from hedgerow.games.routing.curves import costs_at
 from hedgerow.games.routing.network import Network

@@ -11,12 +11,12 @@ import pydantic
 from pydantic import BeforeValidator
 
 from hedgerow.errors import InputError
-from hedgerow.formats import tntp
+from hedgerow.games.routing.formats import tntp
 from hedgerow.formats.cells import csv_named, csv_stem
-from hedgerow.formats.coordinates import NODE_COLUMNS, is_geojson, nodes_beside, read_coordinates
-from hedgerow.formats.demand import DEMAND_COLUMNS, read_demand
-from hedgerow.formats.road_lists import Label, Link, Node, graph_lists, listed_roads
-from hedgerow.formats.roads import Roads, Trips, file_named, trips_between
+from hedgerow.games.routing.formats.coordinates import NODE_COLUMNS, is_geojson, nodes_beside, read_coordinates
+from hedgerow.games.routing.formats.demand import DEMAND_COLUMNS, read_demand
+from hedgerow.games.routing.formats.road_lists import Label, Link, Node, graph_lists, listed_roads
+from hedgerow.games.routing.formats.roads import Roads, Trips, file_named, trips_between
 from hedgerow.games.routing.city import City
 from hedgerow.games.routing.interventions import ARROW, Reference
 from hedgerow.games.routing.network import Network, make_network
@@ -141,8 +141,8 @@ class Sources(Settings):
         return roads, trips if self.trips is None else self._read_trips(None)
 
     def _read_gmns(self, folder: Path) -> tuple[Roads, Trips]:
-        from hedgerow.formats.gmns import read_gmns
-        from hedgerow.formats.gmns_tables import COLUMNS
+        from hedgerow.games.routing.formats.gmns import read_gmns
+        from hedgerow.games.routing.formats.gmns_tables import COLUMNS
 
         beside = csv_named(folder, "demand") or file_named(folder, "demand.omx")
         self._check_columns(beside, [column.name for column in (*COLUMNS["node"], *COLUMNS["link"])])

@@ -9,7 +9,7 @@ from hedgerow.games.routing.menus import Quotes
 from hedgerow.games.routing.paths import Paths
 from hedgerow.games.routing.trees import Forest, Graph
 from hedgerow.numerics.arrays import Flags, Floats, Ints, SmallInts
-from hedgerow.numerics.compile import inline
+from hedgerow._numba.compile import inline
 
 TOTALS = ("value", "travel_time", "time_lost", "tolls_paid")
 SERIES = (*TOTALS, "gap")

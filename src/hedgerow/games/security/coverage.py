@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from hedgerow.errors import InputError
 from hedgerow.numerics.arrays import Flags, Floats, Ints
-from hedgerow.numerics.compile import compiled
+from hedgerow._numba.compile import compiled
 from hedgerow.numerics.lp import NEVER, Deadline, maximise
 
 _TIED = 1e-11

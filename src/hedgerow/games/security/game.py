@@ -11,10 +11,10 @@ import pydantic
 
 from hedgerow.errors import InputError
 from hedgerow.formats.table import PayoffTable, numbered
-from hedgerow.games.base import Game, Plan, Seat, Session, Setup
+from hedgerow.core.game import Game, Plan, Seat, GameState, Setup
 from hedgerow.games.security.coverage import Commitment, Stakes, checked, origami, safest_target
 from hedgerow.numerics.arrays import Floats
-from hedgerow.numerics.compile import inline
+from hedgerow._numba.compile import inline
 from hedgerow.numerics.streams import branch, uniform
 from hedgerow.settings import Count, FiniteArray, Probability, SettingError
 
@@ -115,9 +115,9 @@ class Security(Game):
             action_names=(("patrol",), self.names),
         )
 
-    def open(self, setup: Setup) -> Session:
+    def open(self, setup: Setup) -> GameState:
         edges = np.concatenate(([0.0], np.cumsum(self.played_coverage)))
-        return Session(data=_Field(self.stakes, edges), menu=_menu, payoffs=_payoffs)
+        return GameState(data=_Field(self.stakes, edges), menu=_menu, payoffs=_payoffs)
 
     def conclude(self, dataset: Any) -> dict[str, Any]:
         return {"security": {"coverage": self.played_coverage.tolist(), "stackelberg": self.commitment.value}}

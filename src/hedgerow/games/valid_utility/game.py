@@ -14,8 +14,8 @@ from pydantic import Field
 from hedgerow.errors import InputError
 from hedgerow.formats.table import PayoffTable
 from hedgerow.games.auctions.values import Amounts
-from hedgerow.games.base import Benchmark, Plan, Session, Setup, Step
-from hedgerow.games.smoothness import SmoothGame, Smoothness, SmoothSession
+from hedgerow.core.game import Benchmark, Plan, GameState, Setup, Step
+from hedgerow.stability.smoothness import SmoothGame, Smoothness, SmoothState
 from hedgerow.games.valid_utility import kernels
 from hedgerow.games.valid_utility.optimum import Siting, best_siting
 from hedgerow.numerics.arrays import Floats, Ints
@@ -109,7 +109,7 @@ class _ValidUtility(SmoothGame):
             action_names=[[f"{site:.0f}" for site in row[row >= 0]] for row in shown],
         )
 
-    def open(self, setup: Setup) -> Session:
+    def open(self, setup: Setup) -> GameState:
         benefits, runs = self.table_of_benefits, setup.runs
         data = kernels.Territory(
             reach=kernels.reach_of(benefits),
@@ -120,7 +120,7 @@ class _ValidUtility(SmoothGame):
             offers=np.zeros((runs, benefits.shape[1], kernels.OFFER_FIELDS)),
             spare=np.zeros((runs, benefits.shape[1])),
         )
-        return _Session(
+        return _State(
             game=self,
             data=data,
             menu=kernels.menu,
@@ -132,7 +132,7 @@ class _ValidUtility(SmoothGame):
         )
 
     def table(self) -> PayoffTable:
-        from hedgerow.simulation.replay import tabulate  # TEMPORARY
+        from hedgerow.engine.replay import tabulate  # TEMPORARY
 
         if self.is_drawn:
             raise SettingError("options", "drawn options have no single table of payoffs; list each player's own")
@@ -219,7 +219,7 @@ class Coverage(_ValidUtility):
 
 
 @dataclass(kw_only=True)
-class _Session(SmoothSession):
+class _State(SmoothState):
     game: _ValidUtility
     last: dict[bytes, Siting] = field(default_factory=dict)
 

@@ -7,7 +7,7 @@ import numpy as np
 from hedgerow.errors import SolverError
 from hedgerow.games.valid_utility.kernels import Reach, gain, reach_of
 from hedgerow.numerics.arrays import Floats, Ints
-from hedgerow.numerics.compile import compiled, inline
+from hedgerow._numba.compile import compiled, inline
 
 _MOST_ENTRIES = 4000
 _MOST_NODES = 500

@@ -1,0 +1,261 @@
+"""What a game is: frozen settings, a plan of its size, and a session that holds one batch of runs."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar, Literal, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hedgerow.errors import InputError
+from hedgerow.formats.table import PayoffTable
+from hedgerow.numerics.arrays import Flags, Floats, Ints, SmallInts
+from hedgerow.numerics.streams import Key
+from hedgerow.settings import Registered, SettingError
+
+Objective = Literal["welfare", "cost"]
+Variable = tuple[tuple[str, ...], NDArray[Any]]
+"""Dimension names and values."""
+
+
+class Play(NamedTuple):
+    """This round's play in every run of the batch."""
+
+    round: int
+    """Counted from 0."""
+    actions: SmallInts
+    """By seat and run. -1 in an empty seat and under expected feedback."""
+    strategies: Floats
+    """By seat, run and (padded) action, under expected feedback only."""
+    series: Floats
+    """By entry of `Plan.series` and run: a step writes this round's figures here."""
+    keys: NDArray[np.uint64]
+    """By run. Draw with `uniform(branch(play.keys[run], play.round), 0)` and so on."""
+
+
+class Seat(NamedTuple):
+    """What a game's kernels see of one seat in one run."""
+
+    number: int
+    run: int
+    action: int
+    payoffs: Floats
+    """For `payoffs` to fill. Padded to a multiple of four; entries of unavailable actions are ignored."""
+    available: Flags
+    strategy: Floats
+    key: Key
+    """Draw with `uniform(seat.key, 0)` and so on. It differs by seat, round and kernel."""
+    play: Play
+
+
+@dataclass(frozen=True)
+class Step:
+    """Work done once a round, after everyone has moved and before any payoff: `kernel(data, play, task)`.
+
+    Tasks of one step may run on different threads, so they must write to different places.
+    """
+
+    kernel: Callable[..., Any]
+    tasks: int = 1
+    then: Callable[[Play], None] | None = None
+    """Plain Python to call whenever the kernel returns True, for example to enlarge an array in `GameState.data`."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What the engine needs to know before it sets any memory aside."""
+
+    size: int
+    """Seats, counting those that are empty for part of the run."""
+    most_actions: int
+    """No menu is ever longer."""
+    usual_actions: int | None = None
+    """A typical menu's length, where most are far shorter than `most_actions`."""
+    actions: Sequence[int] | int | None = None
+    """Each seat's number of actions, where it never changes."""
+    contexts: int = 1
+    feedback: tuple[str, ...] = ("full", "bandit")
+    payoff_range: tuple[float, float] | Floats | None = None
+    """Bounds on any payoff, or a row of them for each seat. Learners tune by them, so leave out loose ones."""
+    series: tuple[str, ...] = ()
+    """Figures that steps write each round. Without "value", the engine sums the payoffs."""
+    side: tuple[str, ...] = ()
+    """Names of the side information on offer."""
+    menus_change: bool = False
+    """Whether menus can change in any round. Otherwise they are read at arrivals and events only."""
+    actions_vanish: bool = False
+    """Whether an action that a player once had can become unavailable."""
+    self_contained: bool = False
+    """Whether `payoffs` reads nothing of other seats but what the steps worked out. It saves a pass over memory."""
+    most_runs: int | None = None
+    """The most runs that one session can hold."""
+    fewest_runs: int = 1
+    """Under expected feedback, how many runs a session should hold because they share work."""
+    few_act: bool = False
+    """Whether the kernel `cast` says who acts in each round. The others then cost no time."""
+    observations: int = 0
+    """How many different observations the kernel `observe` gives."""
+    work: int = 0
+    """A rough count of one run's operations a round beyond players times actions, to decide on threads."""
+    expected_work: int = 0
+    """More of the same under expected feedback."""
+    benchmark_samples: int = 64
+    """How often `GameState.benchmarks` is affordable, over all runs, when the players keep changing."""
+    player_names: Sequence[str] = ()
+    action_names: Sequence[Sequence[str]] = ()
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What a session is opened for."""
+
+    plan: Plan
+    runs: int
+    keys: NDArray[np.uint64]
+    """One random key per run, the same as `Play.keys`."""
+    rounds: int
+    warmup: int
+    feedback: str
+    turnover: bool
+    """Whether players are ever replaced or change their types."""
+    later: Sequence["Game"] = ()
+    """The game as it stands after each event."""
+    event_rounds: Sequence[int] = ()
+    """When each of those events takes place."""
+    needs: Mapping[str, Flags] = field(default_factory=dict)
+    """For each name of side information that a learner requires, the seats that need it."""
+
+
+class Benchmark(NamedTuple):
+    """A figure for the players now present, such as the optimum."""
+
+    values: Floats | float
+    """By run, or one for all."""
+    exact: bool = True
+    """False for a bound: from below on a cost, from above on welfare."""
+
+
+@dataclass(kw_only=True)
+class GameState:
+    """The state of a game through one batch of runs, and the kernels that work on it.
+
+    Kernels are called as `kernel(data, seat)`, on any thread and in any order of seats.
+    """
+
+    saved: ClassVar[tuple[str, ...]] = ("data",)
+    """The attributes that play changes, which are what a checkpoint keeps: arrays, numbers, NumPy's generators, and
+    tuples, lists and dictionaries of those. Leave out what `change` sets from the game alone."""
+
+    data: Any
+    """A named tuple of numbers and arrays. Python code may replace it with another of the same type."""
+    payoffs: Callable[..., None]
+    """Writes what each action would have paid, the others' play unchanged. Costs are negated."""
+    menu: Callable[..., int]
+    """Returns the number of actions. Zero empties the seat and ends a lifetime."""
+    arrive: Callable[..., None] | None = None
+    """Draws a type, for each seat in round 0 and for each newcomer. Learners are given to runs of neighbouring
+    seats, so the order of seats must say nothing about types."""
+    drift: Callable[..., None] | None = None
+    """Moves the type of a player who stays, for `population.drift`."""
+    context: Callable[..., int] | None = None
+    """Returns which of the player's learner states plays this round."""
+    allow: Callable[..., None] | None = None
+    """Clears entries of `seat.available` within the menu."""
+    start: Callable[..., None] | None = None
+    """Writes weights for a new player's first round to `seat.strategy`."""
+    cast: Callable[..., int] | None = None
+    """`cast(data, play, run, seats)` writes the seats that act this round to `seats`, in rising order, and returns
+    how many they are. The others have the action -1, earn nothing and learn nothing."""
+    observe: Callable[..., int] | None = None
+    """Returns what the player observes after the round, as a number below `Plan.observations`."""
+    steps: Sequence[Step] = ()
+    side: Mapping[str, Floats] = field(default_factory=dict)
+    types: NDArray[Any] | None = None
+    """A live array of players' types, by seat and run. Integers name unrelated types; floats,
+    with a further axis if need be, are the more alike the nearer they are."""
+    types_vary: bool = False
+    """Whether a newcomer can change the benchmarks."""
+    self_contained: bool = False
+    """As in `Plan`, where it depends on the feedback."""
+    optimum_exact: bool = True
+    """For a game that writes "optimum" as a series: whether it is exact."""
+    weights: Floats | None = None
+    """By seat, how many players it stands for in mean regret."""
+
+    def benchmarks(self) -> Mapping[str, Benchmark]:
+        """The "optimum", and any other yardstick, for the players of the round just played."""
+        return {}
+
+    def benchmarks_of(self, runs: Ints) -> Mapping[str, Benchmark]:
+        """The same for these runs alone. Override it where that saves work."""
+        found = self.benchmarks().items()
+        return {name: Benchmark(np.take(values, runs, mode="clip"), exact) for name, (values, exact) in found}
+
+    def start_measuring(self) -> None:
+        """Forget what the game's own meters saw during warm-up."""
+
+    def assign(self, seats: Ints, runs: Ints, types: NDArray[Any]) -> None:
+        """Give newcomers these types, each from `Game.read_type`, in place of a call to `arrive`."""
+        assert self.types is not None
+        self.types[seats, runs] = types
+
+    def change(self, game: "Game", round: int) -> Ints | None:
+        """Become `game` before `round` opens. May return seats for new players, whose types it has set."""
+        raise NotImplementedError
+
+    def finish(self, played: int) -> Mapping[str, Variable]:
+        """Arrays for the result, after so many rounds. Those whose first dimension is "run" are joined across sessions.
+
+        One with that dimension alone also enters the summary as a mean, and "regret_x" as `regret.x`.
+        """
+        return {}
+
+
+class Game(Registered, registry="kind"):
+    """A family of games. A subclass with a `name` is registered as that `kind`."""
+
+    objective: ClassVar[Objective] = "welfare"
+    changeable: ClassVar[tuple[str, ...]] = ()
+    """The keys that an event may set."""
+
+    @classmethod
+    def settings_for(cls, path: Path) -> Mapping[str, Any] | None:
+        """The settings that load this file or folder, if it is of a kind that this family reads."""
+        return None
+
+    def under_turnover(self) -> Self:
+        """The game to play when players come and go, where a default depends on that."""
+        return self
+
+    def for_scenario(self, later: Sequence[Self], learners: Sequence[tuple[Any, int]]) -> Self:
+        """The game to play where a default depends on what events make of it, or on each learner and its seat count."""
+        return self
+
+    def plan(self, later: Sequence[Self] = ()) -> Plan:
+        """The game's size and traits, wide enough for what events will turn it into."""
+        raise NotImplementedError
+
+    def open(self, setup: Setup) -> GameState:
+        """The state and kernels for one batch of runs."""
+        raise NotImplementedError
+
+    def after(self, changes: Mapping[str, Any]) -> Self:
+        """The game that an event turns this one into."""
+        for key in changes:
+            if key not in self.changeable:
+                allowed = ", ".join(("turnover", *self.changeable))
+                raise SettingError(key, f"an event cannot set this in a {self.name} game; it can set: {allowed}")
+        return self.with_settings(**changes)
+
+    def read_type(self, value: Any) -> Any:
+        """Check a type that a user gives a newcomer, and return it as an entry of `GameState.types`."""
+        raise InputError(f"the players of a {self.name} game have no types to choose from")
+
+    def conclude(self, dataset: Any) -> dict[str, Any]:
+        """Further entries for a run's summary, from its finished dataset."""
+        return {}
+
+    def table(self) -> PayoffTable:
+        """Every player's payoff at every profile, with costs negated."""
+        raise InputError(f"a {self.name} game cannot be written as a table of payoffs")

@@ -1,0 +1,176 @@
+"""What a learner is: frozen settings beside three kernels that each see one player."""
+
+import itertools
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Literal, NamedTuple
+
+import pydantic
+
+from hedgerow.errors import InputError
+from hedgerow.numerics.arrays import Flags, Floats
+from hedgerow._numba.compile import inline, is_compiled
+from hedgerow.numerics.streams import Key
+from hedgerow.settings import Distribution, Registered, SettingError
+
+Feedback = Literal["full", "bandit", "expected"]
+ROUNDING = 2.0**-48
+"""The share of a payoff's size that may be rounding error."""
+
+
+class Player(NamedTuple):
+    """What a learner's kernels see of one player.
+
+    Rows have one entry per action, padded with unavailable actions to a multiple of four. They grow with the
+    player's menu, and new entries of `rows` are zero.
+    """
+
+    strategy: Floats
+    """Probabilities, zero where unavailable. `offer` writes them; `learn` finds what was played and may reuse it."""
+    available: Flags
+    choices: int
+    """How many actions are available."""
+    rows: Floats
+    """The learner's own memory per action, of shape (rows, actions). Zero at birth."""
+    numbers: Floats
+    """The learner's other memory. Zero at birth."""
+    payoffs: Floats
+    """For `learn`, what each action would have paid; `earned` where unavailable. Empty under bandit feedback."""
+    action: int
+    """For `learn`, the action played; -1 under expected feedback."""
+    earned: float
+    low: float
+    high: float
+    """Bounds on this player's payoffs; NaN where the game has none tight enough to tune by."""
+    noise: float
+    """Differences in one round's payoffs below this are rounding, which a self-tuning rule must not amplify."""
+    age: int
+    """Rounds that this player has already learned from."""
+    round: int
+    key: Key
+    """Draw with `uniform(me.key, 0)`, `uniform(me.key, 1)` and so on. It differs by player, round and kernel."""
+    seat: int
+    run: int
+    """With `seat`, the index into side information."""
+    observation: int
+    """For a learner that `observes`: what the player observed before this round; 0 before the first."""
+    next_observation: int
+    """For `learn`, what it observes after this round."""
+
+
+class Memory(NamedTuple):
+    """The size of a player's `rows` and `numbers`: a fixed part, plus a part for each (padded) action."""
+
+    rows: int = 0
+    numbers: int = 0
+    rows_per_action: int = 0
+    numbers_per_action: int = 0
+
+
+@dataclass(frozen=True)
+class Situation:
+    """All that a learner may know of its game before play."""
+
+    feedback: Feedback = "full"
+    horizon: int | None = None
+    bounded: bool = False
+    """Whether `Player.low` and `Player.high` are known."""
+    actions: int | None = None
+    """The number of actions, where it is fixed and the same for all of this learner's players."""
+    actions_vanish: bool = False
+    uniform_start: bool = True
+    side: Mapping[str, Floats] = field(default_factory=dict)
+    """Live arrays that the game updates each round."""
+    observations: int = 0
+    """For a learner that `observes`, how many different observations there are."""
+
+    def check_strategy(self, key: str, strategy: list[float]) -> None:
+        """Refuse a strategy written out by the user unless it has one entry per action."""
+        if self.actions is None:
+            raise SettingError(key, "needs players who all have the same fixed actions; give each seat its own entry")
+        if len(strategy) != self.actions:
+            raise SettingError(key, f"needs one probability for each of {self.actions} actions; got {len(strategy)}")
+
+
+@inline
+def _keep_start(tuning: Any, me: Player) -> None:
+    pass
+
+
+class Learner(Registered, registry="learner"):
+    """A learning rule. A subclass with a `name` is registered for scenarios and `hedgerow list`.
+
+    Its kernels are called as `kernel(tuning, me)`, where `tuning` is what `prepare` returned and `me` is a `Player`:
+
+    - `begin`, in a player's first round. `me.strategy` already holds `start`, and is played unless changed.
+    - `offer`, in each later round, writes `me.strategy`. A user's kernel may return it instead.
+    - `learn`, after each round, updates `me.rows` and `me.numbers`.
+    """
+
+    start: Distribution | None = None
+    """The first round's strategy; uniform by default."""
+
+    feedback: ClassVar[tuple[Feedback, ...]] = ("full", "expected")
+    requires: ClassVar[tuple[str, ...]] = ()
+    """Names of side information that the game must offer."""
+    observes: ClassVar[bool] = False
+    """Whether it reads `me.observation` and `me.next_observation`."""
+    rows: ClassVar[tuple[str, ...] | int] = ()
+    """Names for the player's memory per action, or how many rows it has. With ("totals",), `me.totals` is row 0."""
+    numbers: ClassVar[tuple[str, ...] | int] = ()
+    """The same for the player's other memory."""
+    in_blocks: ClassVar[bool] = False
+    """Whether `offer` and `learn` can take eight players at once, which is faster: they work by packs, never branch
+    on a player's numbers, and use none of `action`, `key`, `seat` and `run`. A subclass must say so again."""
+
+    tunes_itself: ClassVar[bool] = False
+    """For a user's learner: whether shifting or scaling all payoffs leaves its play unchanged."""
+
+    begin: ClassVar[Callable[..., None]] = staticmethod(_keep_start)
+    offer: ClassVar[Callable[..., None]]
+    learn: ClassVar[Callable[..., None]]
+    policy: ClassVar[Callable[..., float] | None] = None
+    """For `until`: returns a number that changes whenever the player's way of playing does."""
+
+    def state_names(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        return () if isinstance(self.rows, int) else self.rows, () if isinstance(self.numbers, int) else self.numbers
+
+    def memory(self, situation: Situation) -> Memory:
+        """How much each player keeps, where the class's `rows` and `numbers` do not say it."""
+        return Memory(*(part if isinstance(part, int) else len(part) for part in (self.rows, self.numbers)))
+
+    def prepare(self, situation: Situation) -> Any:
+        """The kernels' first argument. By default it stands for `self`, so kernels can be written as methods."""
+        return self
+
+    def is_compiled(self) -> bool:
+        return all(is_compiled(getattr(type(self), method)) for method in ("begin", "offer", "learn"))
+
+    @property
+    def return_target(self) -> float | None:
+        """For a bidder who wants value and not profit: the least value to win for each unit spent."""
+        return None
+
+    def is_trusted(self) -> bool:
+        """Whether its strategies need no checking."""
+        return self.is_built_in()
+
+    def supports(self, feedback: Feedback) -> bool:
+        """Whether it can learn from this feedback, with these settings."""
+        return feedback in self.feedback
+
+    @pydantic.model_validator(mode="after")
+    def _has_kernels(self) -> "Learner":
+        self.require_methods("offer", "learn")
+        names = [*Player._fields, *itertools.chain(*self.state_names())]
+        if len(set(names)) < len(names) or not all(name.isidentifier() and name[0] != "_" for name in names):
+            raise InputError(
+                f"{self.name} must give its rows and numbers names of their own, which `me` does not have yet"
+            )
+        return self
+
+
+def or_tuned(setting: float | None) -> float:
+    """A setting for a kernel, in which NaN stands for "tune it yourself"."""
+    return math.nan if setting is None else setting

@@ -1,0 +1,189 @@
+"""One batch of runs in memory: a game's state, its learners and its measures, wired into the round."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from hedgerow.errors import InputError
+from hedgerow.learners.guards import compiling
+from hedgerow.numerics.streams import branches
+from hedgerow.settings import SettingError, under
+from hedgerow.engine import asking
+from hedgerow.engine import faults
+from hedgerow.engine import lifetimes
+from hedgerow.engine import turns
+from hedgerow.engine import state as layout
+from hedgerow.engine.benchmarks import Benchmarks
+from hedgerow.engine.spec import RunSpec
+from hedgerow.engine.driver import Driver
+from hedgerow.engine.groups import Group
+from hedgerow.engine.records import empty_state, with_room
+from hedgerow.engine.round import MOVED, one_round, rotated
+from hedgerow.engine.saving import declared, refill, refill_declared
+from hedgerow.engine.state import State
+
+_WORK_PER_THREAD = 10_000
+_NO_SEAT = 2**62
+# These hold addresses, or nothing that outlasts a round.
+_UNSAVED = ("closers", "allow", "start", "scratch", "moves")
+
+
+class Batch:
+    """`plain` runs the learners' kernels as plain Python."""
+
+    def __init__(self, spec: RunSpec, first_run: int, runs: int, threads: int = 1, plain: bool = False) -> None:
+        scenario, plan = spec.scenario, spec.plan
+        self.spec, self.first_run, self.runs, self.round = spec, first_run, runs, 0
+        self.is_open = self.is_stable = self._is_broken = False
+        keys = branches(branches(branches(0, scenario.seed), 0), first_run + np.arange(runs))
+        setup = spec.setup(branches(keys, _NO_SEAT))
+        with under("game"):
+            self.game = game = scenario.game.open(setup)
+            if plan.few_act != bool(game.cast) or bool(plan.observations) != bool(game.observe):
+                raise InputError("a game has the kernels `cast` and `observe` exactly if its plan says so")
+        if scenario.population.drift and game.drift is None:
+            raise SettingError("population.drift", f"the players of this {scenario.game.name} game cannot drift")
+        self.actions_vanish = plan.actions_vanish or game.allow is not None
+        self.menus_shrink = self.actions_vanish or plan.contexts > 1
+        is_near = game.types is not None and game.types.dtype.kind == "f"
+        self.copies_strategies = scenario.population.newcomers_start == "copy" and spec.turnover and is_near
+        """Whether newcomers may copy players whose types are only near their own."""
+        self.groups = [Group(self, seats, plain) for seats in spec.groups]
+        # Runs of one batch add to the same tracked strategies, so only a lone run is shared out.
+        threads = max(1, min(threads, spec.work // _WORK_PER_THREAD)) if runs == 1 else 1
+        parts = np.array([group.sizes for group in self.groups], dtype=np.int64)
+        keeps_strategies = spec.keeps_strategies or self.copies_strategies
+        self.driver = Driver(empty_state(spec, parts, keys, setup.keys, threads, keeps_strategies), threads)
+        self.measures = [
+            measure.open(scenario.game, game, setup, len(self.state.chunks), first_series)
+            for measure, first_series in zip(scenario.measure, spec.first_series, strict=False)
+        ]
+        self.benchmarks = Benchmarks(spec, game, setup.keys)
+        sign = 0.0 if "value" in plan.series else -1.0 if scenario.game.objective == "cost" else 1.0
+        stable = scenario.until.stable if scenario.until else 0
+        self.recorder = turns.Recorder(spec.edges, spec.series.index("value"), sign, stable, spec.breaks[-2] - 1)
+        with compiling(not (scenario.game.is_built_in() and all(group.learner.is_trusted() for group in self.groups))):
+            self._wire()
+
+    @property
+    def state(self) -> State:
+        return self.driver.state
+
+    def _wire(self) -> None:
+        spec, game, driver = self.spec, self.game, self.driver
+        for name in ("allow", "start"):
+            if kernel := getattr(game, name):
+                call = driver.bind(asking.for_each_seat, kernel, data=lambda: game.data)
+                driver.state = driver.state._replace(**{name: call})
+        for closers, group in zip(self.state.closers, self.groups, strict=True):
+            closers[:] = np.reshape([group.close(number) for number in range(len(closers))], closers.shape)
+        work = list(one_round(self, driver))
+        opening, closing = work[: work.index(MOVED)], work[work.index(MOVED) + 1 :]
+        is_apart = spec.plan.self_contained or game.self_contained or len(self.state.chunks) == 1
+        cycle = rotated(opening, closing, is_apart and not (spec.observations or spec.scenario.until))
+        self._opening, self._cycle, self._closing = map(driver.program, (opening, cycle, closing))
+        driver.refresh()
+
+    @contextmanager
+    def _playing(self) -> Iterator[None]:
+        if self._is_broken:
+            raise InputError("this simulation was stopped in the middle of a round; start a new one")
+        self._is_broken = True
+        try:
+            yield
+        except faults.Fault as fault:
+            names = [group.learner.name for group in self.groups]
+            raise InputError(
+                faults.explain(fault, self.state, self.spec.scenario.game.name, names)
+            ) from fault.__cause__
+        self._is_broken = False
+
+    def make_room(self, round: int) -> None:
+        self.driver.state = with_room(self.state)
+
+    def open_round(self) -> None:
+        """Play the next round up to the moment at which everyone has moved."""
+        if not self.is_open:
+            with self._playing():
+                self.driver.run(self._opening, self.round, self.round + 1)
+            self.is_open = True
+
+    def force(self, seat: int, run: int, action: int) -> None:
+        """In an open round, replace a player's move by an available action."""
+        state, slot = self.state, seat * self.runs + run
+        for row in (layout.own_row(layout.among(state, slot), layout.STRATEGY), state.strategies[seat, run]):
+            row[:] = np.arange(len(row)) == action
+        state.moves[slot] = action if self.spec.samples else -1
+
+    def play(self, rounds: int) -> None:
+        """Play so many rounds, or fewer if the next pause comes first, and then do what is due."""
+        self.open_round()
+        end = min(self.round + rounds, self.benchmarks.next_pause(self.round))
+        with self._playing():
+            try:
+                if end - self.round > 1:
+                    self.driver.run(self._cycle, self.round, end - 1)
+                self.driver.run(self._closing, end - 1, end)
+            except turns.Stable:
+                end, self.is_stable = int(self.state.clock[0].fault_round) + 1, True
+            self.round, self.is_open = end, False
+            self.benchmarks.take(end)
+            if end in self.spec.breaks:
+                if end == self.spec.scenario.warmup:
+                    self._start_measuring()
+                self._apply_events(end)
+
+    @property
+    def is_over(self) -> bool:
+        return self.is_stable or self.round == self.spec.scenario.rounds
+
+    def close_lifetimes(self, restart: bool = False) -> None:
+        self.driver.run_for_all(self.driver.bind(lifetimes.closing_all, data=(restart,)), self.round)
+
+    def _start_measuring(self) -> None:
+        self.close_lifetimes(restart=True)
+        self.state.tallies[:, layout.LIVED :], self.state.paid[:], self.state.clock["refresh"] = 0.0, 0.0, self.round
+        for part in (self.game, *self.measures):
+            part.start_measuring()
+        self.driver.refresh()
+
+    def _apply_events(self, round: int) -> None:
+        for event, game in self.spec.events.get(round, ()):
+            if event.turnover is not None:
+                self.state.clock["turnover"] = event.turnover
+            if (replaced := game and self.game.change(game, round)) is not None:
+                self.state.slots["status"].reshape(-1, self.runs)[replaced] = layout.PLACED
+            self.state.clock["refresh"] = round
+            try:
+                self.driver.refresh()
+            except TypeError:
+                given = ", ".join(f"{key} = {value!r}" for key, value in (event.model_extra or {}).items())
+                problem = f"the event after round {round:,} gives a compiled kernel another type than it began with"
+                raise SettingError(
+                    "events", f"{problem} ({given}); keep whole numbers, fractions and lists as they were"
+                ) from None
+
+    def save(self) -> dict[str, Any]:
+        """All that play changes. The arrays are live, so write or copy them before play goes on."""
+        arrays = {name: array for name, array in self.state._asdict().items() if name not in _UNSAVED}
+        parts = [declared(part) for part in (self.game, self.benchmarks, *self.measures)]
+        return {"round": self.round, "is_open": self.is_open, "state": arrays, "parts": parts}
+
+    def load(self, saved: dict[str, Any]) -> None:
+        """Return to what `save` gave: in a new batch, or in the one that saved it, before it has played on."""
+        for round in sorted(self.spec.events):
+            if self.round < round <= saved["round"]:
+                self._apply_events(round)
+        self.round, self.is_open = saved["round"], saved["is_open"]
+        arrays = {name: refill(getattr(self.state, name), array) for name, array in saved["state"].items()}
+        self.driver.state = self.state._replace(**arrays)
+        for part, attributes in zip((self.game, self.benchmarks, *self.measures), saved["parts"], strict=True):
+            refill_declared(part, attributes)
+        self.driver.refresh()
+
+    def close(self) -> None:
+        # The stages refer back to these objects, so their arrays would otherwise wait for the collector.
+        for part in (*self.groups, self.driver, self):
+            vars(part).clear()

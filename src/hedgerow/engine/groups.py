@@ -1,0 +1,96 @@
+"""The stages of a round for neighbouring seats with the same learner. An empty `Call` stands for nothing to do."""
+
+import dataclasses
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from hedgerow._numba.calls import Call
+from hedgerow._numba.names import naming
+from hedgerow.core.learner import Memory
+from hedgerow.learners.guards import kernels_of
+from hedgerow.settings import under
+from hedgerow.engine import asking
+from hedgerow.engine import faults
+from hedgerow.engine import learning
+from hedgerow.engine import turns
+from hedgerow.engine.spec import Seats
+from hedgerow.engine.state import LEARNER, MEASURES, RUNNING, TALLIES, Part, alone, among
+
+if TYPE_CHECKING:
+    from hedgerow.engine.batch import Batch
+
+
+class Group:
+    def __init__(self, batch: "Batch", seats: Seats, plain: bool) -> None:
+        spec, game, learner = batch.spec, batch.game, seats.learner
+        self._batch, self._spec, self.learner = batch, spec, learner
+        situation = dataclasses.replace(
+            spec.situation(seats),
+            side=game.side,
+            actions_vanish=batch.actions_vanish,
+            uniform_start=learner.start is None and game.start is None and not batch.copies_strategies,
+        )
+        with under(seats.key):
+            memory, tuning = learner.memory(situation), learner.prepare(situation)
+        measures = [measure.memory(spec.plan) for measure in spec.scenario.measure]
+        self.sizes = [Memory(rows=1 + RUNNING * spec.scenario.regret), memory, *measures]
+        ends = np.cumsum([Memory(), *self.sizes], axis=0).tolist()
+        self._parts = [Part(Memory(*before), own) for before, own in zip(ends, self.sizes, strict=False)]
+        self._data = self._parts[LEARNER], naming(*learner.state_names()), tuning
+        self._begin, self._offer, self._learn = kernels_of(learner, plain=plain)
+        self._in_blocks = spec.lanes(seats) > 1
+        self.one_record = among if self._in_blocks else alone
+
+    def _bind(self, *stage: Any, data: Any = (), needed: Any = True) -> Call:
+        return self._batch.driver.bind(*stage, data=data) if needed else Call()
+
+    def offer(self) -> Call:
+        stage = learning.offering_in_blocks if self._in_blocks else learning.offering
+        return self._bind(stage, self._begin, self._offer, data=self._data)
+
+    def check_strategies(self) -> Call:
+        return self._bind(faults.checking_strategies, self.one_record, needed=not self.learner.is_trusted())
+
+    def show_strategies(self) -> Call:
+        return self._bind(turns.showing, self.one_record, needed=self._batch.state.strategies.size)
+
+    def sample(self) -> Call:
+        stage = turns.sampling_in_blocks if self._in_blocks else turns.sampling
+        return self._bind(stage, needed=self._spec.samples)
+
+    def meter(self) -> Call:
+        return self._bind(turns.metering_in_blocks if self._in_blocks else turns.metering)
+
+    def track(self) -> Call:
+        return self._bind(turns.tracking_in_blocks, needed=self._in_blocks and self._spec.tracked)
+
+    def _measuring(self, stage: Any, kernel: Any, number: int) -> Call:
+        measure, part = self._batch.measures[number], self._parts[MEASURES + number]
+        return self._bind(
+            stage, kernel, self.one_record, data=lambda: (part, TALLIES + number, measure.data), needed=kernel
+        )
+
+    def watch(self, number: int) -> Call:
+        return self._measuring(learning.watching, self._batch.measures[number].watch, number)
+
+    def close(self, number: int) -> Call:
+        measure = self._batch.measures[number]
+        return self._measuring(learning.closing, measure.close or measure.end, number)
+
+    def note_changes(self) -> Call:
+        policy = type(self.learner).policy
+        kernel, data = (policy, self._data) if policy else (learning.likeliest_action, (*self._data[:2], 0))
+        return self._bind(learning.noting_changes, kernel, self.one_record, data=data, needed=self._spec.scenario.until)
+
+    def observe(self) -> Call:
+        if not self.learner.observes:
+            return Call()
+        game, plan, count = self._batch.game, self._spec.plan, self._spec.observations
+        if game.observe:
+            return self._bind(asking.observing, game.observe, data=lambda: (game.data, count))
+        return self._bind(asking.observing, asking.joint_action, data=(np.full(plan.size, plan.actions), count))
+
+    def learn(self) -> Call:
+        stage = learning.learning_in_blocks if self._in_blocks else learning.learning
+        return self._bind(stage, self._learn, data=self._data)

@@ -1,0 +1,133 @@
+"""A run that the caller drives."""
+
+import operator
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hedgerow.errors import InputError
+from hedgerow.core.loading import Source, load_scenario
+from hedgerow.learners.external import External
+from hedgerow.numerics.arrays import Flags, Floats, Ints
+from hedgerow.settings import Count, Index, SettingError, Settings
+from hedgerow.engine import state as layout
+from hedgerow.engine.batch import Batch
+from hedgerow.engine.spec import RunSpec
+from hedgerow.engine.playing import Batches
+from hedgerow.core.result import Result
+
+_WORK_FOR_THREADS = 1_000_000
+
+
+class _Numbers(Settings):
+    threads: Count | None = None
+    rounds: Index = 0
+
+
+class Simulation:
+    """A scenario that is played in steps. Stepping to the end, in any pieces, gives the numbers of `hr.run`.
+
+    `scenario`, `changes` and `threads` are those of `hr.run`. The caller plays the seats whose learner is "external".
+    """
+
+    def __init__(
+        self,
+        scenario: Source,
+        changes: Mapping[str, Any] | Iterable[tuple[str, Any]] = (),
+        *,
+        threads: int | None = None,
+    ) -> None:
+        loaded = load_scenario(scenario, changes.items() if isinstance(changes, Mapping) else changes)
+        self._spec = spec = RunSpec(loaded, is_stepped=True)
+        self._batches = Batches(spec, _Numbers(threads=threads).threads)
+        groups = [group for group in spec.groups if isinstance(group.learner, External)]
+        self._external = [seat for group in groups for seat in range(group.first, group.end)]
+        self._payoffs = np.zeros((spec.plan.size, loaded.runs))
+        self.round = 0
+        """How many rounds have been played."""
+        self._unfinished()
+
+    @property
+    def is_over(self) -> bool:
+        """Whether every run has played its last round, or has ended on its own."""
+        return not self._batches.unfinished()
+
+    def _unfinished(self) -> list[Batch]:
+        return [self._batches.batch(number) for number in self._batches.unfinished()]
+
+    def step(self, rounds: int = 1, actions: Mapping[int, ArrayLike] | None = None) -> Floats:
+        """Play so many rounds, or all that are left if those are fewer.
+
+        `actions` gives each external seat its action for these rounds: one number, or one for each run. Returns what
+        each seat earned in the last round, with costs negated. With several runs that has a column for each.
+        """
+        if type(rounds) is not int or rounds < 0:
+            rounds = _Numbers(rounds=rounds).rounds
+        if rounds and self.is_over:
+            raise InputError(f"the simulation is over after {self.round:,} rounds; give the scenario more `rounds`")
+        self._catch_up()
+        chosen, target = self._read(actions or {}), min(self.round + rounds, self._spec.scenario.rounds)
+        while self.round < target and (batches := self._unfinished()):
+            # Closing a batch leaves these arrays as they are.
+            earnings = [(batch.first_run, batch.state.earnings.reshape(-1, batch.runs)) for batch in batches]
+            self._force(batches, chosen)
+            stop = self.round + 1 if chosen else target
+            work = (stop - self.round) * self._spec.work * self._spec.scenario.runs
+            self._batches.play_to(stop, in_threads=work > _WORK_FOR_THREADS)
+            self.round = self._batches.furthest
+            for first, paid in earnings:
+                self._payoffs[:, first : first + paid.shape[1]] = paid
+        return (self._payoffs[:, 0] if self._spec.scenario.runs == 1 else self._payoffs).copy()
+
+    def _catch_up(self) -> None:
+        """An interrupted step can leave some runs ahead of the others."""
+        if self._batches.furthest > self.round:
+            self._batches.play_to(self._batches.furthest)
+            self.round = self._batches.furthest
+
+    def _read(self, actions: Mapping[int, ArrayLike]) -> dict[int, Ints]:
+        if not isinstance(actions, Mapping) or set(actions) != set(self._external):
+            raise SettingError(
+                "actions", f"must map each external seat, {self._external}, to its action; got {actions}"
+            )
+        chosen, runs = (
+            {operator.index(seat): np.asarray(action) for seat, action in actions.items()},
+            self._spec.scenario.runs,
+        )
+        for seat, action in chosen.items():
+            if action.dtype.kind not in "iu" or action.shape not in ((), (runs,)):
+                raise SettingError(f"actions[{seat}]", f"must be a whole number, or one for each run; got {action}")
+        return {seat: np.full(runs, action) for seat, action in chosen.items()}
+
+    def _force(self, batches: list[Batch], chosen: dict[int, Ints]) -> None:
+        """A refused action leaves the round open, so the caller can try another."""
+        for batch in batches if chosen else ():
+            batch.open_round()
+            for seat, actions in chosen.items():
+                for run, action in enumerate(actions[batch.first_run :][: batch.runs].tolist()):
+                    allowed = _available(batch, seat * batch.runs + run)
+                    if 0 <= action < len(allowed) and allowed[action]:
+                        batch.force(seat, run, action)
+                    elif allowed.any():
+                        open_ones = np.array2string(np.flatnonzero(allowed), threshold=12)
+                        raise SettingError(
+                            f"actions[{seat}]", f"must be one of {open_ones} in this round; got {action}"
+                        )
+
+    def result(self) -> Result:
+        """What has been measured so far. The simulation can go on afterwards."""
+        self._catch_up()
+        if self.round <= self._spec.scenario.warmup:
+            raise InputError(f"nothing has been measured yet; step past round {self._spec.scenario.warmup:,} first")
+        return self._batches.result()
+
+    def __repr__(self) -> str:
+        return f"<Simulation: round {self.round:,} of {self._spec.scenario.rounds:,}>"
+
+
+def _available(batch: Batch, slot: int) -> Flags:
+    """None is, in an empty seat and for a player who does not act this round."""
+    acts = not batch.spec.plan.few_act or batch.state.slots["acts"][slot]
+    return layout.available(layout.among(batch.state, slot))[: None if acts else 0]

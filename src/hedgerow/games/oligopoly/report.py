@@ -1,0 +1,101 @@
+"""The views of oligopolies: their solutions, and additions to their runs."""
+
+import functools
+import itertools
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from hedgerow.report import run_plots
+from hedgerow.report.blocks import Block, Plot, Table, counted, number
+from hedgerow.report.views import view_of
+from hedgerow.core.result import Result
+
+_MOST_ROWS = 12
+
+
+def title(answer: Any) -> str:
+    return f"{counted(answer.game.size, 'firm')} in a {answer.game.name} game"
+
+
+def _listed(values: Any) -> str:
+    """Runs of three or more equal values are written once."""
+    runs = [(number(value), len(list(run))) for value, run in itertools.groupby(values)]
+    parts = [f"{text} ({count:,} times)" if count > 2 else ", ".join([text] * count) for text, count in runs]
+    return ", ".join(parts[:_MOST_ROWS] + ["..."] * (len(parts) > _MOST_ROWS))
+
+
+def _draw_lottery(agreement: dict[str, Any], is_price: bool, figure: Any) -> None:
+    axes, moves = figure.subplots(), np.array(agreement["moves"])
+    outcomes = moves.min(axis=1) if is_price else moves.sum(axis=1)
+    axes.ecdf(outcomes, agreement["shares"])
+    axes.set(xlabel="market price" if is_price else "total output", ylabel="chance of no more than this")
+    axes.set(xlim=(0, 1.1 * outcomes.max() or 1), ylim=(0, 1.03))
+
+
+def _agreement(agreement: dict[str, Any], is_price: bool) -> Iterator[Block]:
+    share = agreement["share_of_monopoly"]
+    rows = [
+        ("Total profit", number(agreement["profit"]), "" if share is None else f"{share:.4%} of a monopoly's"),
+        ("By firm", _listed(np.round(agreement["profits"], 12)), ""),
+        ("Consumer surplus", number(agreement["consumer_surplus"]), ""),
+        ("Gap", f"{agreement['gap']:.2g}", "the most that a firm gains by one fixed action"),
+    ]
+    yield Table("Best agreement", rows, note="The most profitable coarse correlated equilibrium.")
+    likeliest = np.argsort(np.negative(agreement["shares"]), kind="stable")
+    moves = [(f"{agreement['shares'][at]:.2%}", _listed(agreement["moves"][at])) for at in likeliest[:_MOST_ROWS]]
+    hidden = len(likeliest) - len(moves)
+    header = ("Share of rounds", "Prices" if is_price else "Quantities")
+    yield Table("Its joint moves", moves, header, f"And {hidden:,} more." if hidden else "")
+    yield Plot("The agreed lottery", functools.partial(_draw_lottery, agreement, is_price), height=2.6)
+
+
+def _coalitions(found: dict[str, Any]) -> Table:
+    rows = [
+        ("Stable partitions", "not counted" if found["count"] is None else f"{found['count']:,}", "by their sizes"),
+        ("The worst", _listed(found["worst"]), counted(len(found["worst"]), "coalition")),
+        ("Price of anarchy", number(found["price_of_anarchy"]), "monopoly profit / the worst's total profit"),
+        ("Without coalitions", number(found["without_coalitions"]), "the same, with every firm alone"),
+        ("The game's partition", "stable" if found["partition_is_stable"] else "not stable", ""),
+    ]
+    return Table("Coalitions", rows, note="A partition is stable if no merge, split or move pays all who take part.")
+
+
+def blocks(answer: Any) -> Iterator[Block]:
+    if "agreement" in answer.own:
+        yield from _agreement(answer.own["agreement"], answer.game.name == "bertrand")
+    if "coalitions" in answer.own:
+        yield _coalitions(answer.own["coalitions"])
+    if answer.table:
+        yield from view_of(answer.table).blocks(answer.table)
+    if answer.skipped:
+        labels = {"agreement": "agreement", "nash": "the concepts of a table"}
+        yield Table("Skipped", [(label, answer.skipped[key]) for key, label in labels.items() if key in answer.skipped])
+
+
+def _draw(result: Result, name: str, figure: Any) -> None:
+    axes = figure.subplots()
+    run_plots.draw_series(result, axes, name, name)
+    run_plots.mark_time(result, axes)
+    axes.set(ylabel=name.replace("_", " "), ylim=(0, None))
+
+
+def run_blocks(result: Result) -> Iterator[Block]:
+    summary = result.summary()
+    if "consumer_surplus" not in summary:
+        return
+    error = summary.get("standard_error", {}).get("consumer_surplus")
+    rows = [("Consumer surplus", number(summary["consumer_surplus"], error), "per round")]
+    if summary["optimum"] > 0:
+        rows.append(("Share of monopoly", number(summary["value"] / summary["optimum"]), "profit / optimum"))
+    if "coalitions" in summary:
+        last = sorted(filter(None, result.data["members"].values[0].tolist()), reverse=True)
+        rows.append(("Last partition", _listed(last), "in the first run" * (summary["runs"] > 1)))
+        rows.append(("Ends stable", f"{summary['ends_stable']:.0%}", "of runs"))
+    yield Table("Market", rows, note="Welfare counts the firms' profit alone.")
+    for name in ("consumer_surplus", "coalitions"):
+        if name in summary:
+            yield Plot(
+                f"{name.replace('_', ' ').capitalize()} over time", functools.partial(_draw, result, name), "", 2.4
+            )

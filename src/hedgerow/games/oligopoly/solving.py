@@ -1,0 +1,88 @@
+"""`solve` for oligopolies: what needs no table of payoffs, beside the usual concepts where the table is small."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from hedgerow.equilibria.concepts import CONCEPTS, DEFAULT_CONCEPTS, Options
+from hedgerow.errors import InputError, choices
+from hedgerow.equilibria.answer import TableAnswer, solve_table
+from hedgerow.games.oligopoly import partitions
+from hedgerow.games.oligopoly.coalitions import CournotCoalitions
+from hedgerow.games.oligopoly.market import Market
+from hedgerow.numerics.lp import Deadline, TooLarge
+from hedgerow.report.answer import Answer
+
+_MOST_PAYOFFS_BY_DEFAULT = 100_000
+_MOST_FIRMS_COUNTED, _MOST_PARTITIONS_SHOWN = 200, 2000
+
+
+def _agreement(game: Market, deadline: Deadline) -> dict[str, Any]:
+    best, monopoly = game.find_agreement(deadline), game.monopoly_profit
+    return {
+        "profit": float(best.profits.sum()),
+        "share_of_monopoly": float(best.profits.sum() / monopoly) if monopoly > 0 else None,
+        "profits": best.profits.tolist(),
+        "consumer_surplus": best.consumer_surplus,
+        "gap": max(best.gap, 0.0),
+        "shares": best.shares.tolist(),
+        "moves": game.grid[best.actions].tolist(),
+    }
+
+
+def _coalitions(game: CournotCoalitions) -> dict[str, Any]:
+    worst = partitions.worst_stable_partition(game.size)
+    stable = partitions.stable_partitions(game.size) if game.size <= _MOST_FIRMS_COUNTED else None
+    return {
+        "count": stable and len(stable),
+        "stable": list(map(list, stable)) if stable and len(stable) <= _MOST_PARTITIONS_SHOWN else None,
+        "worst": list(worst),
+        "price_of_anarchy": partitions.price_of_anarchy(len(worst)),
+        "without_coalitions": partitions.price_of_anarchy(game.size),
+        "partition_is_stable": partitions.is_stable(game.sizes),
+    }
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class MarketAnswer(Answer):
+    view = "markets"
+
+    game: Market | CournotCoalitions
+    own: dict[str, Any]
+    table: TableAnswer | None
+    """The answer for the game as a table of payoffs, or None."""
+    skipped: dict[str, str]
+
+    def summary(self) -> dict[str, Any]:
+        data = self.table.summary() if self.table else {}
+        return data | self.own | {"skipped": data.get("skipped", {}) | self.skipped}
+
+
+def solve_market(game: Any, concepts: Sequence[str] | None = None, **options: Any) -> MarketAnswer:
+    is_market = isinstance(game, Market)
+    name = "agreement" if is_market else "coalitions"
+    wanted = [name] if concepts is None else [str(concept).strip().lower() for concept in concepts]
+    for concept in wanted:
+        if concept.replace("-", "_") not in (name, *CONCEPTS):
+            raise InputError(f"unknown concept {concept!r}; {choices(concept, (name, *CONCEPTS))}")
+    others, table = [concept for concept in wanted if concept != name], None
+    firms = game.size if is_market else len(game.sizes)
+    if others or (concepts is None and firms < 20 and firms * (game.steps + 1) ** firms <= _MOST_PAYOFFS_BY_DEFAULT):
+        table = solve_table(game, others or None, **options)
+    elif unused := sorted(options.keys() - {"time_limit"}):
+        raise InputError(f"{unused[0]}: this option does not apply to the concept {name!r}")
+    reason = f"the game has over {_MOST_PAYOFFS_BY_DEFAULT:,} payoffs; ask for a concept by name to go further"
+    skipped = dict.fromkeys(DEFAULT_CONCEPTS if concepts is None and table is None else (), reason)
+    own, deadline = {}, Deadline(Options(**options).seconds(named=concepts is not None))
+    try:
+        if name in wanted:
+            own[name] = _agreement(game, deadline) if is_market else _coalitions(game)
+    except InputError as limit:
+        if concepts is not None:
+            raise
+        skipped[name] = str(limit)
+    except TooLarge as limit:
+        if concepts is not None:
+            raise TooLarge(f"{name}: {limit}; raise time_limit to go on") from None
+        skipped[name] = str(limit)
+    return MarketAnswer(game, own, table, skipped)

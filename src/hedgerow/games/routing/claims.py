@@ -1,0 +1,49 @@
+"""Selfish routing."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import hedgerow as hr
+from hedgerow.core.claims import Claim, at_most, between, near, study
+
+
+@study
+def pigou() -> Iterator[Any]:
+    """On Pigou's two roads, selfish drivers are 4/3 as slow as the optimum."""
+    yield Claim("Price of anarchy", near(4 / 3, 1e-4), hr.solve("pigou").summary()["price_of_anarchy"])
+    yield (result := hr.run("pigou"))
+    yield Claim("Learners' cost over the optimum", near(4 / 3, 0.01), result.summary()["ratio"])
+
+
+@study
+def braess() -> Iterator[Any]:
+    """Braess's paradox: a short cut makes every trip slower."""
+    yield (result := hr.run("braess"))
+    minutes = result.data["value"].mean("run") / result.summary()["size"]
+    yield Claim("Minutes a trip with the short cut", near(61, 0.5), float(minutes.sel(time=slice(250, 300)).mean()))
+    yield Claim("Minutes a trip once it closes", near(50, 0.5), float(minutes.sel(time=slice(550, 600)).mean()))
+
+
+@study
+def city() -> Iterator[Any]:
+    """Learning drivers stay near equilibrium while one in a hundred is replaced each day."""
+    yield (result := hr.run("city"))
+    summary = result.summary()
+    yield Claim("Cost over the equilibrium's", between(0.98, 1.02), summary["value"] / summary["equilibrium"])
+    yield Claim("Relative gap", at_most(0.02), summary["gap"])
+
+
+@study
+def marginal_tolls() -> Iterator[Any]:
+    """Marginal-cost tolls lead selfish learners to the optimum."""
+    for example in ("pigou", "city"):
+        result = hr.run(example, {"game.marginal_tolls": True, "game.start": "free-flow"})
+        yield Claim(f"Cost over the optimum in {example}", between(0.999, 1.015), result.summary()["ratio"])
+
+
+@study
+def bicriteria() -> Iterator[Any]:
+    """An equilibrium costs no more than the optimum at twice the demand."""
+    for example in ("pigou", "braess", "city"):
+        ratio = hr.solve(example, "bicriteria").summary()["bicriteria"]["ratio"]
+        yield Claim(f"Ratio of the two in {example}", between(0, 1), ratio)

@@ -1,0 +1,116 @@
+"""The certificate's part of a run's report: the chain, and the three figures side by side."""
+
+import functools
+from collections.abc import Iterator
+from typing import Any
+
+from hedgerow.report import run_plots
+from hedgerow.report.blocks import Block, Plot, Table, counted, number
+from hedgerow.core.result import Result
+from hedgerow.stability.certificate import bounds_from
+from hedgerow.stability.meter import SERIES
+
+_EMPTY = "it rules out next to nothing"
+
+
+def _verdict(summary: dict[str, Any]) -> str:
+    chain, is_cost = summary["certificate"], summary["objective"] == "cost"
+    if not chain["holds"]:
+        return f"There is no bound: the smoothness inequality failed in {counted(chain['violations'], 'round')}."
+    term = chain["lambda"] * chain["benchmark"] or 1.0
+    share = chain["regret"] / term
+    if chain["empty"]:
+        allowance = f", and the allowance {chain['allowance'] / term:.0%}" if chain["allowance"] else ""
+        return f"The bound is empty: {_EMPTY}. Regret is {share:.0%} of the smoothness term{allowance}."
+    if share <= 0:
+        learning = "These players did better than their deviations."
+    else:
+        learning = f"Here it {'adds' if is_cost else 'takes away'} {share:.1%} of the smoothness term."
+    return f"The bound holds even for players who never learn; what learning does is keep regret small. {learning}"
+
+
+def _chain(summary: dict[str, Any]) -> Table:
+    chain, objective = summary["certificate"], summary["objective"]
+    sign, side = ("+", "most") if objective == "cost" else ("-", "least")
+    moves = f"{chain['benchmark_is']}; moves {chain['changes_per_replacement']:.3g} others per replacement"
+    if chain["failures"]:
+        moves += f"; oversold, and was cut back, {number(chain['failures'])} times"
+    ratio = "benchmark / optimum" if objective == "cost" else "optimum / benchmark"
+    rows = [
+        (f"Realised {objective}", number(summary["value"]), ""),
+        ("Benchmark", number(chain["benchmark"]), moves),
+        ("Its ratio to the optimum", number(chain["benchmark_ratio"]), ratio),
+        ("Smoothness factor", number(chain["factor"]), f"lambda {chain['lambda']:.4g}, mu {chain['mu']:.4g}"),
+        ("Regret", number(chain["regret"]), f"summed over players, against: {chain['deviation']}"),
+    ]
+    formula = f"{chain['lambda']:.4g} x benchmark {sign} regret"
+    if chain["allowance"]:
+        rows.append(("Allowance", number(chain["allowance"]), "for tolls" if sign == "+" else "for grid and reserve"))
+        formula += f" {sign} allowance"
+    meaning = f"{objective} is at {side} ({formula}) / {chain['divisor']:.4g}"
+    rows.append(("Bound", number(chain["bound"], chain["standard_error"]), meaning))
+    return Table("Certificate", rows, note=f"Means per round. {_verdict(summary)}")
+
+
+def _caveats(summary: dict[str, Any]) -> Iterator[str]:
+    chain = summary["certificate"]
+    if "optimum_sampled_rounds" in summary:
+        yield "The optimum was taken on a sample of rounds, so ratios to it have some sampling error."
+    if not chain["advance"]:
+        yield f"This run has no advance bound: {chain['no_advance_because']}."
+    if "target" in chain:
+        most, terms = chain["largest_turnover"], chain["advance_terms"]
+        reach = "at no turnover" if most is None else f"up to a turnover of {most:.2g}"
+        yield (
+            f"The target of {chain['target']:.1%} is assured in advance {reach}, for tuned learners in the long run, "
+            "if the benchmark stays as good as here."
+        )
+        if most and most < terms.get("measured_at", 0) and terms["most_changes"] > terms["changes"]:
+            yield "That takes the most moves that the benchmark could make; a run at lower turnover may show fewer."
+
+
+def _side_by_side(summary: dict[str, Any]) -> Table:
+    chain = summary["certificate"]
+
+    def row(name: str, bound: dict[str, Any], meaning: str) -> tuple[str, ...]:
+        if bound["empty"]:
+            return name, number(bound["bound"]), "empty", "empty", _EMPTY
+        return name, number(bound["bound"]), number(bound["ratio"]), f"{bound['efficiency']:.1%}", meaning
+
+    ratio = summary["ratio"]
+    rows: list[tuple[str, ...]] = [
+        ("Measured", number(summary["value"]), number(ratio), f"{1 / ratio:.1%}" if ratio else "", "")
+    ]
+    if chain["holds"]:
+        rows.append(row("Certified", chain, "from this run's regret"))
+    if chain["advance"]:
+        rows.append(row("In advance", chain["advance"], "on average, from these learners' guarantee"))
+    if tuned := chain["advance_tuned"]:
+        learner = "fixed-share with learning_rate {learning_rate:g} and mixing {mixing:g}".format(**tuned["learner"])
+        rows.append(row("In advance, tuned", tuned, f"had everyone used {learner}"))
+    if chain["holds"] and (limit := chain["benchmark_ratio"] and chain["benchmark_ratio"] * chain["factor"]):
+        rows.append(("Smoothness alone", "", number(limit), f"{1 / limit:.1%}", "with no regret and no allowance"))
+    header = ("", summary["objective"].capitalize(), "Ratio", "Efficiency", "")
+    return Table("Measured, certified and known in advance", rows, header, " ".join(_caveats(summary)))
+
+
+def _draw(result: Result, figure: Any) -> None:
+    chain, objective, axes = result.summary()["certificate"], result.data.attrs["objective"], figure.subplots()
+    bound = bounds_from(objective, chain["lambda"], chain["divisor"], *(result.data[name] for name in SERIES))
+    drawn = Result(result.data.assign(bound=bound))
+    for name, label in (("value", "realised"), (SERIES[0], "benchmark"), ("bound", "certified bound")):
+        run_plots.draw_series(drawn, axes, name, label)
+    run_plots.mark_time(result, axes)
+    axes.set_ylabel(f"{objective} per round")
+    if objective == "cost" and float(bound.max()) > 4 * chain["bound"] > 0:
+        axes.set_ylim(0, 4 * chain["bound"])
+    figure.legend(loc="outside upper center", ncols=5)
+
+
+def run_blocks(result: Result) -> Iterator[Block]:
+    summary = result.summary()
+    if "certificate" in summary:
+        yield _chain(summary)
+        yield _side_by_side(summary)
+        if summary["certificate"]["holds"]:
+            yield Plot("The certificate over time", functools.partial(_draw, result))

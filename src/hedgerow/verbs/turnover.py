@@ -1,0 +1,151 @@
+"""The turnover curve: measured, certified and advance efficiency as the population turns over faster."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field
+
+from hedgerow.errors import InputError
+from hedgerow.core.loading import Source, load_scenario
+from hedgerow.report.progress import progress_bar
+from hedgerow.settings import Count, Probability, SettingError, Settings, under
+from hedgerow.engine.spec import RunSpec
+from hedgerow.engine.playing import run_scenario
+from hedgerow.core.scenario import Scenario, describe
+from hedgerow.stability import Certificate
+from hedgerow.report.answer import Answer
+
+TUNED = "tuned"
+"""Stands for Fixed Share with the settings that make the advance bound best at each turnover."""
+_MOST_RUNS = 10_000
+
+
+def _listed(given: Any) -> Any:
+    is_one = isinstance(given, str | Mapping | Settings) or not isinstance(given, Iterable)
+    return None if given is None else [given] if is_one else list(given)
+
+
+class _Request(Settings):
+    turnovers: Annotated[Annotated[list[Probability], Field(min_length=1)] | None, BeforeValidator(_listed)] = None
+    learners: Annotated[Annotated[list[Any], Field(min_length=1)] | None, BeforeValidator(_listed)] = None
+    threads: Count | None = None
+
+
+@dataclass(frozen=True, repr=False)
+class TurnoverCurve(Answer):
+    """`points` has an entry for each turnover and learner. Efficiency is a share of the optimum's, so 1 is best."""
+
+    view = "certificate_curve"
+
+    title: str
+    objective: str
+    size: int
+    points: list[dict[str, Any]]
+
+    def summary(self) -> dict[str, Any]:
+        return {"objective": self.objective, "size": self.size, "points": self.points}
+
+    def figure(self) -> Any:
+        """The curve as a Matplotlib figure."""
+        from matplotlib.figure import Figure
+
+        from hedgerow.stability.curve_report import draw
+
+        draw(self, figure := Figure(figsize=(8.6, 5), layout="constrained"))
+        return figure
+
+
+def _label(scenario: Scenario) -> str:
+    names = []
+    for group in scenario.players:
+        given = {key: describe(getattr(group.learner, key)) for key in sorted(group.learner.model_fields_set)}
+        settings = ", ".join(f"{key} {value}" for key, value in given.items())
+        names.append(f"{group.learner.name} ({settings})" if settings else group.learner.name)
+    return " + ".join(dict.fromkeys(names))
+
+
+def _point(label: str, turnover: float, summary: dict[str, Any]) -> dict[str, Any]:
+    certificate, value, optimum = summary["certificate"], summary["value"], summary["optimum"]
+    if not optimum or optimum < 0:
+        raise InputError(f"a curve of efficiency needs a positive optimum; this game's is {optimum}")
+    efficiency = optimum / value if summary["objective"] == "cost" else value / optimum
+    errors, advance = summary.get("standard_error", {}), certificate["advance_tuned"]
+    # Runs differ in their optima too. The ratio's error allows for that, but there is none without a positive value.
+    error = errors["ratio"] * efficiency**2 if "ratio" in errors else errors and errors["value"] / optimum
+    limit = certificate["holds"] and certificate["benchmark_ratio"]
+    return {
+        "learner": label,
+        "turnover": turnover,
+        "value": value,
+        "optimum": optimum,
+        "optimum_is": summary["optimum_is"],
+        "optimum_sampled_rounds": summary.get("optimum_sampled_rounds"),
+        "measured": efficiency,
+        "standard_error": error or None,
+        "certified": certificate["efficiency"],
+        "certified_is_empty": certificate["empty"],
+        "advance": advance and advance["efficiency"],
+        "advance_is_empty": advance and advance["empty"],
+        "limit": 1 / (certificate["factor"] * limit) if limit else None,
+        "regret": certificate["regret"],
+        "changes_per_replacement": certificate["changes_per_replacement"],
+    }
+
+
+def turnover_curve(
+    scenario: Source,
+    turnovers: Any = None,
+    learners: Any = None,
+    changes: Mapping[str, Any] | Iterable[tuple[str, Any]] = (),
+    *,
+    threads: int | None = None,
+    progress: bool | None = None,
+) -> TurnoverCurve:
+    """Run and certify a scenario at each turnover, with each learner in all seats.
+
+    Both lists default to the scenario's `[sweep]`, under "population.turnover" and "players.learner". Without those,
+    turnover goes from 0.0001 up to 1 / ln(size), and the scenario's own players stand beside "tuned".
+    """
+    base = load_scenario(scenario, changes.items() if isinstance(changes, Mapping) else changes)
+    asked = _Request(
+        turnovers=base.sweep.get("population.turnover") if turnovers is None else turnovers,
+        learners=base.sweep.get("players.learner") if learners is None else learners,
+        threads=threads,
+    )
+    for number, event in enumerate(base.events):
+        if event.turnover is not None:
+            raise SettingError(
+                f"events[{number}].turnover", "a curve holds each turnover for a whole run; leave it out"
+            )
+    base = base.with_settings(measure=[next((m for m in base.measure if isinstance(m, Certificate)), Certificate())])
+    size = RunSpec(base).plan.size
+    rates = sorted(set(asked.turnovers or [1e-4, 1e-3, 1e-2, round(1 / math.log(max(size, 3)), 3)]))
+    wanted = asked.learners or [TUNED]
+    named = [entry for entry in wanted if not (isinstance(entry, str) and entry.strip().lower() == TUNED)]
+    with under("learners"):
+        lineups = [base.with_settings(players=[entry]) for entry in named] or [base]
+    tunes = len(named) < len(wanted)
+    if len(rates) * (len(lineups) + tunes) > _MOST_RUNS:
+        raise InputError(f"turnovers x learners may be at most {_MOST_RUNS:,}; use `hedgerow sweep` for more")
+    for lineup in lineups:
+        RunSpec(lineup)
+    points = []
+    with progress_bar(progress) as bar:
+        bar.expect(len(rates) * (len(lineups) + tunes) * base.rounds * base.runs)
+
+        def play(lineup: Scenario, rate: float, label: str) -> dict[str, Any]:
+            lineup = lineup.with_settings(population=base.population.with_settings(turnover=rate))
+            summary = run_scenario(lineup, asked.threads, bar.advance).summary()
+            points.append(_point(label, rate, summary))
+            return summary["certificate"]
+
+        for rate in rates:
+            for lineup in lineups:
+                certificate = play(lineup, rate, _label(lineup))
+            if tunes and certificate["advance_tuned"]:
+                play(base.with_settings(players=[certificate["advance_tuned"]["learner"]]), rate, TUNED)
+            elif tunes and asked.learners:
+                raise InputError(f'learners: "{TUNED}" needs an advance bound: {certificate["no_advance_because"]}')
+    return TurnoverCurve(base.title, base.game.objective, size, points)
