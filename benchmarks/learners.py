@@ -16,7 +16,7 @@ from timing import best_seconds, print_header, print_row, use_cores
 
 import hedgerow as hr
 
-GENERAL = [name for name, kind in hr.learners.Learner.registry.items() if not kind.requires and name != "schedule"]
+GENERAL = [name for name, kind in hr.learners.Learner.members().items() if not kind.requires and name != "schedule"]
 ACTIONS = (3, 100, 1000)
 
 

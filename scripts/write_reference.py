@@ -7,10 +7,11 @@ from pathlib import Path
 
 import hedgerow
 from hedgerow.cli import app
+from hedgerow.core.registry import Registered
+from hedgerow.core.scenario import Event, Population, Scenario
+from hedgerow.settings import Settings
 from hedgerow.verbs import schema
 from hedgerow.verbs.catalog import FAMILIES
-from hedgerow.settings import Registered, Settings
-from hedgerow.core.scenario import Event, Population, Scenario
 
 ROOT = Path(__file__).parents[1]
 NOTICE = "<!-- Written by scripts/write_reference.py. Edit the code, then run it. -->"

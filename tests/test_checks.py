@@ -8,10 +8,10 @@ import pytest
 from learners.samples import BUILT_IN, GENERAL
 
 import hedgerow as hr
-from hedgerow.verbs.catalog import examples
-from hedgerow.core.game import Benchmark, Plan, GameState
+from hedgerow.core.game import Benchmark, GameState, Plan
+from hedgerow.core.registry import examples
 
-KINDS = [name for name, kind in hr.Game.registry.items() if kind.is_built_in()]
+KINDS = [name for name, kind in hr.Game.members().items() if kind.is_built_in()]
 BIDDERS = {"size": 3, "values": {"uniform": [0.1, 1]}, "bids": 6}
 SMALL_GAMES = [
     {"kind": "matrix", "payoffs": np.random.default_rng(0).normal(size=(3, 2, 5, 1))},

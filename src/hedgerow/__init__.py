@@ -1,83 +1,95 @@
 """No-regret learners in changing populations, set beside equilibrium and optimum."""
 
 import importlib
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from hedgerow.errors import InputError, SolverError
 
 if TYPE_CHECKING:
-    from hedgerow import dynamics, games, learners, stability
+    from hedgerow import dynamics, games, learners, measures, stability
+    from hedgerow._numba.compile import kernel
     from hedgerow._numba.packs import packs
+    from hedgerow.core.game import Benchmark, Game, GameState, Plan, Play, Seat, Setup, Step
+    from hedgerow.core.learner import Learner
+    from hedgerow.core.loading import load_game
+    from hedgerow.core.result import Result, load_result
+    from hedgerow.core.simple_game import CrowdGame, SimpleGame
+    from hedgerow.engine.agent import Agent
+    from hedgerow.engine.simulation import Simulation
+    from hedgerow.games.auctions.inference.forecast import what_if
+    from hedgerow.games.auctions.inference.inferring import infer
+    from hedgerow.numerics.rows import normalise, softmax
+    from hedgerow.numerics.streams import uniform
+    from hedgerow.report.answer import Answer
+    from hedgerow.report.blocks import Plot, Table
+    from hedgerow.sweeps.running import sweep
     from hedgerow.verbs import regret
     from hedgerow.verbs.checking import check_game, check_learner
     from hedgerow.verbs.exploiting import exploit
-    from hedgerow.games.auctions.inference.inferring import infer
-    from hedgerow.core.loading import load_game
     from hedgerow.verbs.reproducing import reproduce
     from hedgerow.verbs.running import run, simulate
     from hedgerow.verbs.solving import solve
-    from hedgerow.sweeps.running import sweep
     from hedgerow.verbs.turnover import turnover_curve
-    from hedgerow.games.auctions.inference.forecast import what_if
-    from hedgerow.core.game import Game
-    from hedgerow.core.simple_game import CrowdGame, SimpleGame
-    from hedgerow.core.learner import Learner
-    from hedgerow._numba.compile import kernel
-    from hedgerow.numerics.rows import normalise, softmax
-    from hedgerow.numerics.streams import uniform
-    from hedgerow import measures
-    from hedgerow.engine.agent import Agent
-    from hedgerow.core.result import Result, load_result
 
 __version__ = "0.2.0"
 
-# Loaded on first use, so that `hedgerow --help` waits for neither Numba nor xarray.
-_HOMES = {
-    "Agent": "simulation.agent",
-    "CrowdGame": "games.custom",
-    "Game": "games.base",
-    "Learner": "learners.base",
-    "SimpleGame": "games.custom",
-    "check_game": "experiments.checks",
-    "check_learner": "experiments.checks",
-    "kernel": "numerics.compile",
-    "normalise": "numerics.rows",
-    "packs": "_numba.packs",
-    "softmax": "numerics.rows",
-    "uniform": "numerics.streams",
-    "Result": "simulation.result",
-    "Simulation": "simulation.stepping",
-    "exploit": "experiments.exploiting",
-    "infer": "experiments.inferring",
-    "what_if": "experiments.what_if",
-    "load_game": "experiments.loading",
-    "load_result": "simulation.result",
-    "reproduce": "experiments.reproduce",
-    "run": "experiments.running",
-    "simulate": "experiments.running",
-    "solve": "experiments.solving",
-    "sweep": "experiments.sweep",
-    "turnover_curve": "experiments.turnover",
+# By module, the names that are loaded from it on first use, so that `hedgerow --help` waits for neither Numba nor
+# xarray. A name with a dot is offered by that subpackage.
+_EXPORTS = {
+    "core.game": "Benchmark Game GameState Plan Play Seat Setup Step",
+    "core.learner": "Learner",
+    "core.simple_game": "CrowdGame SimpleGame",
+    "core.loading": "load_game",
+    "core.result": "Result load_result",
+    "engine.agent": "Agent learners.Agent",
+    "engine.simulation": "Simulation",
+    "_numba.compile": "kernel",
+    "_numba.packs": "packs",
+    "numerics.rows": "normalise softmax",
+    "numerics.streams": "uniform",
+    "report.answer": "Answer",
+    "report.blocks": "Plot Table",
+    "verbs.checking": "check_game check_learner",
+    "verbs.exploiting": "exploit",
+    "verbs.reproducing": "reproduce",
+    "verbs.running": "run simulate",
+    "verbs.solving": "solve",
+    "verbs.turnover": "turnover_curve",
+    "sweeps.running": "sweep",
+    "games.auctions.inference.inferring": "infer",
+    "games.auctions.inference.forecast": "what_if",
+    "games.auctions.bid_measure": "measures.BidLog",
+    "games.oligopoly.partitions": (
+        "dynamics.coalition_path dynamics.deviations dynamics.is_stable dynamics.price_of_anarchy "
+        "dynamics.stable_partitions dynamics.worst_stable_partition"
+    ),
 }
-_MODULES = {
-    "dynamics": "dynamics",
-    "games": "games",
-    "learners": "learners",
-    "measures": "simulation.measures",
-    "regret": "experiments.regret",
-    "stability": "stability",
+_HOMES = {f"hedgerow.{name}": home for home, names in _EXPORTS.items() for name in names.split()}
+_MODULES = {name: name for name in ("dynamics", "games", "learners", "measures", "stability")} | {
+    "regret": "verbs.regret"
 }
 
 __all__ = [
     "Agent",
+    "Answer",
+    "Benchmark",
     "CrowdGame",
     "Game",
+    "GameState",
     "InputError",
     "Learner",
+    "Plan",
+    "Play",
+    "Plot",
     "Result",
+    "Seat",
+    "Setup",
     "SimpleGame",
     "Simulation",
     "SolverError",
+    "Step",
+    "Table",
     "check_game",
     "check_learner",
     "dynamics",
@@ -105,12 +117,20 @@ __all__ = [
 ]
 
 
-def __getattr__(name: str) -> Any:
-    if name in _MODULES:
-        return importlib.import_module(f"hedgerow.{_MODULES[name]}")
-    if name in _HOMES:
-        return getattr(importlib.import_module(f"hedgerow.{_HOMES[name]}"), name)
-    raise AttributeError(f"module 'hedgerow' has no attribute {name!r}")
+def lazy_exports(package: str) -> Callable[[str], Any]:
+    """A `__getattr__` for this package or one of its own."""
+
+    def find(name: str) -> Any:
+        if package == __name__ and name in _MODULES:
+            return importlib.import_module(f"hedgerow.{_MODULES[name]}")
+        if home := _HOMES.get(f"{package}.{name}"):
+            return getattr(importlib.import_module(f"hedgerow.{home}"), name)
+        raise AttributeError(f"module {package!r} has no attribute {name!r}")
+
+    return find
+
+
+__getattr__ = lazy_exports(__name__)
 
 
 def __dir__() -> list[str]:

@@ -3,11 +3,11 @@
 import math
 import pkgutil
 import reprlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 import pydantic
@@ -183,60 +183,3 @@ class Settings(pydantic.BaseModel):
         if first["type"] == "missing":
             return SettingError(key, "this key is required")
         return SettingError(key, f"{first['msg'].removeprefix('Input ')}; got {reprlib.repr(first['input'])}")
-
-
-class Registered(Settings):
-    """Settings of a family whose members a scenario picks by name. Defining a subclass with a `name` registers it."""
-
-    name: ClassVar[str]
-    registry: ClassVar[dict[str, Any]]
-    registry_key: ClassVar[str]
-
-    def __init_subclass__(cls, registry: str | None = None, **options: Any) -> None:
-        super().__init_subclass__(**options)
-        if registry is not None:
-            cls.registry, cls.registry_key = {}, registry
-        elif "name" in vars(cls):
-            taken = cls.registry.get(cls.name)
-            if taken is not None and taken.is_built_in() and not cls.is_built_in():
-                raise InputError(f"{cls.__name__}.name: {cls.name!r} is a built-in {cls.registry_key}; pick another")
-            cls.registry[cls.name] = cls
-        else:
-            cls.name = cls.__name__
-
-    @classmethod
-    def is_built_in(cls) -> bool:
-        return cls.__module__.startswith("hedgerow.")
-
-    @classmethod
-    def named(cls, name: object) -> type[Self]:
-        """The member called `name`, or a user's own at "file.py:Class"."""
-        if ":" in str(name):
-            with under(cls.registry_key):
-                name = users_own(str(name))
-        if isinstance(name, type) and issubclass(name, cls):
-            return name
-        member = cls.registry.get(str(name).strip().lower().replace("_", "-")) or cls.registry.get(str(name))
-        if member is None:
-            raise SettingError(cls.registry_key, f"unknown name {name!r}; {choices(name, sorted(cls.registry))}")
-        return member
-
-    @classmethod
-    def read(cls, given: Any) -> Self:
-        """A member from its name, or from a mapping with its name and settings side by side."""
-        if isinstance(given, cls):
-            return given
-        if not isinstance(given, Mapping):
-            return cls.named(given)()
-        settings = {str(key): value for key, value in given.items()}
-        if cls.registry_key not in settings:
-            raise SettingError(
-                cls.registry_key, f"this key is required. Choose from: {', '.join(sorted(cls.registry))}"
-            )
-        name = settings.pop(cls.registry_key)
-        return name.with_settings(**settings) if isinstance(name, cls) else cls.named(name)(**settings)
-
-    def require_methods(self, *methods: str) -> None:
-        for method in methods:
-            if not hasattr(type(self), method):
-                raise InputError(f"{type(self).__name__} needs a method called {method}")

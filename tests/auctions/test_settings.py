@@ -6,7 +6,7 @@ from auction_reference import sell_slots
 from scipy import stats
 
 import hedgerow as hr
-from hedgerow.games import Game
+from hedgerow.core.game import Game
 from hedgerow.games.auctions.values import drifted, quantile
 from hedgerow.numerics.streams import branches
 

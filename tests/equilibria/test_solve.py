@@ -4,11 +4,10 @@ import numpy as np
 import pytest
 
 import hedgerow as hr
-from hedgerow.equilibria import concepts
-from hedgerow.equilibria.concepts import solve_concepts
+from hedgerow.equilibria import concepts, ladder
 from hedgerow.equilibria.answer import TableAnswer
+from hedgerow.equilibria.concepts import solve_concepts
 from hedgerow.numerics.lp import Deadline
-from hedgerow.equilibria import ladder
 from hedgerow.report.page import write_report
 from hedgerow.report.terminal import show
 

@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 
 import hedgerow as hr
-from hedgerow.sweeps.running import FailedCells
 from hedgerow.numerics.current import current
+from hedgerow.sweeps.running import FailedCells
 from hedgerow.users_files import forget_files
 
 THIS = sys.modules[__name__]

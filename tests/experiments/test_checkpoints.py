@@ -10,16 +10,16 @@ import zipfile
 import numpy as np
 import pytest
 import xarray as xr
+from hedgerow.simulation import batches
+from hedgerow.simulation.checkpoint_state import Origin, capture, restore
 
 import hedgerow as hr
-from hedgerow.verbs.catalog import examples
+from hedgerow.core.game import GameState, Plan
 from hedgerow.core.loading import load_scenario, read_source
-from hedgerow.core.game import Plan, GameState
-from hedgerow.numerics.arrays import aligned_zeros
-from hedgerow.simulation import batches
+from hedgerow.core.registry import examples
 from hedgerow.engine.checkpoint import Checkpoint
-from hedgerow.simulation.checkpoint_state import Origin, capture, restore
 from hedgerow.engine.fingerprint import Fingerprints
+from hedgerow.numerics.arrays import aligned_zeros
 
 ROUNDS = 24
 CROWD = {

@@ -19,8 +19,8 @@ from scipy import interpolate, stats
 import hedgerow as hr
 from hedgerow.cli import main
 from hedgerow.core.loading import load_scenario
-from hedgerow.sweeps.running import FailedCells
 from hedgerow.engine.fingerprint import Fingerprints
+from hedgerow.sweeps.running import FailedCells
 
 GAME = {"kind": "congestion", "size": 5, "costs": [[0, 1], [1, 2]], "strategies": [[0], [1]]}
 CROWD = {"rounds": 40, "runs": 3, "seed": 4, "game": GAME}

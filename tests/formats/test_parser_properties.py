@@ -11,10 +11,10 @@ from hypothesis.extra.numpy import arrays
 from routing.road_samples import NET, TRIPS
 
 from hedgerow.errors import InputError
-from hedgerow.games.routing.formats import tntp
 from hedgerow.formats.nfg import read_nfg, write_nfg
 from hedgerow.formats.payoff_csv import read_payoff_csv
 from hedgerow.formats.table import PayoffTable
+from hedgerow.games.routing.formats import tntp
 
 NAMES = st.text('ab é{}",\\<$=1', max_size=6).map(lambda name: " ".join(name.split()).rstrip("\\ "))
 NODES = st.integers(0, 10**12)

@@ -7,7 +7,7 @@ import pytest
 from learners.samples import BUILT_IN, FULL_INFORMATION, GENERAL, regrets
 
 import hedgerow as hr
-from hedgerow.core.game import Plan, GameState
+from hedgerow.core.game import GameState, Plan
 from hedgerow.learners.wrapping import Wrapper
 
 WRAPPERS = [name for name in GENERAL if issubclass(BUILT_IN[name], Wrapper)]

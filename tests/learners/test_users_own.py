@@ -44,7 +44,7 @@ def test_its_scenario_gives_the_same_compiled_and_plain(folders):
 
 
 def test_the_page_of_learners_names_them_all():
-    general = [name for name, kind in hr.Learner.registry.items() if kind.is_built_in() and not kind.requires]
+    general = [name for name, kind in hr.Learner.members().items() if kind.is_built_in() and not kind.requires]
     assert [name for name in general if f"`{name}`" not in (DOCS / "learners.md").read_text("utf-8")] == []
 
 

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
-
-from hedgerow.numerics import rows, streams
-from hedgerow._numba.compile import compiled
 from hedgerow.numerics.fours import four, four_addresses, one_of
 from hedgerow.numerics.memory import flags_at, floats_at
+
+from hedgerow._numba.compile import compiled
 from hedgerow._numba.packs import exp, packs
+from hedgerow.numerics import rows, streams
 
 
 @compiled

@@ -8,8 +8,8 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
 from hedgerow.errors import InputError
-from hedgerow.games.routing.formats import tntp
 from hedgerow.games.routing.assignment import assign, least_cost
+from hedgerow.games.routing.formats import tntp
 from hedgerow.games.routing.network import make_network
 from hedgerow.games.routing.trees import make_forest, make_graph, update_trees
 

@@ -36,7 +36,7 @@ def watched_run(monkeypatch, game, players=None, **settings):
     def watched(game, setup):
         game_state = opening(game, setup)
         game_state.steps.insert(game_state.steps.index(Step(steps.audit)), Step(watch))
-        return session
+        return game_state
 
     monkeypatch.setattr(hr.games.Routing, "open", watched)
     return hr.simulate(game, players, rounds=ROUNDS, warmup=WARMUP, bins=ROUNDS, **settings), rounds

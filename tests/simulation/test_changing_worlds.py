@@ -3,7 +3,7 @@ import pytest
 from engine_reference import external_and_adaptive, lifetimes, logged
 
 import hedgerow as hr
-from hedgerow.core.game import Plan, GameState
+from hedgerow.core.game import GameState, Plan
 
 # The total cost counts the players of type 1, whose only resource costs 1.
 SORTING = {

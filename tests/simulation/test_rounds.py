@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 import xarray as xr
 from engine_reference import external_and_adaptive, hedge_self_play, lifetimes, logged
+from hedgerow.simulation import batches
 
 import hedgerow as hr
-from hedgerow.simulation import batches
 
 
 def matrix(shape, seed=0):

@@ -153,7 +153,7 @@ class Spy(Certificate):
             self.seen.append((game_state.types[:, 0].copy(), observer.benchmark.roster.shares[:, 0].copy()))
 
         self.seen.clear()
-        observer.steps = [*observer.steps, hr.games.base.Step(note)]
+        observer.steps = [*observer.steps, hr.Step(note)]
         return observer
 
 

@@ -19,7 +19,6 @@ from numba.core import cgutils, types
 from numba.extending import intrinsic
 
 from hedgerow._numba.compile import dispatcher
-from hedgerow.numerics.current import current
 
 
 class Call(NamedTuple):
@@ -94,7 +93,6 @@ def _build(factory: Callable[..., Any], parts: tuple[Any, ...], arguments: tuple
 
 def address_of(factory: Callable[..., Any], parts: tuple[Any, ...], *arguments: Any) -> int:
     """Compile the closure `factory(*parts)` for these argument types, once, and give its address."""
-    parts = tuple(map(current, parts))
     # Numba keeps one object for each type, and the entry keeps it alive.
     key = (factory, parts, *map(id, arguments))
     with _building:

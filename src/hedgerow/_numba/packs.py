@@ -20,8 +20,8 @@ from numba.core import cgutils, imputils, types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from hedgerow._numba import emit, vectors
-from hedgerow._numba.vectors import LANES, PACK, WORD, Flags, Numbers, define, instruction
 from hedgerow._numba.compile import inline
+from hedgerow._numba.vectors import LANES, PACK, WORD, Flags, Numbers, define, instruction
 
 Pack = Any
 """A vector, or a number that stands for a vector of its copies."""
@@ -211,7 +211,8 @@ def _with_pack(context: Any, builder: Any, kind: Any, row: Any, position: Any, a
         builder.gep(fields.data, [position], inbounds=True), ir.VectorType(entry, PACK).as_pointer()
     )
     if kind.layout == "C":
-        return act([together])
+        act([together])
+        return
     stride = builder.extract_value(fields.strides, 0)
     with builder.if_else(builder.icmp_signed("==", stride, WORD(context.get_abi_sizeof(entry)))) as (close, spaced):
         with close:

@@ -9,10 +9,12 @@ import numpy as np
 from numba.core import cgutils, types
 from numba.extending import lower_builtin, type_callable
 from numba.np.arrayobj import populate_array
+from numpy.typing import NDArray
 
 from hedgerow._numba import vectors
 from hedgerow._numba.vectors import LANES, WORD
-from hedgerow.numerics.arrays import Flags, Floats
+
+Floats, Flags = NDArray[np.float64], NDArray[np.bool_]
 
 
 class Alone(NamedTuple):

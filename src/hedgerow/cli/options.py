@@ -12,7 +12,6 @@ from cyclopts import Parameter
 
 from hedgerow.errors import InputError
 from hedgerow.formats.files import check_writable, noting_reads
-from hedgerow.games.routing.formats.flows import check_flow_path
 
 Json = Annotated[bool, Parameter(name="--json", help="Print one JSON object in place of tables.")]
 Changes = Annotated[
@@ -77,13 +76,6 @@ def check_ending(path: Path | None, ending: str, content: str) -> None:
 
 def check_page(path: Path | None) -> None:
     check_ending(path, ".html", "an HTML page")
-
-
-def check_flows(path: Path | None, game: Any) -> None:
-    if path and game.name != "routing":
-        raise InputError(f"--flows: a {game.name} game has no links; leave it out, or give a road network")
-    if path:
-        check_flow_path(path)
 
 
 def present(answer: Any, as_json: bool, *files: Output) -> None:

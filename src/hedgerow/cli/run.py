@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from hedgerow.cli.options import DEFAULTS, Columns, Threaded, check_ending, check_flows, column_changes
+from hedgerow.cli.options import DEFAULTS, Columns, Threaded, check_ending, column_changes
 from hedgerow.errors import InputError
 
 
@@ -38,19 +38,18 @@ def run(
         Seconds between checkpoints; by default 5, or more where writing would take over 2% of the time.
     """
     from hedgerow.core.loading import load_scenario
-    from hedgerow.verbs.running import Options, finished
     from hedgerow.engine.fingerprint import Fingerprints
+    from hedgerow.verbs.running import Options, finished
 
     check_ending(out, ".nc", "a netCDF result")
     if checkpoint and checkpoint.resolve() in [path.resolve() for path in (out, flows, log, common.report) if path]:
         raise InputError(f"{checkpoint}: the command already reads or writes this file; give another name")
     with common.guarding(scenario, out, flows, log):
         loaded = load_scenario(scenario, common.changes + column_changes(columns))
-    check_flows(flows, loaded.game)
+    if flows:
+        loaded.game.writer("flows", flows)
     if log:
-        from hedgerow.games.auctions.inference.bid_log import check_log_path
-
-        check_log_path(log)
+        loaded.game.writer("log", log)
         loaded = loaded.with_settings(measure=[*(each for each in loaded.measure if each.name != "bid-log"), "bid-log"])
     usual = f"{out}.checkpoint" if out else f"hedgerow-{Fingerprints()(loaded)[:10]}.checkpoint"
     options = Options(threads=common.threads, resume=resume, checkpoint=checkpoint, checkpoint_every=checkpoint_every)

@@ -1,10 +1,10 @@
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 
 import hedgerow
-from hedgerow.cli.options import DEFAULTS, Columns, Threaded, check_flows, column_changes, listed
+from hedgerow.cli.options import DEFAULTS, Columns, Threaded, column_changes, listed
 
 
 def solve(
@@ -50,14 +50,14 @@ def solve(
     """
     with common.guarding(game, flows, nfg):
         loaded = hedgerow.load_game(game, common.changes + column_changes(columns))
-    check_flows(flows, loaded)
+    if flows:
+        loaded.writer("flows", flows)
     options = {"gap": gap, "iterations": iterations, "candidates": candidates}
-    options |= {"leader": leader, "precision": precision, "time_limit": time_limit}
+    options |= {"leader": leader, "precision": precision, "time_limit": time_limit, "threads": common.threads}
     if nfg:
         from hedgerow.formats.nfg import write_nfg
 
         write_nfg(loaded.table(), nfg)
-    options["threads"] = common.threads if loaded.name == "routing" else None
-    given = {key: value for key, value in options.items() if value is not None}
-    answer = hedgerow.solve(loaded, listed(concepts), **given)
+    given: Any = {key: value for key, value in options.items() if value is not None}
+    answer: Any = hedgerow.solve(loaded, listed(concepts), **given)
     common.deliver(answer, (flows, lambda path: answer.write_flows(path)))

@@ -1,12 +1,10 @@
-"""What the modules in `claims/` are written with."""
+"""What each family's `claims.py` is written with."""
 
-import importlib
 import math
-import pkgutil
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from hedgerow.experiments import claims
+from hedgerow.core.registry import load_claims
 
 
 class Expected(NamedTuple):
@@ -52,6 +50,5 @@ def study(function: Study) -> Study:
 
 
 def studies() -> dict[str, Study]:
-    for module in pkgutil.iter_modules(claims.__path__):
-        importlib.import_module(f"{claims.__name__}.{module.name}")
+    load_claims()
     return dict(sorted(_studies.items(), key=lambda entry: entry[1].__module__))

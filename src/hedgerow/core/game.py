@@ -1,18 +1,31 @@
-"""What a game is: frozen settings, a plan of its size, and a session that holds one batch of runs."""
+"""What a game is: frozen settings, a plan of its size, and a state that holds one batch of runs."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, Literal, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from hedgerow.core.registry import Registered
+from hedgerow.equilibria.answer import solve_table
+from hedgerow.equilibria.ladder import ladder_blocks
 from hedgerow.errors import InputError
 from hedgerow.formats.table import PayoffTable
 from hedgerow.numerics.arrays import Flags, Floats, Ints, SmallInts
 from hedgerow.numerics.streams import Key
-from hedgerow.settings import Registered, SettingError
+from hedgerow.report.answer import Answer
+from hedgerow.report.blocks import Block, Row
+from hedgerow.settings import SettingError
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+    from hedgerow.core.pairwise import Pairwise
+    from hedgerow.core.result import Result
+    from hedgerow.stability.roster import StableBenchmark
+    from hedgerow.stability.smoothness import Appraisal, Constants
 
 Objective = Literal["welfare", "cost"]
 Variable = tuple[tuple[str, ...], NDArray[Any]]
@@ -89,9 +102,9 @@ class Plan:
     self_contained: bool = False
     """Whether `payoffs` reads nothing of other seats but what the steps worked out. It saves a pass over memory."""
     most_runs: int | None = None
-    """The most runs that one session can hold."""
+    """The most runs that one batch can hold."""
     fewest_runs: int = 1
-    """Under expected feedback, how many runs a session should hold because they share work."""
+    """Under expected feedback, how many runs a batch should hold because they share work."""
     few_act: bool = False
     """Whether the kernel `cast` says who acts in each round. The others then cost no time."""
     observations: int = 0
@@ -108,7 +121,7 @@ class Plan:
 
 @dataclass(frozen=True)
 class Setup:
-    """What a session is opened for."""
+    """What a game is told about the batch of runs that it opens."""
 
     plan: Plan
     runs: int
@@ -205,7 +218,7 @@ class GameState:
         raise NotImplementedError
 
     def finish(self, played: int) -> Mapping[str, Variable]:
-        """Arrays for the result, after so many rounds. Those whose first dimension is "run" are joined across sessions.
+        """Arrays for the result, after so many rounds. Those whose first dimension is "run" are joined across batches.
 
         One with that dimension alone also enters the summary as a mean, and "regret_x" as `regret.x`.
         """
@@ -252,10 +265,56 @@ class Game(Registered, registry="kind"):
         """Check a type that a user gives a newcomer, and return it as an entry of `GameState.types`."""
         raise InputError(f"the players of a {self.name} game have no types to choose from")
 
-    def conclude(self, dataset: Any) -> dict[str, Any]:
+    @property
+    def compared(self) -> tuple[str, str]:
+        """The figures whose ratio heads a run's summary: what play reached, and the best that could be reached."""
+        return "value", "optimum"
+
+    def conclude(self, dataset: "xr.Dataset") -> dict[str, Any]:
         """Further entries for a run's summary, from its finished dataset."""
         return {}
 
     def table(self) -> PayoffTable:
         """Every player's payoff at every profile, with costs negated."""
         raise InputError(f"a {self.name} game cannot be written as a table of payoffs")
+
+    def solve(self, concepts: Sequence[str] | None = None, **options: Any) -> Answer:
+        """What `hr.solve` returns. By default the equilibria of the game's table."""
+        return solve_table(self, concepts, **options)
+
+    def pairwise(self) -> "Pairwise | None":
+        """For the replicator, where the game is a sum of two-player games and may be too large for a table."""
+        return None
+
+    def smoothness_constants(self, later: Sequence[Self]) -> "Constants | None":
+        """For the certificate: what holds in this game and in all that events make of it. None has its table solved."""
+        return None
+
+    def stable_benchmarks(self) -> "Mapping[str, type[StableBenchmark]] | None":
+        """With those constants: by name, the benchmarks that can follow its players. The default comes first."""
+        return None
+
+    def appraisal(self) -> "Appraisal":
+        """How to value such a benchmark outside a run."""
+        raise InputError(f'the benchmarks of a {self.name} game work only in a run, with measure = ["certificate"]')
+
+    @classmethod
+    def outcome_rows(cls, result: "Result") -> Iterable[Row]:
+        """Further rows for the first table of a run's report."""
+        return ()
+
+    @classmethod
+    def report(cls, result: "Result") -> Iterable[Block]:
+        """Further tables and plots for a run's report. By default, where the learners stand among its equilibria."""
+        return ladder_blocks(cls.read, result)
+
+    @classmethod
+    def writer(cls, what: str, path: Path) -> Callable[["Result"], None]:
+        """A function that writes a run's "flows" or "log" to `path`. It is asked for before the run, to refuse early."""
+        needed = {"flows": "only a road network has links", "log": "only an auction has bids"}[what]
+        raise InputError(f"{path}: this game has no {what} to write, since {needed}")
+
+    @classmethod
+    def beside(cls, result: "Result", baseline: "Result") -> "Result":
+        """A result that also holds what its report shows of a baseline run."""
+        raise InputError("baseline: only runs on road networks can be compared on a map; give two of those")

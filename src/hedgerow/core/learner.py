@@ -8,11 +8,12 @@ from typing import Any, ClassVar, Literal, NamedTuple
 
 import pydantic
 
+from hedgerow._numba.compile import inline, is_compiled
+from hedgerow.core.registry import Registered
 from hedgerow.errors import InputError
 from hedgerow.numerics.arrays import Flags, Floats
-from hedgerow._numba.compile import inline, is_compiled
 from hedgerow.numerics.streams import Key
-from hedgerow.settings import Distribution, Registered, SettingError
+from hedgerow.settings import Distribution, SettingError
 
 Feedback = Literal["full", "bandit", "expected"]
 ROUNDING = 2.0**-48
@@ -174,3 +175,11 @@ class Learner(Registered, registry="learner"):
 def or_tuned(setting: float | None) -> float:
     """A setting for a kernel, in which NaN stands for "tune it yourself"."""
     return math.nan if setting is None else setting
+
+
+def check_feedback(learner: Learner, feedback: Feedback) -> None:
+    if not learner.supports(feedback):
+        able = sorted(name for name, kind in Learner.members().items() if feedback in kind.feedback)
+        raise SettingError(
+            "learner", f"{learner.name} cannot learn from {feedback} feedback; these can: {', '.join(able)}"
+        )

@@ -7,13 +7,13 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from hedgerow.core.game import Game
+from hedgerow.core.registry import examples
+from hedgerow.core.scenario import Population, Scenario
 from hedgerow.errors import InputError, choices
-from hedgerow.verbs.catalog import examples
 from hedgerow.formats.files import read_text, reading
-from hedgerow.games import Game
 from hedgerow.numerics.current import refreshed
 from hedgerow.settings import SettingError, relative_to, under
-from hedgerow.core.scenario import Population, Scenario
 
 Source = str | os.PathLike[str] | Mapping[str, Any] | Game | Scenario
 _MOST_SCENARIO_BYTES = 100_000_000
@@ -80,7 +80,7 @@ def _read_named(source: str | os.PathLike[str], path: Path) -> tuple[dict[str, A
 
 
 def _game_in(path: Path) -> Mapping[str, Any] | None:
-    for name, kind in Game.registry.items():
+    for name, kind in Game.members().items():
         if settings := kind.settings_for(path):
             return {"kind": name, **settings}
     return None
@@ -128,7 +128,7 @@ def with_value(node: Any, key: str, value: Any) -> Any:
 
 def in_full(key: str, game: Any) -> str:
     """A key that only the game has needs no "game." before it, as in `solve`."""
-    kind = Game.registry.get(str(game.get("kind"))) if isinstance(game, Mapping) else type(game)
+    kind = Game.members().get(str(game.get("kind"))) if isinstance(game, Mapping) else type(game)
     own = getattr(kind, "model_fields", {}).keys() - Scenario.model_fields.keys()
     return f"game.{key}" if key.partition(".")[0] in own else key
 

@@ -4,102 +4,22 @@ import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 import pydantic
-from numpy.typing import NDArray
 
-from hedgerow._numba.packs import packs, padded, shifted, span
+from hedgerow.core import matrix_kernels as kernels
+from hedgerow.core.game import Benchmark, Game, GameState, Plan, Setup, Step
+from hedgerow.core.matrix_kernels import Products, Tables
 from hedgerow.formats.cells import csv_stem
 from hedgerow.formats.nfg import read_nfg
 from hedgerow.formats.payoff_csv import looks_like_payoffs, read_payoff_csv
 from hedgerow.formats.table import PayoffTable, numbered
-from hedgerow.core.game import Benchmark, Game, Plan, Play, Seat, GameState, Setup, Step
-from hedgerow.numerics.arrays import Floats, Ints, aligned_zeros
-from hedgerow._numba.compile import inline
-from hedgerow.numerics.rows import copy_from, fill
+from hedgerow.numerics.arrays import Floats
 from hedgerow.settings import LARGEST, File, FiniteArray, SettingError
 
-
-class Tables(NamedTuple):
-    """For each player, one padded row of its own payoffs per profile of the others."""
-
-    cells: Floats
-    first: Ints
-    strides: Ints
-    """By player and other player: the step in `cells` for one action. Zero for the player itself."""
-    actions: Ints
-    faced: NDArray[np.uint64]
-    """By player and run: where the row for the others' actions starts."""
-
-
-@inline
-def _menu(tables: Tables, seat: Seat) -> int:
-    return tables.actions[seat.number]
-
-
-@inline
-def _find_rows(tables: Tables, play: Play, task: int) -> None:
-    players, runs = tables.faced.shape
-    for player in span(0, players):
-        faced, first = tables.faced[player], tables.first[player]
-        for run in range(runs):
-            faced[run] = first
-        for other in span(0, players):
-            if other != player:
-                stride, actions = tables.strides[player, other], play.actions[other]
-                for run in range(runs):
-                    faced[run] += np.uint64(stride * actions[run])
-
-
-@inline
-def _sampled_payoffs(tables: Tables, seat: Seat) -> None:
-    copy_from(tables.cells, tables.faced[seat.number, seat.run], seat.payoffs)
-
-
-@inline
-def add_rows(cells: Floats, chances: Floats, rows: int, scale: float, payoffs: Floats) -> None:
-    """Add `rows` consecutive rows, weighted by `scale * chances`, a padded row. Four at a time saves stores."""
-    width = len(payoffs)
-    for row in range(0, rows, 4):
-        p, q, r, s = chances[row], chances[row + 1], chances[row + 2], chances[row + 3]
-        if p + q + r + s > 0.0:
-            # Past the last row the chances are zero, so it can stand in for the missing ones.
-            a, last = row * width, (rows - 1) * width
-            b, c, d = min(a + width, last), min(a + 2 * width, last), min(a + 3 * width, last)
-            for k in packs(payoffs):
-                early = p * cells[shifted(k, a)] + q * cells[shifted(k, b)]
-                payoffs[k] += scale * (early + (r * cells[shifted(k, c)] + s * cells[shifted(k, d)]))
-
-
-@inline
-def expected_payoffs(tables: Tables, seat: Seat) -> None:
-    me, strategies = seat.number, seat.play.strategies
-    last = len(tables.actions) - 1 - (me == len(tables.actions) - 1)
-    fill(seat.payoffs, 0.0)
-    row = tables.first[me]
-    while row < tables.first[me + 1]:
-        chance = 1.0
-        for other in range(last):
-            if other != me:
-                action = (row - tables.first[me]) // tables.strides[me, other] % tables.actions[other]
-                chance *= strategies[other, seat.run, action]
-        add_rows(tables.cells[np.uint64(row) :], strategies[last, seat.run], tables.actions[last], chance, seat.payoffs)
-        row += tables.actions[last] * len(seat.payoffs)
-
-
-def _lay_out(payoffs: Floats) -> Tables:
-    players, actions = len(payoffs), np.array(payoffs.shape[1:])
-    sizes = [payoffs[0].size // count * padded(count) for count in actions]
-    first = np.concatenate([[0], np.cumsum(sizes)])
-    cells, strides = aligned_zeros(first[-1]), np.zeros((players, players), dtype=np.int64)
-    for player, count in enumerate(actions):
-        own = np.moveaxis(payoffs[player], player, -1)
-        rows = cells[first[player] : first[player + 1]].reshape(*own.shape[:-1], padded(count))
-        rows[..., :count] = own
-        strides[player, np.arange(players) != player] = np.array(rows.strides[:-1]) // 8
-    return Tables(cells, first, strides, actions, np.zeros((players, 0), dtype=np.uint64))
+_FEWEST_TO_MULTIPLY, _RUNS_TO_MULTIPLY = 10, 32
 
 
 @dataclass(kw_only=True)
@@ -110,7 +30,11 @@ class _State(GameState):
         return {"optimum": Benchmark(self.game.best_welfare)}
 
     def change(self, game: Any, round: int) -> None:
-        self.game, self.data = game, game.tables._replace(faced=self.data.faced)
+        self.game = game
+        if isinstance(self.data, Products):
+            self.data = self.data._replace(panels=game.panels.reshape(-1))
+        else:
+            self.data = game.tables._replace(faced=self.data.faced)
 
 
 class Matrix(Game):
@@ -155,7 +79,17 @@ class Matrix(Game):
 
     @functools.cached_property
     def tables(self) -> Tables:
-        return _lay_out(self._table.payoffs)
+        return kernels.lay_out(self._table.payoffs)
+
+    @functools.cached_property
+    def panels(self) -> Floats:
+        return kernels.lay_out_panels(self._table.payoffs)
+
+    @property
+    def _multiplies(self) -> bool:
+        """Whether runs gain from sharing a product of matrices: two players with many actions, about as many each."""
+        counts = self._table.payoffs.shape[1:]
+        return len(counts) == 2 and min(counts) >= max(_FEWEST_TO_MULTIPLY, max(counts) // 3)
 
     @functools.cached_property
     def best_welfare(self) -> float:
@@ -185,14 +119,19 @@ class Matrix(Game):
             actions=payoffs.shape[1:],
             feedback=("full", "bandit", "expected"),
             payoff_range=np.stack([ranges[..., 0].min(axis=0), ranges[..., 1].max(axis=0)], axis=1),
+            fewest_runs=_RUNS_TO_MULTIPLY if self._multiplies else 1,
             expected_work=payoffs.size // 8,
             player_names=self._table.players,
             action_names=self._table.actions,
         )
 
     def open(self, setup: Setup) -> GameState:
+        state = functools.partial(_State, game=self, menu=kernels.menu)
+        if setup.feedback == "expected" and self._multiplies and setup.runs >= kernels.RUNS_AT_ONCE:
+            products = kernels.products_for(self.panels, np.array(setup.plan.actions), setup.runs)
+            steps = [Step(kernels.multiply, 2)]
+            return state(data=products, payoffs=kernels.multiplied_payoffs, steps=steps, self_contained=True)
         tables = self.tables._replace(faced=np.zeros((setup.plan.size, setup.runs), dtype=np.uint64))
         if setup.feedback == "expected" and setup.plan.size > 1:
-            return _State(game=self, data=tables, menu=_menu, payoffs=expected_payoffs)
-        steps = [Step(_find_rows)]
-        return _State(game=self, data=tables, menu=_menu, payoffs=_sampled_payoffs, steps=steps, self_contained=True)
+            return state(data=tables, payoffs=kernels.expected_payoffs)
+        return state(data=tables, payoffs=kernels.sampled_payoffs, steps=[Step(kernels.find_rows)], self_contained=True)

@@ -1,17 +1,19 @@
-"""The interface of optional meters and other observers: what `measure = [...]` names."""
+"""What a measure is: the interface of what `measure = [...]` names."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
-from hedgerow.core.game import Game, Plan, GameState, Setup, Step, Variable
+from hedgerow.core.game import Game, GameState, Plan, Setup, Step, Variable
 from hedgerow.core.learner import Memory, Player
+from hedgerow.core.registry import Registered
 from hedgerow.numerics.arrays import Flags, Floats
-from hedgerow.settings import Registered
+from hedgerow.report.blocks import Block
 
 if TYPE_CHECKING:
     import xarray as xr
 
+    from hedgerow.core.result import Result
     from hedgerow.core.scenario import Scenario
 
 
@@ -43,9 +45,9 @@ class MeasureState:
     close: Callable[..., float] | None = None
     """Called for each context as a lifetime ends; returns its regret. The meter's memory is then zeroed."""
     end: Callable[..., float] | None = None
-    """In place of `close`, for an observer that reports no regret of its own."""
+    """In place of `close`, for a measure that reports no regret of its own."""
     steps: Sequence[Step] = ()
-    """Run after the game's own, with this observer's `data`."""
+    """Run after the game's own, with this measure's `data`."""
     last_steps: Sequence[Step] = ()
     """Run once every player has been watched, in time to write series. The next round's players may be seated."""
 
@@ -70,7 +72,7 @@ class Measure(Registered, registry="measure"):
         return Memory()
 
     def series(self) -> tuple[str, ...]:
-        """Figures that the observer's steps write each round."""
+        """Figures that its steps write each round."""
         return ()
 
     def open(self, game: Game, game_state: GameState, setup: Setup, chunks: int, first_series: int) -> MeasureState:
@@ -80,3 +82,8 @@ class Measure(Registered, registry="measure"):
     def conclude(self, game: Game, dataset: "xr.Dataset") -> Mapping[str, Any]:
         """Plain data for the summary, worked out once all runs are done."""
         return {}
+
+    @classmethod
+    def report(cls, result: "Result") -> Iterable[Block]:
+        """Tables and plots for the run's report."""
+        return ()

@@ -5,18 +5,21 @@ import io
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 import xarray as xr
 
+from hedgerow.core.game import Game, Variable
+from hedgerow.core.measure import Measure
 from hedgerow.errors import InputError
 from hedgerow.formats.archive import read_archive, unpack
 from hedgerow.formats.files import reading, replacing
-from hedgerow.core.game import Variable
-from hedgerow.games.routing.results import with_baseline, write_run_flows
-from hedgerow.games.auctions.bid_measure import write_log
+from hedgerow.report import runs as view
 from hedgerow.report.answer import Answer
+
+if TYPE_CHECKING:
+    from hedgerow.core.scenario import Scenario
 
 FORMAT = 1
 CELL = "sweep cell"
@@ -38,10 +41,23 @@ def labelled(variables: Mapping[str, Variable], attrs: Mapping[str, Any]) -> xr.
 class Result(Answer):
     """What a run measured. `data` is an xarray dataset; its time series are means over bins of rounds."""
 
-    view = "runs"
+    heading, blocks, appendix = view.heading, view.blocks, view.appendix
 
-    def __init__(self, data: xr.Dataset) -> None:
+    def __init__(self, data: xr.Dataset, scenario: "Scenario | None" = None) -> None:
         self.data = data
+        # A file gives names alone, so it never runs a user's code. Those that are unknown here add nothing.
+        self._kinds = scenario and [type(part) for part in (scenario.game, *scenario.measure)]
+
+    @property
+    def kind(self) -> type[Game]:
+        """The class of the game that was played."""
+        return self._kinds[0] if self._kinds else Game.members().get(self.scenario["game"]["kind"], Game)
+
+    @property
+    def measures(self) -> list[type[Measure]]:
+        if self._kinds:
+            return self._kinds[1:]
+        return [Measure.members().get(entry["measure"], Measure) for entry in self.scenario["measure"]]
 
     def summary(self) -> dict[str, Any]:
         """Plain data: what `--json` prints."""
@@ -65,15 +81,15 @@ class Result(Answer):
 
     def report(self, path: str | Path, baseline: "Result | None" = None) -> None:
         """Write one self-contained HTML page. On roads, it maps the change in flows against a `baseline` run."""
-        Answer.report(self if baseline is None else Result(with_baseline(self.data, baseline.data)), path)
+        Answer.report(self if baseline is None else self.kind.beside(self, baseline), path)
 
     def write_flows(self, path: str | Path) -> None:
         """Write a routing run's mean link flows and costs to a .csv or .tntp file."""
-        write_run_flows(self.data, path)
+        self.kind.writer("flows", Path(path))(self)
 
     def write_log(self, path: str | Path) -> None:
         """Write the bids of an auction run with `measure = ["bid-log"]` to a .csv or .parquet file."""
-        write_log(self.data, self.scenario, Path(path))
+        self.kind.writer("log", Path(path))(self)
 
     def __repr__(self) -> str:
         summary = self.summary()

@@ -10,24 +10,22 @@ import numpy as np
 import pydantic
 from pydantic import BeforeValidator, Field
 
-from hedgerow.errors import InputError
 from hedgerow.core.game import Game
-from hedgerow.learners import Learner
-from hedgerow.core.learner import Feedback
-from hedgerow.learners.guards import check_feedback
+from hedgerow.core.learner import Feedback, Learner, check_feedback
+from hedgerow.core.measure import Measure
+from hedgerow.core.registry import Registered
+from hedgerow.errors import InputError
 from hedgerow.numerics.arrays import Floats
 from hedgerow.settings import (
     Count,
     Index,
     NonNegative,
     Probability,
-    Registered,
     SettingError,
     Settings,
     under,
     users_own,
 )
-from hedgerow.measures import Measure
 
 MOST_ROUNDS = 10**12
 MOST_RUNS = 10**7

@@ -11,13 +11,13 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 import pydantic
 
+from hedgerow._numba.compile import inline, is_compiled
 from hedgerow._numba.packs import span
+from hedgerow.core.game import Benchmark, Game, GameState, Plan, Play, Seat, Setup, Step
+from hedgerow.core.matrix import Matrix
 from hedgerow.errors import InputError
 from hedgerow.formats.table import PayoffTable
-from hedgerow.core.game import Benchmark, Game, Plan, Play, Seat, GameState, Setup, Step
-from hedgerow.core.matrix import Matrix
 from hedgerow.numerics.arrays import Ints
-from hedgerow._numba.compile import inline, is_compiled
 from hedgerow.numerics.current import refreshed
 from hedgerow.numerics.data import as_data
 from hedgerow.numerics.users import around
@@ -87,7 +87,7 @@ def _uncompiled(function: Callable[..., Any]) -> Any:
 
 @dataclasses.dataclass(kw_only=True)
 class _Tabled(GameState):
-    """Passes for the matrix game's game_state."""
+    """Passes for the matrix game's state."""
 
     table: GameState
     sign: float

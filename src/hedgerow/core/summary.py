@@ -32,7 +32,7 @@ def _nested(figures: dict[str, Any]) -> dict[str, Any]:
     return figures | {"regret": regrets}
 
 
-def summarise(dataset: "xr.Dataset") -> dict[str, Any]:
+def summarise(dataset: "xr.Dataset", compared: tuple[str, str]) -> dict[str, Any]:
     attrs, scenario, runs = dataset.attrs, json.loads(dataset.attrs["scenario"]), dataset.sizes["run"]
     measures = dataset["measure"].values.tolist()
     by_run = {f"regret_{name}": column for name, column in zip(measures, dataset["regret"].values.T, strict=True)}
@@ -43,8 +43,7 @@ def summarise(dataset: "xr.Dataset") -> dict[str, Any]:
             by_run[str(name)] = variable.values
     means = _nested({name: _plain(values.mean()) for name, values in by_run.items()})
     value, optimum = means["value"], means.get("optimum")
-    # Under budgets or targets, welfare that nobody could pay for is no yardstick.
-    reached, best = ("liquid_welfare", "liquid_optimum") if "liquid_optimum" in means else ("value", "optimum")
+    reached, best = compared
     above, below = (reached, best) if attrs["objective"] == "cost" else (best, reached)
     comparable = means.get(best) is not None and means[reached] > 0 and means[best] > 0
     summary = {
@@ -58,6 +57,8 @@ def summarise(dataset: "xr.Dataset") -> dict[str, Any]:
         "rounds": int(dataset.variables["time"].values[-1]),
         **{key: scenario[key] for key in ("warmup", "runs", "seed", "feedback")},
     }
+    if compared != ("value", "optimum"):
+        summary["compared"] = list(compared)
     if summary["replacements"].is_integer():
         summary["replacements"] = int(summary["replacements"])
     if attrs["benchmarks_sampled_on"]:

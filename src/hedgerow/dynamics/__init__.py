@@ -1,16 +1,9 @@
 """Where learning goes when it does not settle: the replicator, better replies and coalitions."""
 
+from hedgerow import lazy_exports
 from hedgerow.dynamics.sinks import sink_components
 from hedgerow.dynamics.trajectories import Trajectory, replicator
 from hedgerow.dynamics.verdicts import Verdict
-from hedgerow.games.oligopoly.partitions import (
-    coalition_path,
-    deviations,
-    is_stable,
-    price_of_anarchy,
-    stable_partitions,
-    worst_stable_partition,
-)
 
 __all__ = [
     "Trajectory",
@@ -24,3 +17,4 @@ __all__ = [
     "stable_partitions",
     "worst_stable_partition",
 ]
+__getattr__ = lazy_exports(__name__)

@@ -11,11 +11,11 @@ import numpy as np
 from numba import types
 
 from hedgerow._numba.calls import Pinned, address_of, invoke
-from hedgerow._numba.packs import padded
-from hedgerow.dynamics.populations import Populations
-from hedgerow.core.game import Play, Seat
-from hedgerow.numerics.arrays import Flags, Floats, Ints, aligned_zeros
 from hedgerow._numba.compile import compiled
+from hedgerow._numba.packs import padded
+from hedgerow.core.game import Play, Seat
+from hedgerow.dynamics.populations import Populations
+from hedgerow.numerics.arrays import Flags, Floats, Ints, aligned_zeros
 from hedgerow.numerics.rows import dot, softmax
 
 _SHARES, _PAYOFFS, _GROWTH = 1, 2, 4

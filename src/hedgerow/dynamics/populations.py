@@ -9,15 +9,15 @@ from typing import Any
 
 import numpy as np
 
+from hedgerow._numba.compile import compiled
 from hedgerow._numba.packs import padded
+from hedgerow.core import matrix_kernels, pairwise
+from hedgerow.core.game import Game
+from hedgerow.core.matrix import Matrix
 from hedgerow.equilibria.payoffs import finite, typical
 from hedgerow.errors import InputError
 from hedgerow.formats.table import PayoffTable, numbered
-from hedgerow.core import matrix
-from hedgerow.games.matrix import polymatrix
-from hedgerow.games import Game, Matrix
 from hedgerow.numerics.arrays import Flags, Floats, Ints
-from hedgerow._numba.compile import compiled
 from hedgerow.numerics.current import refreshed
 from hedgerow.numerics.rows import softmax
 
@@ -82,7 +82,7 @@ class Populations:
     @functools.cached_property
     def matrices(self) -> list[Floats]:
         """Each population's payoffs by the opponent's action and its own, in a table of one or two; otherwise none."""
-        if len(self.names) > 2 or isinstance(self.source, polymatrix.GraphGame):
+        if len(self.names) > 2 or (isinstance(self.source, Game) and self.source.pairwise()):
             return []
         return [np.ascontiguousarray(self.tables[0].T), *self.tables[1:]]
 
@@ -113,8 +113,8 @@ class Populations:
 
 def _single(payoffs: Floats, actions: tuple[str, ...]) -> Populations:
     # One player, paid against itself.
-    arcs = polymatrix.lay_out([(np.zeros((1, 2), np.int64), payoffs)], np.array([len(payoffs)]))
-    return Populations(polymatrix.expected_payoffs, arcs, [payoffs], ("population",), (actions,), payoffs)
+    arcs = pairwise.lay_out([(np.zeros((1, 2), np.int64), payoffs)], np.array([len(payoffs)]))
+    return Populations(pairwise.expected_payoffs, arcs, [payoffs], ("population",), (actions,), payoffs)
 
 
 def _symmetric(table: PayoffTable) -> Populations:
@@ -135,9 +135,9 @@ def populations_of(game: Any, one_population: bool = False) -> Populations:
         if payoffs.ndim == 2 and payoffs.shape[0] == payoffs.shape[1]:
             return _single(payoffs.copy(), numbered(len(payoffs)))
         game = Matrix(payoffs=payoffs)
-    if isinstance(game, polymatrix.GraphGame) and not one_population:
-        tables, names = [payoffs for _, payoffs in game.bundles], numbered(len(game.actions))
-        return Populations(polymatrix.expected_payoffs, game.arcs, tables, names, tuple(game.action_names()), game)
+    if (pairs := game.pairwise()) and not one_population:
+        names = numbered(len(pairs.actions))
+        return Populations(pairwise.expected_payoffs, pairs.arcs, pairs.tables, names, tuple(pairs.actions), game)
     table = game.table()
     populations = _symmetric(table) if one_population else _of_table(game, table)
     return populations if table.revenue is None else replace(populations, mechanism=table)
@@ -146,8 +146,10 @@ def populations_of(game: Any, one_population: bool = False) -> Populations:
 def _of_table(game: Game, table: PayoffTable) -> Populations:
     if len(table.players) == 1:
         return _single(np.repeat(table.payoffs.T, table.payoffs.size, axis=1), table.actions[0])
-    laid_out = (game if isinstance(game, Matrix) else Matrix(payoffs=table.payoffs)).tables
-    return Populations(matrix.expected_payoffs, laid_out, list(table.payoffs), table.players, table.actions, game)
+    laid_out = matrix_kernels.lay_out(table.payoffs)
+    return Populations(
+        matrix_kernels.expected_payoffs, laid_out, list(table.payoffs), table.players, table.actions, game
+    )
 
 
 def _flattened(game: Populations, starts: Any) -> Floats | None:

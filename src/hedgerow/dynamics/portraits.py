@@ -3,18 +3,20 @@
 import functools
 import itertools
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from hedgerow.dynamics.field import Field
 from hedgerow.dynamics.integration import integrate
 from hedgerow.dynamics.populations import Populations, random_starts
-from hedgerow.dynamics.trajectories import Trajectory
 from hedgerow.errors import InputError, choices
 from hedgerow.formats.files import replacing
 from hedgerow.numerics.arrays import Floats
 from hedgerow.report.blocks import Plot
+
+if TYPE_CHECKING:
+    from hedgerow.dynamics.trajectories import Trajectory
 
 _TRIANGLE = np.array([[0.0, 0.0], [1.0, 0.0], [0.5, np.sqrt(3) / 2]])
 _SHAPES = {(2, 2): "square", (3,): "simplex", (2, 2, 2): "cube"}
@@ -78,7 +80,7 @@ def _frame(game: Populations, figure: Any) -> Any:
     return axes
 
 
-def _draw(trajectory: Trajectory, figure: Any) -> None:
+def _draw(trajectory: "Trajectory", figure: Any) -> None:
     game, time = trajectory.game, float(trajectory.times[-1])
     axes, starts = _frame(game, figure), game.shares(np.atleast_2d(trajectory.logs[..., 0, :])[:_MOST_ORBITS])
     if shape_of(game) == "cube" and len(starts) == 1:
@@ -91,7 +93,7 @@ def _draw(trajectory: Trajectory, figure: Any) -> None:
         axes.plot(*_placed(game, game.shares(trajectory.logs[..., -1, :].reshape(1, -1))).T, "o", color="C1")
 
 
-def portrait_plot(trajectory: Trajectory) -> Plot:
+def portrait_plot(trajectory: "Trajectory") -> Plot:
     if shape_of(trajectory.game) is None:
         wanted = "two or three populations with two actions each, or one with three"
         raise InputError(f"a phase portrait needs {wanted}; got actions {trajectory.game.counts.tolist()[:10]}")
@@ -99,7 +101,7 @@ def portrait_plot(trajectory: Trajectory) -> Plot:
     return Plot("Phase portrait", functools.partial(_draw, trajectory), note, height=5.0)
 
 
-def portrait(trajectory: Trajectory, path: str | Path | None) -> Any:
+def portrait(trajectory: "Trajectory", path: str | Path | None) -> Any:
     from hedgerow.report.page import drawn
 
     kind, kinds = Path(path or "unsaved.png").suffix.lower().lstrip("."), ("png", "svg", "pdf")

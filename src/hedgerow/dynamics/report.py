@@ -2,19 +2,21 @@
 
 import functools
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from hedgerow.dynamics.sinks import sinks_of
-from hedgerow.dynamics.trajectories import Trajectory
-from hedgerow.report.blocks import Block, Plot, Table, counted, mixture, number
 from hedgerow.dynamics.portraits import portrait_plot, shape_of
+from hedgerow.dynamics.sinks import sinks_of
+from hedgerow.report.blocks import Block, Plot, Table, counted, mixture, number
+
+if TYPE_CHECKING:
+    from hedgerow.dynamics.trajectories import Trajectory
 
 _MOST_ROWS, _MOST_PANELS, _MOST_LINES, _MOST_PROFILES = 12, 6, 8, 100_000
 
 
-def title(trajectory: Trajectory) -> str:
+def heading(trajectory: "Trajectory") -> str:
     return f"Replicator dynamics in {counted(len(trajectory.game.names), 'population')}"
 
 
@@ -24,7 +26,7 @@ def _profiles(profiles: Sequence[Sequence[str]], joint: str) -> str:
     return joint.join(shown + [f"{len(profiles) - len(shown):,} more"] * (len(profiles) > len(shown)))
 
 
-def _verdict(trajectory: Trajectory) -> Table:
+def _verdict(trajectory: "Trajectory") -> Table:
     verdict = trajectory.verdict
     rows: list[tuple[str, str]] = [("Verdict", verdict.kind)]
     if verdict.point is not None:
@@ -43,7 +45,7 @@ def _verdict(trajectory: Trajectory) -> Table:
     return Table("Outcome", rows, note=f"For the verdict, the orbit was followed to time {number(verdict.time)}.")
 
 
-def _populations(trajectory: Trajectory) -> Table:
+def _populations(trajectory: "Trajectory") -> Table:
     game, rows = trajectory.game, []
     for at, (name, actions) in enumerate(zip(game.names[:_MOST_ROWS], game.actions, strict=False)):
         row = [name, *(mixture(trajectory.strategies[at][time], actions, 3) for time in (0, -1))]
@@ -53,7 +55,7 @@ def _populations(trajectory: Trajectory) -> Table:
     return Table("Populations", rows, ("Population", "Start", "End", "Average", "Mean payoff")[: len(rows[0])])
 
 
-def _draw_shares(trajectory: Trajectory, figure: Any) -> None:
+def _draw_shares(trajectory: "Trajectory", figure: Any) -> None:
     game = trajectory.game
     panels = figure.subplots(min(len(game.names), _MOST_PANELS), sharex=True, squeeze=False)[:, 0]
     for axes, name, actions, shares in zip(panels, game.names, game.actions, trajectory.strategies, strict=False):
@@ -65,7 +67,7 @@ def _draw_shares(trajectory: Trajectory, figure: Any) -> None:
     panels[-1].set_xlabel("time")
 
 
-def blocks(trajectory: Trajectory) -> Iterator[Block]:
+def blocks(trajectory: "Trajectory") -> Iterator[Block]:
     game, single = trajectory.game, trajectory.logs.ndim == 2
     if single:
         yield _verdict(trajectory)

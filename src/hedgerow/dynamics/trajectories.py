@@ -9,14 +9,15 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
+from hedgerow.dynamics import report as view
 from hedgerow.dynamics.integration import integrate
 from hedgerow.dynamics.populations import Populations, populations_of, random_starts, read_starts, uneven_start
 from hedgerow.dynamics.verdicts import Verdict, judge
 from hedgerow.errors import InputError
 from hedgerow.numerics.arrays import Floats
 from hedgerow.numerics.limits import check_memory
-from hedgerow.settings import Count, FiniteArray, Index, Positive, Settings
 from hedgerow.report.answer import Answer
+from hedgerow.settings import Count, FiniteArray, Index, Positive, Settings
 
 _MOST_NUMBERS_KEPT = 200_000_000
 
@@ -34,7 +35,7 @@ class _Options(Settings):
 class Trajectory(Answer):
     """The replicator's path. From several starts, every array has a first axis for them, and `[i]` picks one."""
 
-    view = "dynamics"
+    heading, blocks = view.heading, view.blocks
 
     game: Populations
     times: Floats

@@ -8,19 +8,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import BeforeValidator, Field
 
-from hedgerow._numba.packs import span
-from hedgerow.errors import InputError
-from hedgerow.core.game import Game, Plan, Play, Seat, GameState, Setup, Step
-from hedgerow.core.learner import Feedback, Learner
-from hedgerow.learners.guards import check_feedback
-from hedgerow.learners.ranges import PayoffRange
-from hedgerow.numerics.arrays import Flags, Floats, Ints
 from hedgerow._numba.compile import inline
-from hedgerow.settings import LARGEST, Count, Index, SettingError, Settings
+from hedgerow._numba.packs import span
+from hedgerow.core.game import Game, GameState, Plan, Play, Seat, Setup, Step
+from hedgerow.core.learner import Feedback, Learner, check_feedback
+from hedgerow.core.scenario import MOST_ROUNDS, Scenario
 from hedgerow.engine.batch import Batch
 from hedgerow.engine.spec import RunSpec
-from hedgerow.core.scenario import MOST_ROUNDS, Scenario
 from hedgerow.engine.state import STRATEGY, alone, own_row
+from hedgerow.errors import InputError
+from hedgerow.learners.ranges import PayoffRange
+from hedgerow.numerics.arrays import Flags, Floats, Ints
+from hedgerow.settings import LARGEST, Count, Index, SettingError, Settings
 
 _DRAWN, _MIXED = -2, -1
 

@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from typing import Any
 
+from hedgerow._numba.compile import inline
 from hedgerow._numba.packs import span
 from hedgerow.core.game import Play, Seat
-from hedgerow._numba.compile import inline
-from hedgerow.numerics.streams import Key
 from hedgerow.engine import state as layout
 from hedgerow.engine.faults import BadMenu, BadObservation, blame
 from hedgerow.engine.state import State, among, round_key, wide
+from hedgerow.numerics.streams import Key
 
 Kernel = Callable[..., Any]
 

@@ -6,23 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from hedgerow.errors import InputError
-from hedgerow.learners.guards import compiling
-from hedgerow.numerics.streams import branches
-from hedgerow.settings import SettingError, under
-from hedgerow.engine import asking
-from hedgerow.engine import faults
-from hedgerow.engine import lifetimes
-from hedgerow.engine import turns
+from hedgerow.engine import asking, faults, lifetimes, turns
 from hedgerow.engine import state as layout
 from hedgerow.engine.benchmarks import Benchmarks
-from hedgerow.engine.spec import RunSpec
 from hedgerow.engine.driver import Driver
 from hedgerow.engine.groups import Group
 from hedgerow.engine.records import empty_state, with_room
 from hedgerow.engine.round import MOVED, one_round, rotated
 from hedgerow.engine.saving import declared, refill, refill_declared
+from hedgerow.engine.spec import RunSpec
 from hedgerow.engine.state import State
+from hedgerow.errors import InputError
+from hedgerow.learners.guards import compiling
+from hedgerow.numerics.streams import branches
+from hedgerow.settings import SettingError, under
 
 _WORK_PER_THREAD = 10_000
 _NO_SEAT = 2**62

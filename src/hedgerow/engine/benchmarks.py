@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hedgerow.core.game import GameState
+from hedgerow.engine.spec import RunSpec
 from hedgerow.numerics.arrays import Floats, Ints
 from hedgerow.numerics.streams import branches, uniforms
-from hedgerow.engine.spec import RunSpec
 
 _FEWEST_SAMPLES = 4
 # Games label their streams by round, and no round is this late.

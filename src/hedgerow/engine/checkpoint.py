@@ -13,15 +13,15 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext, supp
 from pathlib import Path
 from typing import Any
 
+from hedgerow.core.scenario import Scenario
+from hedgerow.core.simple_game import SimpleGame
+from hedgerow.engine.batch import Batch
+from hedgerow.engine.fingerprint import Fingerprints, library
 from hedgerow.errors import InputError
 from hedgerow.formats.archive import Contents, pack, read_archive, read_header, unpack, write_archive
 from hedgerow.formats.files import check_writable
-from hedgerow.core.simple_game import SimpleGame
 from hedgerow.numerics.hashing import Hasher, file_digests
 from hedgerow.settings import Settings
-from hedgerow.engine.batch import Batch
-from hedgerow.engine.fingerprint import Fingerprints, library
-from hedgerow.core.scenario import Scenario
 from hedgerow.users_files import noting_opens
 
 _KIND = "checkpoint"

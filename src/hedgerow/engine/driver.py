@@ -8,13 +8,14 @@ import numpy as np
 from numba import types
 
 from hedgerow._numba.calls import Call, Callback, CallbackFailed, Pinned, address_of, call_c
-from hedgerow.errors import InputError
-from hedgerow.numerics.arrays import Ints
 from hedgerow._numba.compile import is_compiled
-from hedgerow.numerics.data import as_data
 from hedgerow.engine import loop
 from hedgerow.engine.faults import PythonKernelError, blame
 from hedgerow.engine.state import State
+from hedgerow.errors import InputError
+from hedgerow.numerics.arrays import Ints
+from hedgerow.numerics.current import current
+from hedgerow.numerics.data import as_data
 
 Kernel = Callable[..., Any]
 _PIECES_PER_THREAD = 16
@@ -66,7 +67,7 @@ class Driver:
             return self._callback(lambda *where: stage((source(),), (self.state,), *where), flag()[:0])
         _, pinned = self._pinned[source] = (value := source()), Pinned(as_data(value))
         arguments = pinned.pointer_type, self._pinned_state.pointer_type, *[types.int64] * 4
-        return Call(address_of(factory, kernels, *arguments), pinned.address)
+        return Call(address_of(factory, tuple(map(current, kernels)), *arguments), pinned.address)
 
     def _reporting(self, kernel: Kernel) -> Kernel:
         """Say which kernel failed, and for whom."""

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from hedgerow._numba.packs import count, packs, span, where
 from hedgerow._numba.compile import inline
-from hedgerow.numerics.rows import is_distribution
+from hedgerow._numba.packs import count, packs, span, where
 from hedgerow.engine.state import STRATEGY, State, Table, among, available, own_row, payoffs_by_slot
+from hedgerow.numerics.rows import is_distribution
 
 Kernel = Callable[..., Any]
 

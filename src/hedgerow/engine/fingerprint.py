@@ -5,8 +5,8 @@ import hashlib
 from pathlib import Path
 
 import hedgerow
-from hedgerow.numerics.hashing import Hasher
 from hedgerow.core.scenario import Scenario
+from hedgerow.numerics.hashing import Hasher
 
 
 @functools.cache

@@ -8,14 +8,11 @@ import numpy as np
 from hedgerow._numba.calls import Call
 from hedgerow._numba.names import naming
 from hedgerow.core.learner import Memory
-from hedgerow.learners.guards import kernels_of
-from hedgerow.settings import under
-from hedgerow.engine import asking
-from hedgerow.engine import faults
-from hedgerow.engine import learning
-from hedgerow.engine import turns
+from hedgerow.engine import asking, faults, learning, turns
 from hedgerow.engine.spec import Seats
 from hedgerow.engine.state import LEARNER, MEASURES, RUNNING, TALLIES, Part, alone, among
+from hedgerow.learners.guards import kernels_of
+from hedgerow.settings import under
 
 if TYPE_CHECKING:
     from hedgerow.engine.batch import Batch

@@ -9,16 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from hedgerow._numba.compile import inline
 from hedgerow._numba.names import named
 from hedgerow._numba.packs import for_any, span, whole
 from hedgerow._numba.vectors import LANES
 from hedgerow.core.learner import ROUNDING, Player
-from hedgerow.numerics.arrays import Floats
-from hedgerow._numba.compile import inline
-from hedgerow.numerics.rows import copy, fill, highest
-from hedgerow.numerics.streams import Key
-from hedgerow.engine import state as layout
 from hedgerow.core.measure import Watched
+from hedgerow.engine import state as layout
 from hedgerow.engine.state import (
     AGE,
     Part,
@@ -34,6 +31,9 @@ from hedgerow.engine.state import (
     vitals,
     wide,
 )
+from hedgerow.numerics.arrays import Floats
+from hedgerow.numerics.rows import copy, fill, highest
+from hedgerow.numerics.streams import Key
 
 Kernel = Callable[..., Any]
 

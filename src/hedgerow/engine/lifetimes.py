@@ -7,12 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hedgerow._numba.calls import invoke
+from hedgerow._numba.compile import inline
 from hedgerow._numba.packs import padded, span
 from hedgerow._numba.views import Alone, flags_at, row_at
-from hedgerow.numerics.arrays import Floats, Ints
-from hedgerow._numba.compile import inline
-from hedgerow.numerics.rows import add, copy, fill, normalise
-from hedgerow.numerics.streams import exponential, uniform
 from hedgerow.engine import state as layout
 from hedgerow.engine.asking import changing, play_of
 from hedgerow.engine.faults import BadCast, BadMenu, NoActions, blame
@@ -34,6 +31,9 @@ from hedgerow.engine.state import (
     vitals,
     wide,
 )
+from hedgerow.numerics.arrays import Floats, Ints
+from hedgerow.numerics.rows import add, copy, fill, normalise
+from hedgerow.numerics.streams import exponential, uniform
 
 Kernel = Callable[..., Any]
 

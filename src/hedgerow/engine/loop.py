@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 
 from hedgerow._numba.calls import call_c, invoke
+from hedgerow._numba.compile import compiled, inline
 from hedgerow._numba.machine import atomic_add, atomic_claim, atomic_read
 from hedgerow._numba.packs import span
 from hedgerow.numerics.arrays import Ints
-from hedgerow._numba.compile import compiled, inline
 
 # Columns of a program. A call that is AHEAD belongs to the next round.
 CODE, DATA, AHEAD, TASKS, PIECES = range(5)

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 import numpy as np
 from numpy.typing import NDArray
 
-from hedgerow.errors import InputError
-from hedgerow.numerics.arrays import Flags, Floats, Ints, SmallInts
-from hedgerow.numerics.streams import uniforms
-from hedgerow.settings import SettingError, under
 from hedgerow.engine import state as layout
 from hedgerow.engine.driver import Work, flag
 from hedgerow.engine.lifetimes import Copies, copying
 from hedgerow.engine.state import round_key
+from hedgerow.errors import InputError
+from hedgerow.numerics.arrays import Flags, Floats, Ints, SmallInts
+from hedgerow.numerics.streams import uniforms
+from hedgerow.settings import SettingError, under
 
 if TYPE_CHECKING:
     from hedgerow.engine.batch import Batch
@@ -27,7 +27,7 @@ _UNIFORM_SHARE = 0.1
 
 @runtime_checkable
 class Imitable(Protocol):
-    """A session in which the meaning of an action depends on the player's type."""
+    """A game's state in which the meaning of an action depends on the player's type."""
 
     @property
     def labels(self) -> int:

@@ -9,15 +9,15 @@ import numba
 import numpy as np
 
 import hedgerow
-from hedgerow.errors import InputError
 from hedgerow.core.game import Variable
-from hedgerow.numerics.arrays import Floats, Ints
-from hedgerow.engine import state as layout
-from hedgerow.engine.batch import Batch
-from hedgerow.engine.spec import RunSpec
 from hedgerow.core.result import FORMAT, Result, labelled
 from hedgerow.core.scenario import describe
 from hedgerow.core.summary import summarise
+from hedgerow.engine import state as layout
+from hedgerow.engine.batch import Batch
+from hedgerow.engine.spec import RunSpec
+from hedgerow.errors import InputError
+from hedgerow.numerics.arrays import Floats, Ints
 
 # Larger arrays of a scenario are stored beside its text.
 _MOST_NUMBERS_AS_TEXT = 1000
@@ -130,11 +130,11 @@ def result_of(spec: RunSpec, outcomes: list[Outcome]) -> Result:
         "names": json.dumps({"players": list(plan.player_names), "actions": list(map(list, plan.action_names))}),
     }
     dataset = labelled(variables | {"time": (("time",), edges[1:])}, attrs)
-    summary = summarise(dataset) | scenario.game.conclude(dataset)
+    summary = summarise(dataset, scenario.game.compared) | scenario.game.conclude(dataset)
     for measure in scenario.measure:
         summary |= measure.conclude(scenario.game, dataset)
     dataset.attrs["summary"] = json.dumps(summary, allow_nan=False)
-    return Result(dataset)
+    return Result(dataset, scenario)
 
 
 def _strategies(spec: RunSpec, edges: Ints, sums: Floats, final: Floats) -> dict[str, Variable]:

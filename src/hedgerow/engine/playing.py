@@ -9,36 +9,22 @@ from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from typing import Any
 
 import numba
-from numba.core import event
 
-from hedgerow.errors import InputError
-from hedgerow.numerics.limits import usable_memory
-from hedgerow.engine.batch import Batch
-from hedgerow.engine.spec import RunSpec
-from hedgerow.engine.checkpoint import Checkpoint, undeclared_state
-from hedgerow.engine.outcomes import Outcome, conclude, fold, result_of
+from hedgerow._numba.events import before_compiling
 from hedgerow.core.result import Result
 from hedgerow.core.scenario import Scenario
+from hedgerow.engine.batch import Batch
+from hedgerow.engine.checkpoint import Checkpoint, undeclared_state
+from hedgerow.engine.outcomes import Outcome, conclude, fold, result_of
+from hedgerow.engine.spec import RunSpec
+from hedgerow.errors import InputError
+from hedgerow.numerics.limits import usable_memory
 
 Progress = Callable[[int], None]
 """Told of each further number of rounds played, summed over runs. It may be called from any thread."""
 
 _SECONDS_BETWEEN_RETURNS = 0.05
 _FIRST_WORK = 1_000_000
-
-
-class _StopCompiling(event.Listener):
-    """Ctrl-C reaches only the main thread, which would otherwise wait for another's compilation."""
-
-    def __init__(self, threads: set[int]) -> None:
-        self._threads = threads
-
-    def on_start(self, compiler_pass: Any) -> None:
-        if threading.get_ident() in self._threads:
-            raise KeyboardInterrupt
-
-    def on_end(self, compiler_pass: Any) -> None:
-        pass
 
 
 class Batches:
@@ -121,6 +107,12 @@ class Batches:
             self._work(waiting, round)
             return
         threads: set[int] = set()
+
+        def stop_compiling() -> None:
+            """Ctrl-C reaches only the main thread, which would otherwise wait for another's compilation."""
+            if threading.get_ident() in threads:
+                raise KeyboardInterrupt
+
         with ThreadPoolExecutor(self._workers, initializer=lambda: threads.add(threading.get_ident())) as pool:
             try:
                 tasks = {pool.submit(self._work, waiting, round) for _ in range(self._workers)}
@@ -131,7 +123,7 @@ class Batches:
                         task.result()
             except BaseException:
                 self._abandoned = True
-                with event.install_listener("numba:run_pass", _StopCompiling(threads)):
+                with before_compiling(stop_compiling):
                     pool.shutdown()
                 raise
 

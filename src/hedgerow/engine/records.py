@@ -6,15 +6,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hedgerow._numba.calls import Call
+from hedgerow._numba.compile import compiled, inline
 from hedgerow._numba.packs import padded, span
 from hedgerow._numba.vectors import LANES
 from hedgerow.core.learner import ROUNDING, Memory
-from hedgerow.numerics.arrays import Floats, Ints, aligned_zeros
-from hedgerow._numba.compile import compiled, inline
-from hedgerow.numerics.streams import branches
 from hedgerow.engine import state as layout
 from hedgerow.engine.spec import RunSpec
 from hedgerow.engine.state import MOST_PER_CHUNK, VITALS, State, flag_words, header_words, record_words, wide
+from hedgerow.numerics.arrays import Floats, Ints, aligned_zeros
+from hedgerow.numerics.streams import branches
 
 _ACTIONS_PER_CHUNK = 512
 _SPARE = 1.25
@@ -29,9 +29,7 @@ def _table(length: int, dtype: np.dtype[Any], **columns: Any) -> Any:
     return table.view(np.recarray)
 
 
-def empty_state(
-    spec: RunSpec, parts: Ints, keys: Keys, run_keys: Keys, threads: int, keeps_strategies: bool
-) -> State:
+def empty_state(spec: RunSpec, parts: Ints, keys: Keys, run_keys: Keys, threads: int, keeps_strategies: bool) -> State:
     """For one run to each of `keys`, with every seat awaiting its first player."""
     scenario, plan, runs = spec.scenario, spec.plan, len(keys)
     size, count, stride, bins = plan.size, plan.size * len(keys), padded(plan.most_actions), len(spec.edges) - 1

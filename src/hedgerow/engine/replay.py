@@ -5,17 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from hedgerow._numba.packs import padded, span
-from hedgerow.errors import InputError
-from hedgerow.formats.table import MOST_PLAYERS, PayoffTable, numbered
-from hedgerow.core.game import Game, Plan, GameState, Setup
-from hedgerow.numerics.arrays import Floats, Ints
 from hedgerow._numba.compile import inline
-from hedgerow.engine.batch import Batch
-from hedgerow.engine.spec import RunSpec
+from hedgerow._numba.packs import padded, span
+from hedgerow.core.game import Game, GameState, Plan, Setup
 from hedgerow.core.measure import Measure, MeasureState, Watched
 from hedgerow.core.scenario import MOST_ROUNDS, Scenario
+from hedgerow.engine.batch import Batch
+from hedgerow.engine.spec import RunSpec
 from hedgerow.engine.state import among, available
+from hedgerow.errors import InputError
+from hedgerow.formats.table import MOST_PLAYERS, PayoffTable, numbered
+from hedgerow.numerics.arrays import Floats, Ints
 
 _MOST_PAYOFFS = 20_000_000
 _PROFILES_AT_ONCE = 256

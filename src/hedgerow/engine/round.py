@@ -4,10 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from hedgerow.core.game import Step
-from hedgerow.engine import asking
-from hedgerow.engine import faults
-from hedgerow.engine import lifetimes
-from hedgerow.engine import turns
+from hedgerow.engine import asking, faults, lifetimes, turns
 from hedgerow.engine.driver import Driver, Work, flag
 from hedgerow.engine.newcomers import Newcomers
 

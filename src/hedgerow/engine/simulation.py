@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hedgerow.errors import InputError
 from hedgerow.core.loading import Source, load_scenario
+from hedgerow.core.result import Result
+from hedgerow.engine import state as layout
+from hedgerow.engine.batch import Batch
+from hedgerow.engine.playing import Batches
+from hedgerow.engine.spec import RunSpec
+from hedgerow.errors import InputError
 from hedgerow.learners.external import External
 from hedgerow.numerics.arrays import Flags, Floats, Ints
 from hedgerow.settings import Count, Index, SettingError, Settings
-from hedgerow.engine import state as layout
-from hedgerow.engine.batch import Batch
-from hedgerow.engine.spec import RunSpec
-from hedgerow.engine.playing import Batches
-from hedgerow.core.result import Result
 
 _WORK_FOR_THREADS = 1_000_000
 

@@ -10,15 +10,15 @@ from numpy.typing import NDArray
 
 from hedgerow._numba.packs import padded
 from hedgerow._numba.vectors import LANES
-from hedgerow.errors import InputError
 from hedgerow.core.game import Game, Plan, Setup
 from hedgerow.core.learner import Learner, Memory, Situation
+from hedgerow.core.scenario import Event, Population, Scenario
+from hedgerow.engine.state import RUNNING, SLOT, TALLIES, record_words
+from hedgerow.errors import InputError
 from hedgerow.learners.external import External
 from hedgerow.numerics.arrays import Flags, Ints
 from hedgerow.numerics.limits import check_memory
 from hedgerow.settings import SettingError, under
-from hedgerow.core.scenario import Event, Population, Scenario
-from hedgerow.engine.state import RUNNING, SLOT, TALLIES, record_words
 
 MOST_TRACKED_SEATS = 100
 _MOST_SEATS = 2**31 - 1
@@ -160,7 +160,7 @@ class RunSpec:
         return Setup(self.plan, len(keys), keys, *terms, self.later, rounds, needs)
 
     def situation(self, group: Seats) -> Situation:
-        """What is known before a session opens."""
+        """What is known before the game opens."""
         plan = self.plan
         counts = {*plan.actions[group.first : group.end]} if isinstance(plan.actions, Sequence) else {plan.actions}
         return Situation(

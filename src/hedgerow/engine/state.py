@@ -15,12 +15,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hedgerow._numba.calls import Call
+from hedgerow._numba.compile import inline, unowned
 from hedgerow._numba.packs import padded
 from hedgerow._numba.vectors import LANES
 from hedgerow._numba.views import Alone, Among, Place, Together, flags_at, moved, row_at, rows_at
 from hedgerow.core.learner import Memory
 from hedgerow.numerics.arrays import Flags, Floats, Ints, SmallInts
-from hedgerow._numba.compile import inline, unowned
 from hedgerow.numerics.streams import Key, branch
 
 Table = NDArray[Any]

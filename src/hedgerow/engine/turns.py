@@ -5,13 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hedgerow._numba.compile import inline
 from hedgerow._numba.packs import PACK, for_any, largest, maximum, packs, shifted, span, total, transpose, where
 from hedgerow._numba.vectors import LANES
 from hedgerow._numba.views import Alone, Among, Together, row_at, rows_at
-from hedgerow.numerics.arrays import Floats, Ints
-from hedgerow._numba.compile import inline
-from hedgerow.numerics.rows import add, fill, passed
-from hedgerow.numerics.streams import Key, uniform
 from hedgerow.engine import state as layout
 from hedgerow.engine.state import (
     CHOICES,
@@ -29,6 +26,9 @@ from hedgerow.engine.state import (
     vitals,
     wide,
 )
+from hedgerow.numerics.arrays import Floats, Ints
+from hedgerow.numerics.rows import add, fill, passed
+from hedgerow.numerics.streams import Key, uniform
 
 Kernel = Callable[..., Any]
 # Probabilities can round to a little under 1, and a draw above their sum would select no action.

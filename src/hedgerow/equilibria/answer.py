@@ -2,16 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
+from hedgerow.equilibria import report as view
 from hedgerow.equilibria.concepts import solve_concepts
-from hedgerow.games import Game
 from hedgerow.report.answer import Answer
+
+if TYPE_CHECKING:
+    from hedgerow.core.game import Game
 
 
 @dataclass(frozen=True, repr=False)
 class TableAnswer(Answer):
-    view: ClassVar[str] = "solutions"
+    heading, blocks = view.heading, view.blocks
 
     title: str
     players: Sequence[str]
@@ -23,7 +26,9 @@ class TableAnswer(Answer):
         return self.data
 
 
-def solve_table(game: Game, concepts: Sequence[str] | None = None, **options: Any) -> TableAnswer:
+def solve_table(
+    game: "Game", concepts: Sequence[str] | None = None, threads: int | None = None, **options: Any
+) -> TableAnswer:
     table = game.table()
     title = table.title or f"A {' x '.join(map(str, table.payoffs.shape[1:]))} {game.name} game"
     return TableAnswer(title, table.players, table.actions, solve_concepts(table, game.objective, concepts, **options))

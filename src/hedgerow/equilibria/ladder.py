@@ -2,12 +2,11 @@
 
 import functools
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from hedgerow.errors import InputError, SolverError
 from hedgerow.formats.table import PayoffTable
-from hedgerow.games import Game
 from hedgerow.report.blocks import Block, Plot, number
 from hedgerow.settings import without_users_code
 
@@ -65,7 +64,7 @@ def _draw_run(table: PayoffTable, summary: Mapping[str, Any], figure: Any) -> No
         figure.supxlabel("\n".join(missing), fontsize=8, color="0.4")
 
 
-def _table_of(result: Any) -> PayoffTable | None:
+def _table_of(read: Callable[[Any], Any], result: Any) -> PayoffTable | None:
     """The one small table that the whole run played, if there is one."""
     scenario, summary = result.scenario, result.summary()
     if scenario["events"] or summary["optimum"] is None or "players" not in summary:
@@ -74,7 +73,7 @@ def _table_of(result: Any) -> PayoffTable | None:
         return None
     try:
         with without_users_code():
-            table = Game.read(scenario["game"]).table()
+            table = read(scenario["game"]).table()
     except InputError:
         return None
     # A game's file may have been edited since a saved run.
@@ -82,8 +81,9 @@ def _table_of(result: Any) -> PayoffTable | None:
     return table if abs(best - summary["optimum"]) <= 1e-9 * abs(table.payoffs).max() else None
 
 
-def run_blocks(result: Any) -> Iterator[Block]:
-    if table := _table_of(result):
+def ladder_blocks(read: Callable[[Any], Any], result: Any) -> Iterator[Block]:
+    """`read` makes a game from its settings."""
+    if table := _table_of(read, result):
         note = (
             "Each bar runs from the worst equilibrium of its kind to the best. Play without external regret ends "
             "within the coarse correlated bar, and play without swap regret within the correlated one."

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from hedgerow._numba.compile import compiled, inline
 from hedgerow.equilibria.payoffs import Profile, distribution
 from hedgerow.numerics.arrays import Floats, Ints
-from hedgerow._numba.compile import compiled, inline
 from hedgerow.numerics.constraints import add_scaled
 from hedgerow.numerics.lp import Deadline
 

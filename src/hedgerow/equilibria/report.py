@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from hedgerow.report.blocks import Block, Plot, Table, number
 from hedgerow.equilibria.ladder import RUNGS, draw_ladder
+from hedgerow.report.blocks import Block, Plot, Table, number
 
 Data = Mapping[str, Any]
 _MOST_ROWS, _MOST_ACTIONS, _MOST_PANELS = 20, 8, 4
 
 
-def title(answer: Any) -> str:
+def heading(answer: Any) -> str:
     return answer.title
 
 

@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hedgerow.numerics.arrays import Floats, Ints
 from hedgerow._numba.compile import compiled, inline
+from hedgerow.numerics.arrays import Floats, Ints
 
 HEAD, TAIL, KEPT = range(3)
 # Relative to the sums of non-negative terms that are compared.

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from hedgerow._numba.compile import compiled, inline
 from hedgerow.equilibria.payoffs import Profile, shortfalls
 from hedgerow.equilibria.whole_numbers import whole_shortfalls
 from hedgerow.numerics.arrays import Floats, Ints
-from hedgerow._numba.compile import compiled, inline
 from hedgerow.numerics.exact import as_integers
 from hedgerow.numerics.lp import NEVER, Deadline, TooLarge
 

@@ -91,3 +91,8 @@ def read_rows(path: Path, separator: str, most_bytes: int) -> list[Row]:
         if path.stat().st_size > most_bytes or len(text := file.read(most_bytes + 1)) > most_bytes:
             raise InputError(f"{path}: a file of this kind may have {most_bytes:,} bytes at most; it has more")
         return _split(text.replace("\r\n", "\n").replace("\r", "\n"), separator)
+
+
+def inert(text: str) -> str:
+    """Text that a spreadsheet will not run as a formula."""
+    return f"'{text}" if re.match(r"[=+@\t\r]|-(?!\d+$)", text) else text

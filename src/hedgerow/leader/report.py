@@ -13,7 +13,7 @@ from hedgerow.report.blocks import Block, Plot, Table, counted, mixture, number
 _MOST_LINES = 8
 
 
-def title(answer: Any) -> str:
+def heading(answer: Any) -> str:
     return answer.table.title or "What a leader can take from a learner"
 
 

@@ -1,8 +1,9 @@
 """Learners, one module to a family."""
 
+from hedgerow import lazy_exports
+from hedgerow.core.learner import Learner, Memory, Player, Situation
 from hedgerow.learners.adaptive_rates import AdaHedge, OptimisticHedge
 from hedgerow.learners.bandits import Exp3, Exp3IX, Exp3S, LogBarrier
-from hedgerow.core.learner import Learner, Memory, Player, Situation
 from hedgerow.learners.coordinated import Coordinated
 from hedgerow.learners.external import External
 from hedgerow.learners.fixed_share import Default, FixedShare
@@ -23,6 +24,7 @@ from hedgerow.learners.time_selection import TimeSelection
 __all__ = [
     "AdaHedge",
     "AdaNormalHedge",
+    "Agent",
     "BestResponse",
     "BlumMansour",
     "Coordinated",
@@ -57,3 +59,4 @@ __all__ = [
     "TimeSelection",
     "TreeSwap",
 ]
+__getattr__ = lazy_exports(__name__)

@@ -2,11 +2,11 @@
 
 import math
 
+from hedgerow._numba.compile import inline
 from hedgerow._numba.packs import exp, packs, total, where
 from hedgerow.core.learner import Learner, Memory, Player, Situation
 from hedgerow.learners.hedge import ExponentialWeights, Rate, hedge_rate, keep_start, play_scores
 from hedgerow.learners.regrets import add_gains, mean_payoff
-from hedgerow._numba.compile import inline
 from hedgerow.numerics.rows import highest, lowest
 
 

@@ -8,12 +8,12 @@ from typing import Annotated, NamedTuple
 
 from pydantic import Field
 
+from hedgerow._numba.compile import inline
 from hedgerow._numba.packs import packs, total, where
 from hedgerow.core.learner import Player, Situation, or_tuned
 from hedgerow.learners.estimates import ESTIMATES, add_estimates, tilt, tuned_rate
 from hedgerow.learners.hedge import ExponentialWeights, keep_start, play_scores
 from hedgerow.learners.ranges import RANGE, Ranged, per_range, widen_range
-from hedgerow._numba.compile import inline
 from hedgerow.numerics.rows import copy, highest, normalise
 from hedgerow.settings import Number
 

@@ -7,10 +7,11 @@ import numpy as np
 from numba.extending import overload
 
 from hedgerow._numba.calls import Pinned, address_of, invoke
+from hedgerow._numba.compile import compiled, is_compiled
 from hedgerow._numba.names import named, naming
 from hedgerow.core.learner import Learner, Memory, Player, Situation
 from hedgerow.learners.guards import Kernel, compiling, kernels_of
-from hedgerow._numba.compile import compiled, is_compiled
+from hedgerow.numerics.current import current
 from hedgerow.numerics.data import as_data
 
 
@@ -49,7 +50,7 @@ def _learning(learn: Kernel) -> Kernel:
 
 def prepare_rule(learner: Learner, situation: Situation) -> Rule:
     """If any kernel is plain Python, the rule can be called from Python only."""
-    kernels = begin, offer, learn = kernels_of(learner, checked=True)
+    kernels = begin, offer, learn = tuple(map(current, kernels_of(learner, checked=True)))
     tuning, memory = (naming(*learner.state_names()), learner.prepare(situation)), learner.memory(situation)
     if not all(map(is_compiled, kernels)):
         return Rule(_offering(begin, offer), _learning(learn), (tuning,), memory)

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hedgerow._numba.compile import inline
 from hedgerow.core.learner import Learner, Player, Situation
 from hedgerow.learners.hedge import Hedge, Rate
 from hedgerow.learners.regrets import add_gains, payoff_span
 from hedgerow.numerics.arrays import Floats, Ints
-from hedgerow._numba.compile import inline
 from hedgerow.numerics.rows import fill, highest
 from hedgerow.numerics.streams import pick
 from hedgerow.settings import SettingError

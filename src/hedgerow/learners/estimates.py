@@ -12,11 +12,11 @@ most 2 (1 + gaps) plus the rounds explored for `exp3`, and about (k + 2) (1 + ga
 
 import math
 
+from hedgerow._numba.compile import inline
 from hedgerow._numba.packs import exp, minimum, packs, total, where
 from hedgerow.core.learner import Player
 from hedgerow.learners.ranges import RANGE
 from hedgerow.numerics.arrays import Floats
-from hedgerow._numba.compile import inline
 
 ESTIMATES = (*RANGE, "usual_loss", "gaps")
 """The recent mean of the highest payoff less what was earned, and the summed mixability gaps."""

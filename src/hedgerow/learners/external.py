@@ -1,8 +1,8 @@
 """A seat that the caller plays."""
 
+from hedgerow._numba.compile import inline
 from hedgerow.core.learner import Learner, Player
 from hedgerow.learners.wrapping import play_uniformly
-from hedgerow._numba.compile import inline
 
 
 class External(Learner):

@@ -6,11 +6,11 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from pydantic import Field
 
+from hedgerow._numba.compile import inline, view
 from hedgerow._numba.packs import exp, largest, maximum, packs, total, where
 from hedgerow.core.learner import Learner, Memory, Player, Situation, or_tuned
 from hedgerow.learners.regrets import inverse_root
 from hedgerow.numerics.arrays import Floats
-from hedgerow._numba.compile import inline, view
 from hedgerow.numerics.rows import normalise
 from hedgerow.settings import Number, Positive
 

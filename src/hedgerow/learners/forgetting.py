@@ -6,11 +6,11 @@ from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
+from hedgerow._numba.compile import inline
 from hedgerow._numba.packs import packs, where
 from hedgerow.core.learner import Learner, Memory, Player, Situation
 from hedgerow.learners.calling import Rule, call
 from hedgerow.learners.wrapping import Wrapper, ask_copy, copy_size, forget_copy, play_uniformly, show_copy, teach_copy
-from hedgerow._numba.compile import inline
 from hedgerow.numerics.rows import copy
 from hedgerow.settings import Count, Number, SettingError
 

@@ -2,11 +2,11 @@
 
 import math
 
+from hedgerow._numba.compile import inline
 from hedgerow._numba.packs import count, maximum, packs, total, where
 from hedgerow.core.learner import Learner, Player, Situation, or_tuned
 from hedgerow.learners.hedge import Rate
 from hedgerow.learners.regrets import payoff_span, regrets
-from hedgerow._numba.compile import inline
 from hedgerow.numerics.rows import highest, normalise
 from hedgerow.settings import Positive
 

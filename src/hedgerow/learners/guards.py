@@ -6,16 +6,14 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
-from numba import types
-from numba.core.errors import NumbaError
+from numba import NumbaError, types
 from numba.extending import overload
 
-from hedgerow.errors import InputError
-from hedgerow.core.learner import Feedback, Learner, Player
 from hedgerow._numba.compile import inline, is_compiled, kernel
+from hedgerow.core.learner import Learner, Player
+from hedgerow.errors import InputError
 from hedgerow.numerics.rows import is_distribution
 from hedgerow.numerics.users import around
-from hedgerow.settings import SettingError
 
 Kernel = Callable[..., Any]
 
@@ -133,11 +131,3 @@ def compiling(users_own: bool) -> Iterator[None]:
         causes = [line for line in lines[:place] if not line.startswith("During:")][-1:]
         cause = "\n".join(causes + lines[place : place + 4])
         raise InputError(f"Numba cannot compile a kernel; without @kernel it runs as plain Python.\n{cause}") from error
-
-
-def check_feedback(learner: Learner, feedback: Feedback) -> None:
-    if not learner.supports(feedback):
-        able = sorted(name for name, kind in Learner.registry.items() if feedback in kind.feedback)
-        raise SettingError(
-            "learner", f"{learner.name} cannot learn from {feedback} feedback; these can: {', '.join(able)}"
-        )

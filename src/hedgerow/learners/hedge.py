@@ -3,11 +3,11 @@
 import math
 from typing import Any, NamedTuple
 
+from hedgerow._numba.compile import inline
 from hedgerow._numba.packs import packs
 from hedgerow.core.learner import Learner, Memory, Player, Situation, or_tuned
 from hedgerow.learners.regrets import add_gains, inverse_root, payoff_span
 from hedgerow.numerics.arrays import Floats
-from hedgerow._numba.compile import inline
 from hedgerow.numerics.rows import softmax
 from hedgerow.settings import Positive
 

@@ -8,13 +8,13 @@ log2(N) + 1 pieces that each begin with a birth and end within that copy's life.
 import math
 from typing import NamedTuple
 
+from hedgerow._numba.compile import inline
 from hedgerow._numba.packs import exp, maximum, packs
 from hedgerow.core.learner import Memory, Player, Situation, or_tuned
 from hedgerow.learners.calling import Rule
 from hedgerow.learners.ranges import RANGE, Ranged, cover_payoffs, per_range
 from hedgerow.learners.regrets import mean_payoff, payoff_span, regrets
 from hedgerow.learners.wrapping import Wrapper, ask_copy, copy_size, forget_copy, teach_copy
-from hedgerow._numba.compile import inline
 from hedgerow.numerics.rows import add, fill, normalise
 from hedgerow.settings import Positive
 

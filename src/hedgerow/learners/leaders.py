@@ -1,9 +1,9 @@
 """Rules that play whichever action leads."""
 
+from hedgerow._numba.compile import inline
 from hedgerow.core.learner import Learner, Player
 from hedgerow.learners.regrets import add_gains
 from hedgerow.numerics.arrays import Floats
-from hedgerow._numba.compile import inline
 from hedgerow.numerics.rows import fill, highest
 
 

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hedgerow._numba.compile import inline
 from hedgerow._numba.packs import packs, where
 from hedgerow.core.learner import Learner, Player, Situation, or_tuned
 from hedgerow.learners.fixed_share import Default, Sharing
 from hedgerow.numerics.arrays import Floats
-from hedgerow._numba.compile import inline
 from hedgerow.numerics.rows import fill
 from hedgerow.settings import Positive, SettingError
 

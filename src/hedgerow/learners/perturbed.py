@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hedgerow._numba.compile import inline
 from hedgerow._numba.packs import PACK, exp, packs, padded, total, where
 from hedgerow.core.learner import Learner, Player, Situation, or_tuned
 from hedgerow.learners.regrets import add_gains, payoff_span
 from hedgerow.numerics.arrays import Floats
-from hedgerow._numba.compile import inline
 from hedgerow.numerics.rows import fill, highest, normalise
 from hedgerow.settings import Positive
 

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
+from hedgerow._numba.compile import inline
 from hedgerow.core.learner import Learner, Player, Situation
 from hedgerow.numerics.arrays import Floats
-from hedgerow._numba.compile import inline
 from hedgerow.numerics.rows import fill
 from hedgerow.settings import Positive
 

@@ -5,9 +5,9 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator
 
-from hedgerow.errors import InputError
-from hedgerow.core.learner import Learner, Player
 from hedgerow._numba.compile import inline
+from hedgerow.core.learner import Learner, Player
+from hedgerow.errors import InputError
 from hedgerow.numerics.rows import highest, lowest
 from hedgerow.settings import Number
 

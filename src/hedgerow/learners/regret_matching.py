@@ -1,9 +1,9 @@
 """Rules that play each action in proportion to its positive regret."""
 
+from hedgerow._numba.compile import inline
 from hedgerow._numba.packs import maximum, packs, where
 from hedgerow.core.learner import Learner, Player
 from hedgerow.learners.regrets import mean_payoff, regrets
-from hedgerow._numba.compile import inline
 from hedgerow.numerics.rows import normalise
 
 

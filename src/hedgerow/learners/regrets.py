@@ -3,10 +3,10 @@
 import math
 from typing import Any
 
+from hedgerow._numba.compile import inline
 from hedgerow._numba.packs import packs, where
 from hedgerow.core.learner import Player
 from hedgerow.numerics.arrays import Floats
-from hedgerow._numba.compile import inline
 from hedgerow.numerics.rows import dot, highest, lowest
 
 

@@ -5,11 +5,11 @@ from typing import Annotated, NamedTuple
 
 from pydantic import Field
 
+from hedgerow._numba.compile import inline
 from hedgerow._numba.packs import count, packs, total, where
 from hedgerow.core.learner import Learner, Player, Situation, or_tuned
 from hedgerow.learners.hedge import Rate
 from hedgerow.learners.regrets import add_gains, payoff_span
-from hedgerow._numba.compile import inline
 from hedgerow.numerics.rows import copy, fill, highest, normalise, softmax
 from hedgerow.settings import Number, Positive
 

@@ -5,10 +5,10 @@ from typing import Annotated, NamedTuple
 import numpy as np
 import pydantic
 
+from hedgerow._numba.compile import inline
 from hedgerow._numba.packs import padded
 from hedgerow.core.learner import Learner, Player, Situation
 from hedgerow.numerics.arrays import Floats
-from hedgerow._numba.compile import inline
 from hedgerow.numerics.rows import copy, normalise
 from hedgerow.numerics.streams import pick
 from hedgerow.settings import Distribution, Probability, SettingError, Settings, sums_to_one, under

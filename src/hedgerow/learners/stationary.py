@@ -1,8 +1,8 @@
 """The stationary distribution of a Markov chain on the available actions, whose rows lie spaced out in an array."""
 
+from hedgerow._numba.compile import inline
 from hedgerow._numba.packs import count, packs, padded, total, where
 from hedgerow.numerics.arrays import Flags, Floats
-from hedgerow._numba.compile import inline
 from hedgerow.numerics.rows import add, copy, dot, fill, normalise
 
 # Added to every rate so that the chain is irreducible.

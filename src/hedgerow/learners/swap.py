@@ -5,13 +5,13 @@ from typing import Annotated, NamedTuple
 
 from pydantic import Field
 
+from hedgerow._numba.compile import inline
 from hedgerow._numba.packs import packs, where
 from hedgerow.core.learner import Learner, Memory, Player, Situation
 from hedgerow.learners.calling import Rule
 from hedgerow.learners.regrets import add_gains, regrets
 from hedgerow.learners.stationary import settle
 from hedgerow.learners.wrapping import Wrapper, ask_copy, copy_size, forget_copy, teach_copy
-from hedgerow._numba.compile import inline
 from hedgerow.numerics.rows import add, copy, fill, highest, normalise
 from hedgerow.settings import Count, Integer, SettingError
 

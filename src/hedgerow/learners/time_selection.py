@@ -6,6 +6,7 @@ from typing import Annotated, NamedTuple, Self
 import numpy as np
 import pydantic
 
+from hedgerow._numba.compile import inline
 from hedgerow._numba.packs import exp, packs, where
 from hedgerow.core.learner import Learner, Memory, Player, Situation, or_tuned
 from hedgerow.learners.calling import Rule
@@ -14,7 +15,6 @@ from hedgerow.learners.ranges import RANGE, Ranged, cover_payoffs, per_range
 from hedgerow.learners.regrets import mean_payoff
 from hedgerow.learners.wrapping import Wrapper, ask_copy, copy_size, teach_copy
 from hedgerow.numerics.arrays import Floats
-from hedgerow._numba.compile import inline
 from hedgerow.numerics.rows import add, fill, highest, normalise
 from hedgerow.settings import Count, FiniteArray, Positive, SettingError
 

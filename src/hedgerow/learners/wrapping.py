@@ -12,11 +12,11 @@ from typing import Annotated, Any, Self
 import pydantic
 from pydantic import BeforeValidator, Field
 
+from hedgerow._numba.compile import inline
 from hedgerow._numba.packs import packs, where
 from hedgerow.core.learner import Learner, Memory, Player, Situation
 from hedgerow.learners.calling import Rule, call, prepare_rule
 from hedgerow.numerics.arrays import Floats
-from hedgerow._numba.compile import inline
 from hedgerow.numerics.rows import copy, dot, fill
 from hedgerow.numerics.streams import branch
 from hedgerow.settings import Positive, SettingError, under

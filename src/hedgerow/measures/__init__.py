@@ -1,10 +1,10 @@
 """The optional meters that `measure = [...]` names."""
 
+from hedgerow import lazy_exports
+from hedgerow.core.measure import Measure
 from hedgerow.measures.ages import Lifetimes
-from hedgerow.games.auctions.bid_measure import BidLog
 from hedgerow.measures.joint import Joint
 from hedgerow.measures.regrets import Approximate, ApproximateAdaptive, Shifting, Swap
-from hedgerow.core.measure import Measure
 
 __all__ = [
     "Approximate",
@@ -16,3 +16,4 @@ __all__ = [
     "Shifting",
     "Swap",
 ]
+__getattr__ = lazy_exports(__name__)

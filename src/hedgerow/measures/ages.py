@@ -1,19 +1,22 @@
 """External regret by age and by length of lifetime."""
 
+import functools
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from hedgerow.errors import InputError
-from hedgerow.core.game import Game, Plan, GameState, Setup, Variable
-from hedgerow.core.learner import Memory
-from hedgerow.numerics.arrays import Floats, Ints
 from hedgerow._numba.compile import inline
-from hedgerow.numerics.rows import highest
+from hedgerow.core.game import Game, GameState, Plan, Setup, Variable
+from hedgerow.core.learner import Memory
 from hedgerow.core.measure import Measure, MeasureState, Watched
+from hedgerow.core.result import Result
+from hedgerow.errors import InputError
+from hedgerow.numerics.arrays import Floats, Ints
+from hedgerow.numerics.rows import highest
+from hedgerow.report.blocks import Block, Plot
 
 _REGRET_SO_FAR, _ROUNDS_SO_FAR = range(2)
 _COLUMNS = ("age_regret", "age_rounds", "lifetime_regret", "lifetime_rounds", "lifetime_count")
@@ -76,6 +79,22 @@ class _State(MeasureState):
         return {name: (("band",), sums) for name, sums in zip(_COLUMNS, self.data.sums.sum(axis=0).T, strict=True)}
 
 
+def _draw(lifetimes: dict[str, Any], figure: Any) -> None:
+    panels = (
+        ("by_age", "age in rounds", "regret added per round"),
+        ("by_length", "length of lifetime", "regret per round"),
+    )
+    for axes, (key, across, up) in zip(figure.subplots(1, 2), panels, strict=True):
+        bands = lifetimes[key]
+        axes.plot(
+            [(band["from"] * band["to"]) ** 0.5 for band in bands], [band["regret"] for band in bands], "o-", ms=3
+        )
+        axes.axhline(0, color="0.3", linewidth=0.8)
+        axes.set(xscale="log", xlabel=across, ylabel=up)
+        axes.xaxis.set_major_formatter("{x:,.0f}")
+        axes.xaxis.set_minor_formatter("")
+
+
 class Lifetimes(Measure):
     """External regret by age and by length of lifetime, to show how long newcomers take to learn."""
 
@@ -107,3 +126,9 @@ class Lifetimes(Measure):
 
         by_age = table("age", "rounds", sums["age_rounds"])
         return {"lifetimes": {"by_age": by_age, "by_length": table("lifetime", "lifetimes", sums["lifetime_count"])}}
+
+    @classmethod
+    def report(cls, result: Result) -> Iterator[Block]:
+        if (lifetimes := result.summary()["lifetimes"])["by_age"]:
+            note = "External regret of players who arrived after the warm-up. Unfinished lifetimes count as they stand."
+            yield Plot("How long newcomers take to learn", functools.partial(_draw, lifetimes), note)

@@ -1,20 +1,22 @@
 """The empirical joint distribution of play, and its distance from the sets of correlated equilibria."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hedgerow._numba.packs import span
-from hedgerow.errors import InputError
-from hedgerow.core.game import Game, Plan, Play, GameState, Setup, Step, Variable
-from hedgerow.numerics.arrays import Floats, Ints
 from hedgerow._numba.compile import inline
+from hedgerow._numba.packs import span
+from hedgerow.core.game import Game, GameState, Plan, Play, Setup, Step, Variable
 from hedgerow.core.measure import Measure, MeasureState
+from hedgerow.core.result import Result
+from hedgerow.errors import InputError
 from hedgerow.measures.tables import played_table
+from hedgerow.numerics.arrays import Floats, Ints
+from hedgerow.report.blocks import Block, Table, number
 
 MOST_PROFILES = 4096
 # Each run's distance takes two linear programs.
@@ -123,3 +125,13 @@ class Joint(Measure):
             for name, figures in distances[0].items()
         }
         return {"joint": {**means, "runs": len(distances), "distribution": by_run.mean(axis=0).tolist()}}
+
+    @classmethod
+    def report(cls, result: Result) -> Iterator[Block]:
+        summary = result.summary()
+        rows = [
+            (label, number(summary["joint"][key]["gap"]), number(summary["joint"][key]["distance"]))
+            for key, label in (("correlated", "Correlated"), ("coarse_correlated", "Coarse correlated"))
+        ]
+        note = "Gap: the most that a player gains by deviating. Distance: the share of play that would have to move."
+        yield Table("Joint play beside the equilibrium sets", rows, ("Set", "Gap", "Distance"), note)

@@ -5,13 +5,13 @@ from typing import Annotated, Any, ClassVar
 import numpy as np
 from pydantic import Field
 
-from hedgerow._numba.packs import largest, maximum, packs, span, where
-from hedgerow.core.game import Game, Plan, GameState, Setup
-from hedgerow.core.learner import Memory
 from hedgerow._numba.compile import inline
+from hedgerow._numba.packs import largest, maximum, packs, span, where
+from hedgerow.core.game import Game, GameState, Plan, Setup
+from hedgerow.core.learner import Memory
+from hedgerow.core.measure import Measure, MeasureState, Watched
 from hedgerow.numerics.rows import highest
 from hedgerow.settings import Index, NonNegative
-from hedgerow.core.measure import Measure, MeasureState, Watched
 
 
 class RegretMeter(Measure):

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from hedgerow.errors import InputError
 from hedgerow.core.game import Game
+from hedgerow.errors import InputError
 from hedgerow.numerics.arrays import Floats
 
 

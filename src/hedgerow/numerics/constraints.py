@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hedgerow.numerics.arrays import Floats, Ints
 from hedgerow._numba.compile import dispatcher, inline
+from hedgerow.numerics.arrays import Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)

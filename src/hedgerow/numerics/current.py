@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 import numba
 import numpy as np
 
-from hedgerow.errors import InputError
 from hedgerow._numba.compile import compile_like
+from hedgerow.errors import InputError
 from hedgerow.numerics.hashing import Hasher, is_kernel, is_users
 from hedgerow.settings import Settings
 from hedgerow.users_reads import LIBRARIES, closure_of, codes_in, globals_read

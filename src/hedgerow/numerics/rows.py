@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from hedgerow._numba.compile import inline
 from hedgerow._numba.packs import (
     count,
     exp,
@@ -15,7 +16,6 @@ from hedgerow._numba.packs import (
     where,
 )
 from hedgerow.numerics.arrays import Flags, Floats
-from hedgerow._numba.compile import inline
 
 
 @inline

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from hedgerow.numerics.arrays import Floats, Ints
 from hedgerow._numba.compile import inline
+from hedgerow.numerics.arrays import Floats, Ints
 from hedgerow.numerics.constraints import (
     Rows,
     add_column,

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from hedgerow.numerics.arrays import Floats
 from hedgerow._numba.compile import inline
+from hedgerow.numerics.arrays import Floats
 
 Key = np.uint64
 

@@ -1,7 +1,7 @@
 """Random subsets, for kernels."""
 
-from hedgerow.numerics.arrays import Floats
 from hedgerow._numba.compile import inline
+from hedgerow.numerics.arrays import Floats
 from hedgerow.numerics.streams import Key, uniform
 
 

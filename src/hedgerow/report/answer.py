@@ -1,10 +1,29 @@
-"""What every answer shares. It reaches up to `report/` only when asked to show itself."""
+"""What every answer shares."""
 
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
+
+from hedgerow.report.blocks import Block
 
 
 class Answer:
-    """An answer that writes its own report and shows itself in a notebook."""
+    """What a verb returns. It prints in a terminal, writes its own report and shows itself in a notebook."""
+
+    def summary(self) -> dict[str, Any]:
+        """Plain data: what `--json` prints."""
+        raise NotImplementedError
+
+    def heading(self) -> str:
+        return type(self).__name__
+
+    def blocks(self) -> Iterable[Block]:
+        """The tables and plots that show it."""
+        return ()
+
+    def appendix(self) -> str:
+        """Text for the foot of its page."""
+        return ""
 
     def report(self, path: str | Path) -> None:
         """Write one self-contained HTML page."""
@@ -13,9 +32,7 @@ class Answer:
         write_report(self, Path(path))
 
     def __repr__(self) -> str:
-        from hedgerow.report.views import view_of
-
-        return f"<{type(self).__name__}: {view_of(self).title(self)!r}>"
+        return f"<{type(self).__name__}: {self.heading()!r}>"
 
     def _repr_html_(self) -> str:
         from hedgerow.report.page import notebook_view

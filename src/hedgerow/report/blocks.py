@@ -1,12 +1,14 @@
 """The pieces from which both the terminal summary and the HTML page are built. All text in them is plain."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 
 @dataclass(frozen=True)
 class Table:
+    """Rows of text, shown in the terminal and on pages."""
+
     title: str
     rows: Sequence[Sequence[str]]
     header: Sequence[str] = ()
@@ -24,6 +26,8 @@ class Plot:
 
 
 Block = Table | Plot
+Row = tuple[str, str, str]
+"""A name, a figure and what it means."""
 
 
 def number(value: float | None, error: float | None = None) -> str:
@@ -32,6 +36,11 @@ def number(value: float | None, error: float | None = None) -> str:
         return "none"
     text = f"{value:,.0f}" if 1e5 <= abs(value) < 1e13 else f"{value + 0.0:,.5g}"
     return f"{text} ± {number(float(f'{error:.2g}'))}" if error else text
+
+
+def with_error(summary: Mapping[str, Any], key: str) -> str:
+    """A figure of a run's summary."""
+    return number(summary[key], summary.get("standard_error", {}).get(key))
 
 
 def counted(count: int, noun: str) -> str:

@@ -15,8 +15,8 @@ from matplotlib.figure import Figure
 import hedgerow
 from hedgerow.errors import printable
 from hedgerow.formats.files import replacing
+from hedgerow.report.answer import Answer
 from hedgerow.report.blocks import Plot
-from hedgerow.report.views import view_of
 
 # Okabe and Ito's colours, which stay apart under colour blindness.
 _COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555", "#f0e442"]
@@ -53,20 +53,18 @@ def _image(plot: Plot) -> str:
     return "data:image/svg+xml;base64," + base64.b64encode(printable(picture.getvalue()).encode()).decode()
 
 
-def _render(answer: Any, template: str) -> str:
+def _render(answer: Answer, template: str) -> str:
     templates = jinja2.Environment(loader=jinja2.PackageLoader("hedgerow.report"), autoescape=True, trim_blocks=True)
-    view = view_of(answer)
-    blocks = [(block, _image(block) if isinstance(block, Plot) else None) for block in view.blocks(answer)]
-    footer = view.appendix(answer) if hasattr(view, "appendix") else ""
+    blocks = [(block, _image(block) if isinstance(block, Plot) else None) for block in answer.blocks()]
     return templates.get_template(template).render(
-        title=view.title(answer), blocks=blocks, appendix=footer, version=hedgerow.__version__
+        title=answer.heading(), blocks=blocks, appendix=answer.appendix(), version=hedgerow.__version__
     )
 
 
-def write_report(answer: Any, path: Path) -> None:
+def write_report(answer: Answer, path: Path) -> None:
     with replacing(path, ".html") as scratch:
         scratch.write_text(_render(answer, "page.html"), encoding="utf-8")
 
 
-def notebook_view(answer: Any) -> str:
+def notebook_view(answer: Answer) -> str:
     return _render(answer, "body.html")

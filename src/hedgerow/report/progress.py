@@ -5,12 +5,11 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from numba.core import event
-
+from hedgerow._numba.events import before_compiling
 from hedgerow.errors import printable
 
 
-class Bar(event.Listener):
+class Bar:
     """Draws nothing unless it is given a Rich display."""
 
     def __init__(self, display: Any = None) -> None:
@@ -29,13 +28,10 @@ class Bar(event.Listener):
         if self._display:
             self._display.console.print(printable(text), markup=False, emoji=False, highlight=False, soft_wrap=True)
 
-    def on_start(self, compilation: Any) -> None:
+    def note_compiling(self) -> None:
         if not self._told:
             self._told = True
             self.say("Compiling. This happens once: later runs use the stored code.")
-
-    def on_end(self, compilation: Any) -> None:
-        pass
 
 
 @contextmanager
@@ -50,5 +46,5 @@ def progress_bar(wanted: bool | None) -> Iterator[Bar]:
     with ExitStack() as stack:
         display = Progress(console=console, transient=True, redirect_stdout=False, disable=not console.is_interactive)
         bar = Bar(stack.enter_context(display))
-        stack.enter_context(event.install_listener("numba:compile", bar))
+        stack.enter_context(before_compiling(bar.note_compiling))
         yield bar

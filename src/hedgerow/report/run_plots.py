@@ -1,31 +1,33 @@
 """The plots that every run has."""
 
 import json
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from hedgerow.formats.table import numbered
 from hedgerow.numerics.arrays import Floats
 from hedgerow.report.blocks import number
-from hedgerow.core.result import Result
+
+if TYPE_CHECKING:
+    from hedgerow.core.result import Result
 
 MOST_PANELS = 6
 _MOST_BANDS = 7
 
 
-def names_of(result: Result, seat: int) -> tuple[str, list[str]]:
+def names_of(result: "Result", seat: int) -> tuple[str, list[str]]:
     """A player's name and those of its actions."""
     names = json.loads(result.data.attrs["names"])
     actions = names["actions"][seat] if names["actions"] else numbered(int(result.data["actions"][seat]))
     return names["players"][seat] if names["players"] else str(seat + 1), list(actions)
 
 
-def bin_middles(result: Result) -> Floats:
+def bin_middles(result: "Result") -> Floats:
     return result.data["time"].values - (result.data["bin_rounds"].values - 1) / 2
 
 
-def mark_time(result: Result, axes: Any) -> None:
+def mark_time(result: "Result", axes: Any) -> None:
     """Shade the warm-up and mark the events."""
     scenario = result.scenario
     if scenario["warmup"]:
@@ -35,7 +37,7 @@ def mark_time(result: Result, axes: Any) -> None:
     axes.set(xlabel="round", xlim=(0, scenario["rounds"]))
 
 
-def draw_series(result: Result, axes: Any, name: str, label: str, **style: Any) -> Floats:
+def draw_series(result: "Result", axes: Any, name: str, label: str, **style: Any) -> Floats:
     """A series' mean over runs, in a band of two standard errors. Returns the mean."""
     values, rounds = result.data[name].values, bin_middles(result)
     if _last_round_stands_alone(result):
@@ -48,12 +50,12 @@ def draw_series(result: Result, axes: Any, name: str, label: str, **style: Any) 
     return mean
 
 
-def _last_round_stands_alone(result: Result) -> bool:
+def _last_round_stands_alone(result: "Result") -> bool:
     """The last round has a bin of its own, which is noise beside much longer ones."""
     return bool(result.data["bin_rounds"].values.max() > 2)
 
 
-def _ceiling(result: Result) -> float | None:
+def _ceiling(result: "Result") -> float | None:
     """Where to cut off wild early rounds, which would flatten all the rest."""
     data = result.data
     value = data["value"].values.mean(axis=0)
@@ -65,11 +67,11 @@ def _ceiling(result: Result) -> float | None:
     return float(ceiling) if floor < ceiling < value.max() else None
 
 
-def _benchmarks(result: Result) -> list[str]:
+def _benchmarks(result: "Result") -> list[str]:
     return [name for name in ("equilibrium", "optimum") if name in result.data]
 
 
-def value_note(result: Result) -> str:
+def value_note(result: "Result") -> str:
     notes = ["Bands are two standard errors over runs."] * (result.data.sizes["run"] > 1)
     if _ceiling(result) is not None:
         notes.append(
@@ -78,7 +80,7 @@ def value_note(result: Result) -> str:
     return " ".join(notes)
 
 
-def draw_value(result: Result, figure: Any) -> None:
+def draw_value(result: "Result", figure: Any) -> None:
     axes = figure.subplots()
     lowest = draw_series(result, axes, "value", "learners").min()
     for name in _benchmarks(result):
@@ -91,7 +93,7 @@ def draw_value(result: Result, figure: Any) -> None:
     figure.legend(loc="outside upper left", ncols=5)
 
 
-def draw_regret(result: Result, figure: Any) -> None:
+def draw_regret(result: "Result", figure: Any) -> None:
     axes, regrets = figure.subplots(), result.data["player_regret"].values.mean(axis=0)
     seats, measures = np.arange(len(regrets)), result.data["measure"].values
     width = 0.8 / len(measures)
@@ -104,7 +106,7 @@ def draw_regret(result: Result, figure: Any) -> None:
     figure.legend(loc="outside upper left", ncols=5)
 
 
-def draw_strategies(result: Result, figure: Any) -> None:
+def draw_strategies(result: "Result", figure: Any) -> None:
     strategy, rounds = result.data["strategy"].values, bin_middles(result)
     panels = min(strategy.shape[1], MOST_PANELS)
     for seat in range(panels):

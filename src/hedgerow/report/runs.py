@@ -1,28 +1,18 @@
 """The view of a run's result."""
 
 import functools
-import importlib
 import json
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from hedgerow.report import run_plots
-from hedgerow.report.blocks import Block, Plot, Table, counted, number
-from hedgerow.core.result import Result
+from hedgerow.report.blocks import Block, Plot, Table, counted, number, with_error
 
-# Modules here whose `run_blocks(result)` adds to the view of the runs that it knows, and yields nothing for others.
-_ADDITIONS: tuple[str, ...] = (
-    "certificate",
-    "auctions",
-    "roads",
-    "ladder",
-    "security",
-    "measures",
-    "markets",
-)
+if TYPE_CHECKING:
+    from hedgerow.core.result import Result
 
 _REGRETS = {
     "external": "against the best fixed action of each lifetime",
@@ -36,44 +26,37 @@ _REGRETS = {
 _MOST_PLAYERS, _MOST_ACTIONS = 12, 5
 
 
-def title(result: Result) -> str:
+def heading(result: "Result") -> str:
     scenario, summary = result.scenario, result.summary()
     return scenario["title"] or f"{counted(summary['size'], 'learner')} in a {scenario['game']['kind']} game"
 
 
-def _outcome(result: Result) -> Table:
+def _outcome(result: "Result") -> Table:
     summary = result.summary()
-    errors, is_cost = summary.get("standard_error", {}), summary["objective"] == "cost"
-
-    def figure(key: str) -> str:
-        return number(summary[key], errors.get(key))
-
+    errors, is_cost = summary.get("standard_error"), summary["objective"] == "cost"
+    figure = functools.partial(with_error, summary)
     rows = [(f"Learners' {summary['objective']}", figure("value"), "total over all players, per round")]
-    if summary.get("equilibrium"):
-        excess = summary["value"] / summary["equilibrium"] - 1
-        side = "above" if excess >= 0 else "below"
-        rows.append(("Equilibrium", figure("equilibrium"), f"the learners are {abs(excess):.2%} {side} it"))
     if summary["optimum"] is not None:
         exact = summary["optimum_is"] == "exact"
         meaning = "the best that a planner could do" if exact else "a bound: no planner could do better"
         if "optimum_sampled_rounds" in summary:
             meaning += f"; taken on {counted(summary['optimum_sampled_rounds'], 'round')} of each run"
         rows.append(("Optimum", figure("optimum"), meaning))
-        reached, best, ratio = "value", "optimum", "cost / optimum" if is_cost else "optimum / welfare"
-        if "liquid_optimum" in summary:
-            reached, best, ratio = "liquid_welfare", "liquid_optimum", "liquid optimum / liquid welfare"
-            meaning = "the most" if summary["liquid_optimum_is"] == "exact" else "a bound on the most"
-            rows.append(("Liquid welfare", figure(reached), "what bidders could pay, within budgets and targets"))
-            rows.append(("Liquid optimum", figure(best), f"{meaning} that a planner could make of that"))
+    rows += result.kind.outcome_rows(result)
+    if summary["optimum"] is not None:
+        reached, best = summary.get("compared", ("value", "optimum"))
+        names = [summary["objective"] if key == "value" else key.replace("_", " ") for key in (reached, best)]
         if summary["ratio"] is None:
             shortfall = abs(summary[reached] - summary[best])
             rows.append(("Shortfall", number(shortfall), "a ratio needs both figures to be positive"))
         else:
-            rows.append(("Ratio", figure("ratio"), f"{ratio}; 1 is fully efficient"))
-    if "revenue" in summary:
-        rows.append(("Revenue", figure("revenue"), "per round"))
-    if "gap" in summary:
-        rows.append(("Relative gap", figure("gap"), "the share of cost that switching alone would save"))
+            rows.append(
+                ("Ratio", figure("ratio"), f"{' / '.join(names[:: 1 if is_cost else -1])}; 1 is fully efficient")
+            )
+    if "rounds_played" in summary:
+        rows.append(
+            ("Rounds played", figure("rounds_played"), f"{summary['stable']:.0%} of runs ended because play was stable")
+        )
     if summary["replacements"]:
         rows.append(("Replacements", figure("replacements"), "players who left and were replaced"))
     scope = f"{counted(summary['size'], 'player')}, {summary['feedback']} feedback, seed {summary['seed']}. "
@@ -91,7 +74,7 @@ def _regret(summary: dict[str, Any]) -> Table:
     return Table("Regret", rows, note="What a player could have gained, per round. Near zero, players have learned.")
 
 
-def _players(result: Result) -> Table:
+def _players(result: "Result") -> Table:
     summary = result.summary()
     sign, rows = -1 if summary["objective"] == "cost" else 1, []
     for seat, player in enumerate(summary["players"][:_MOST_PLAYERS]):
@@ -102,14 +85,14 @@ def _players(result: Result) -> Table:
         ]
         played = ", ".join(f"{actions[action]}: {strategy[action]:.0%}" for action in favourites) or "spread thinly"
         rows.append(
-            (name, player["learner"], number(sign * player["payoff"]), number(player["regret"]["external"]), played)
+            (name, player["learner"], number(sign * player["payoff"]), number(player["regret"].get("external")), played)
         )
     hidden = len(summary["players"]) - len(rows)
     header = ("Player", "Learner", "Cost" if sign < 0 else "Payoff", "Regret", "Played most")
     return Table("Players", rows, header, f"And {hidden} more." if hidden else "")
 
 
-def blocks(result: Result) -> Iterator[Block]:
+def blocks(result: "Result") -> Iterator[Block]:
     summary = result.summary()
     yield _outcome(result)
     yield Plot(
@@ -117,17 +100,19 @@ def blocks(result: Result) -> Iterator[Block]:
         functools.partial(run_plots.draw_value, result),
         run_plots.value_note(result),
     )
-    for module in _ADDITIONS:
-        yield from importlib.import_module(f"hedgerow.report.{module}").run_blocks(result)
-    yield _regret(summary)
+    for kind in (*result.measures, result.kind):
+        yield from kind.report(result)
+    if summary["regret"]:
+        yield _regret(summary)
     if "players" in summary:
-        yield Plot("Regret by player", functools.partial(run_plots.draw_regret, result), height=2.6)
+        if summary["players"][0]["regret"]:
+            yield Plot("Regret by player", functools.partial(run_plots.draw_regret, result), height=2.6)
         yield _players(result)
         rows = -(-min(summary["size"], run_plots.MOST_PANELS) // 2)
         yield Plot("Strategies over time", functools.partial(run_plots.draw_strategies, result), height=2.3 * rows)
 
 
-def appendix(result: Result) -> str:
+def appendix(result: "Result") -> str:
     """The settings, with files by name alone: a page is for sharing, and folders can be private."""
 
     def shorten(value: Any) -> Any:

@@ -1,14 +1,12 @@
 """Answers as tables in the terminal."""
 
-from typing import Any
-
 import rich.table
 from rich.console import Console
 from rich.text import Text
 
 from hedgerow.errors import printable
+from hedgerow.report.answer import Answer
 from hedgerow.report.blocks import Table
-from hedgerow.report.views import view_of
 
 _IN_ASCII = {"±": "+/-", "→": "->", "≥": ">=", "≤": "<=", "…": "..."}
 
@@ -19,14 +17,14 @@ def _spelt(text: str, encoding: str) -> str:
     return printable(text).translate(lacking).encode(encoding, "backslashreplace").decode(encoding)
 
 
-def show(answer: Any) -> None:
-    console, view = Console(), view_of(answer)
+def show(answer: Answer) -> None:
+    console = Console()
 
     def _text(text: str, style: str = "") -> Text:
         return Text(_spelt(text, console.encoding), style=style)
 
-    console.print(_text(view.title(answer), "bold"))
-    for block in view.blocks(answer):
+    console.print(_text(answer.heading(), "bold"))
+    for block in answer.blocks():
         if isinstance(block, Table):
             table = rich.table.Table(box=None, show_header=bool(block.header), header_style="dim", pad_edge=False)
             for column, heading in enumerate(block.header or [""] * max(map(len, block.rows), default=0)):

@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 import numpy as np
 import pydantic
 
-from hedgerow.errors import InputError
 from hedgerow.core.game import Objective
 from hedgerow.core.learner import Learner
+from hedgerow.errors import InputError
 from hedgerow.learners.fixed_share import FixedShare
 from hedgerow.learners.intervals import AdaNormalHedge
 from hedgerow.learners.ranges import PayoffRange

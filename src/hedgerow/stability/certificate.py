@@ -3,22 +3,25 @@
 import dataclasses
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 from pydantic import AliasChoices, Field
 
-from hedgerow.errors import InputError
-from hedgerow.games.auctions.auction import Auction
-from hedgerow.core.game import Game, Plan, GameState, Setup
-from hedgerow.settings import Number, Positive, SettingError, under
+from hedgerow.core.game import Game, GameState, Plan, Setup
 from hedgerow.core.measure import Measure, MeasureState
+from hedgerow.core.result import Result
 from hedgerow.core.summary import measured_mean
+from hedgerow.errors import InputError
+from hedgerow.report.blocks import Block
+from hedgerow.settings import Number, Positive, SettingError, under
 from hedgerow.stability.advance import AdvanceBound, judge
-from hedgerow.stability.families import Constants, benchmark_for, constants_of
-from hedgerow.stability.meter import COUNTS, SERIES, Certifier, divisor_of
+from hedgerow.stability.families import benchmark_for, constants_of
+from hedgerow.stability.meter import COUNTS, SERIES, Certifier, bounds_from, divisor_of
+from hedgerow.stability.report import run_blocks
 from hedgerow.stability.roster import Tuning
+from hedgerow.stability.smoothness import Constants
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -82,7 +85,7 @@ class Certificate(Tuning, Measure):
         facts["arrivals"] = max(float(dataset["replacements"].values.mean()), facts["retyped"])
         chain = _chain(game.objective, constants.against, facts, dataset)
         holds = chain["holds"]
-        own_types = not isinstance(game, Auction) or "newcomers" not in scenario["population"]
+        own_types = not constants.for_own_types or "newcomers" not in scenario["population"]
         certificate: dict[str, Any] = chain | {
             "deviation": constants.deviation,
             "benchmark_is": benchmark_for(game, self)[0],
@@ -107,10 +110,9 @@ class Certificate(Tuning, Measure):
             certificate |= {"target": self.target, "largest_turnover": most}
         return {"certificate": certificate}
 
-
-def bounds_from(objective: str, lambda_: float, divisor: float, benchmark: Any, regret: Any, allowance: Any) -> Any:
-    """The last link of the chain, for numbers or arrays."""
-    return (lambda_ * benchmark + (regret + allowance) * (1 if objective == "cost" else -1)) / divisor
+    @classmethod
+    def report(cls, result: Result) -> Iterable[Block]:
+        return run_blocks(result)
 
 
 def _optimum(objective: str, dataset: "xr.Dataset", benchmark: float | None) -> float | None:

@@ -7,9 +7,9 @@ noise that is drawn once. A reading sums the nodes that cover the steps so far. 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from hedgerow._numba.compile import compiled, inline
 from hedgerow.errors import InputError
 from hedgerow.numerics.arrays import Flags, Floats, SmallInts
-from hedgerow._numba.compile import compiled, inline
 from hedgerow.settings import Index, NonNegative, Settings
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hedgerow.core.game import Setup
-from hedgerow.stability.roster import STAGE_BEGINS, Benchmark
+from hedgerow.stability.roster import STAGE_BEGINS, StableBenchmark
 
 Transcript = TypeVar("Transcript")
 _ROUNDING = 1e-12
@@ -56,7 +56,7 @@ def couple(
             return fresh
 
 
-class Coupled(Benchmark):
+class Coupled(StableBenchmark):
     """A private algorithm's allocation. One round's replacements are coupled in one step."""
 
     saved = ("roster", "state", "randoms", "transcripts")

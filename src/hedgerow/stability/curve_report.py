@@ -13,7 +13,7 @@ _NOTE = (
 )
 
 
-def title(curve: Any) -> str:
+def heading(curve: Any) -> str:
     return curve.title or f"Efficiency against turnover, for {curve.size:,} players"
 
 

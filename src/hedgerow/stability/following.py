@@ -6,18 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hedgerow.errors import InputError
-from hedgerow.games.auctions.market import Goods
-from hedgerow.games.auctions.multi_unit import MultiUnitAuction
-from hedgerow.core.game import Game, Play, Seat, Setup
-from hedgerow.games.congestion.game import Congestion
-from hedgerow.numerics.arrays import Floats, Ints
 from hedgerow._numba.compile import dispatcher
+from hedgerow.core.game import Game, Play, Seat, Setup
+from hedgerow.numerics.arrays import Floats, Ints
 from hedgerow.numerics.current import current, refreshed
 from hedgerow.numerics.streams import branch, branches
 from hedgerow.settings import Index, SettingError, Settings, under
 from hedgerow.stability.families import benchmark_for
-from hedgerow.games.auctions.certificate.markets import market_of, worth_of
 from hedgerow.stability.roster import FAILURES, LISTED, WORTH, Tuning, notice, settle
 
 
@@ -48,18 +43,14 @@ class Follower:
     def __init__(self, game: Any, benchmark: str | None = None, *, seed: int = 0, **settings: Any) -> None:
         with under("game"):
             self.game = game = refreshed(Game.read(game))
-        if not isinstance(game, Congestion | Goods | MultiUnitAuction):
-            raise InputError(
-                f"a benchmark stands alone for congestion games and for markets of several goods or units; got a "
-                f'{game.name} game. Run that with measure = ["certificate"]'
-            )
+        self._appraisal = game.appraisal()
         tuning, plan = Tuning(benchmark=benchmark, **settings), game.plan()
         self._random = np.random.default_rng(_Numbers(seed=seed).seed)
         setup = Setup(plan, 1, branches(self._random.integers(2**63), 0), 1, 0, "full", turnover=True)
         self._game_state: Any = game.open(setup)
         self.benchmark = benchmark_for(game, tuning)[1](game, self._game_state, setup, tuning)
         self.size, self.replacements, self.changes = plan.size, 0, 0
-        self._market, self._worth = None if isinstance(game, Congestion) else market_of(game), 0.0
+        self._worth_of, self._worth = self._appraisal.worth, 0.0
         self._admit(np.arange(self.size))
         self._update(0, self.size)
 
@@ -73,12 +64,12 @@ class Follower:
         if not notice(roster, self.replacements, first, end):
             return 0
         self.benchmark.mend(0)
-        if self._market is None:
+        if self._worth_of is None:
             self._worth = float(roster.figures[0, WORTH])
         else:
             touched = roster.seats[0, : roster.counts[0, LISTED]]
-            self._worth += worth_of(self._market, roster.live[touched, 0], roster.shares[touched, 0])
-            self._worth -= worth_of(self._market, roster.types[touched, 0], roster.before[touched, 0])
+            self._worth += self._worth_of(roster.live[touched, 0], roster.shares[touched, 0])
+            self._worth -= self._worth_of(roster.types[touched, 0], roster.before[touched, 0])
         return settle(roster, 0)
 
     def replace(self, seat: int, type: Any = None) -> int:
@@ -117,14 +108,12 @@ class Follower:
     @property
     def value(self) -> float:
         """The benchmark's total cost or welfare, for the players now present."""
-        return self._worth if self._market is None else worth_of(self._market, self._game_state.types[:, 0], self.shares)
+        return self._worth if self._worth_of is None else self._worth_of(self._game_state.types[:, 0], self.shares)
 
     @property
     def optimum(self) -> float:
         """For the players now present. In a hard congestion game it is a bound from below."""
-        if isinstance(self.game, Congestion):
-            return self.game.optimum(tuple(np.bincount(self.types, minlength=len(self.game.kinds)).tolist()))[0]
-        return worth_of(market_of(self.game), self.types, self._game_state.optimal_shares(0))
+        return self._appraisal.optimum(self._game_state)
 
     @property
     def changes_per_replacement(self) -> float:

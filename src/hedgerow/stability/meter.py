@@ -1,4 +1,4 @@
-"""The observer behind a certificate: it moves the benchmark, prices the deviations and checks every round."""
+"""The certificate's state in a batch: it moves the benchmark, prices the deviations and checks every round."""
 
 import functools
 from collections.abc import Callable, Mapping, Sequence
@@ -6,14 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hedgerow._numba.compile import compiled, inline, is_compiled
 from hedgerow._numba.packs import padded, span
 from hedgerow.core.game import Play, Setup, Step, Variable
-from hedgerow.numerics.arrays import Floats, SmallInts
-from hedgerow._numba.compile import compiled, inline, is_compiled
 from hedgerow.core.measure import MeasureState, Watched
 from hedgerow.engine.state import wide
-from hedgerow.stability.families import Constants
-from hedgerow.games.routing.certificate import ArrivalGreedyOnRoads, OptimalFlows
+from hedgerow.numerics.arrays import Floats, SmallInts
 from hedgerow.stability.roster import (
     FAILURES,
     MOVED,
@@ -21,12 +19,13 @@ from hedgerow.stability.roster import (
     RETYPED,
     TOLLS,
     WORTH,
-    Benchmark,
     Roster,
+    StableBenchmark,
     is_due,
     notice,
     settle,
 )
+from hedgerow.stability.smoothness import Constants
 
 SERIES = ("_benchmark", "_benchmark_regret", "_allowance")
 COUNTS = ("retyped", "moved", "failures", "violations")
@@ -177,12 +176,16 @@ class Certifier(MeasureState):
     """`described` is one row of numbers that the result keeps for each run, before the `COUNTS`."""
 
     def __init__(
-        self, benchmark: Benchmark, constants: Constants, setup: Setup, first_series: int, described: Sequence[float]
+        self,
+        benchmark: StableBenchmark,
+        constants: Constants,
+        setup: Setup,
+        first_series: int,
+        described: Sequence[float],
     ) -> None:
         plan, runs, lotteries, kind = setup.plan, setup.runs, constants.lotteries, type(benchmark)
         objective, rows = benchmark.game.objective, {name: row for row, name in enumerate(plan.series)}
-        on_roads = isinstance(benchmark, ArrivalGreedyOnRoads | OptimalFlows)
-        seats, drawing = 0 if on_roads else plan.size, plan.size if lotteries else 0
+        seats, drawing = 0 if kind.tolls else plan.size, plan.size if lotteries else 0
         self.saved = ("meter", *(f"benchmark.{name}" for name in benchmark.saved))  # type: ignore[misc]
         self.benchmark, self._described = benchmark, list(described)
         self.meter = Meter(
@@ -198,7 +201,7 @@ class Certifier(MeasureState):
             rounding=1e-13 * plan.size * max(0.0, min(-ends[0], ends[1])) if (ends := constants.payoff_range) else 0.0,
             value_row=rows.get("value", -1),
             against_row=rows.get(constants.against, -1),
-            tolls_row=rows["tolls_paid"] if on_roads else -1,
+            tolls_row=rows[kind.tolls] if kind.tolls else -1,
             first_row=first_series,
         )
         if kind.kernel is None:
@@ -208,14 +211,19 @@ class Certifier(MeasureState):
         if lotteries and lotteries.joint_worth:
             steps.append(Step(_appraising(lotteries.joint_worth), runs))
         self.steps, self.last_steps = steps, [Step(_close_round)]
-        if not on_roads:
+        if not kind.tolls:
             self.watch = _watching_lotteries(lotteries.deviate, lotteries.appraise) if lotteries else _watch_action
 
     @property
     def data(self) -> Any:
         """Asked again whenever Python may have replaced a part of it."""
         benchmark = self.benchmark
-        return self.meter, benchmark.roster, benchmark.state, benchmark.game_state.data if self.meter.supports.size else 0
+        return (
+            self.meter,
+            benchmark.roster,
+            benchmark.state,
+            benchmark.game_state.data if self.meter.supports.size else 0,
+        )
 
     def _update(self, play: Play) -> None:
         self.benchmark.update()
@@ -228,3 +236,8 @@ class Certifier(MeasureState):
         counts = [*self.benchmark.roster.figures[:, [RETYPED, MOVED, FAILURES]].T, self.meter.violations]
         described = np.tile(self._described, (len(counts[0]), 1))
         return {"_certificate": (("run", "certificate_entry"), np.column_stack([described, *counts]))}
+
+
+def bounds_from(objective: str, lambda_: float, divisor: float, benchmark: Any, regret: Any, allowance: Any) -> Any:
+    """The last link of the chain, for numbers or arrays."""
+    return (lambda_ * benchmark + (regret + allowance) * (1 if objective == "cost" else -1)) / divisor

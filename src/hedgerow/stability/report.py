@@ -4,11 +4,10 @@ import functools
 from collections.abc import Iterator
 from typing import Any
 
+from hedgerow.core.result import Result
 from hedgerow.report import run_plots
 from hedgerow.report.blocks import Block, Plot, Table, counted, number
-from hedgerow.core.result import Result
-from hedgerow.stability.certificate import bounds_from
-from hedgerow.stability.meter import SERIES
+from hedgerow.stability.meter import SERIES, bounds_from
 
 _EMPTY = "it rules out next to nothing"
 
@@ -109,8 +108,7 @@ def _draw(result: Result, figure: Any) -> None:
 
 def run_blocks(result: Result) -> Iterator[Block]:
     summary = result.summary()
-    if "certificate" in summary:
-        yield _chain(summary)
-        yield _side_by_side(summary)
-        if summary["certificate"]["holds"]:
-            yield Plot("The certificate over time", functools.partial(_draw, result))
+    yield _chain(summary)
+    yield _side_by_side(summary)
+    if summary["certificate"]["holds"]:
+        yield Plot("The certificate over time", functools.partial(_draw, result))

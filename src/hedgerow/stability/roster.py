@@ -7,14 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
+from hedgerow._numba.compile import compiled, inline
 from hedgerow._numba.packs import span
 from hedgerow.core.game import Setup
-from hedgerow.stability.smoothness import NOTHING
+from hedgerow.engine.state import wide
 from hedgerow.learners.ranges import PayoffRange
 from hedgerow.numerics.arrays import Flags, Floats, Ints, SmallInts
-from hedgerow._numba.compile import compiled, inline
 from hedgerow.settings import Count, Index, Number, Positive, Settings
-from hedgerow.engine.state import wide
+from hedgerow.stability.smoothness import NOTHING
 
 NEW, LISTED = range(2)
 ROUND, STAGE, STAGE_BEGINS = range(3)
@@ -132,8 +132,8 @@ def settle(roster: Roster, run: int) -> int:
     return moved
 
 
-class Benchmark:
-    """A feasible allocation for the players present in each run of a session. It never sees their play.
+class StableBenchmark:
+    """A feasible allocation for the players present in each run of a batch. It never sees their play.
 
     `mend` brings one run up to date between `notice` and `settle`. A subclass either overrides it or gives a `kernel`.
     """
@@ -144,6 +144,8 @@ class Benchmark:
     """`kernel(state, roster, run)`, compiled."""
     look: ClassVar[Callable[..., None] | None] = None
     """`look(state, roster)`, compiled: fills `roster.live` where the game has no such array."""
+    tolls: ClassVar[str | None] = None
+    """For one that works out the regret against it by itself, on tolled roads: the series of tolls paid."""
     every_round: ClassVar[bool] = False
     """Whether `kernel` has work to do when nothing has changed."""
     saved: ClassVar[tuple[str, ...]] = ("roster", "state")
@@ -155,7 +157,7 @@ class Benchmark:
     """The most others that a replacement moves on average, whoever comes."""
 
     def __init__(self, game: Any, game_state: Any, setup: Setup, tuning: Tuning) -> None:
-        self.games, self.game_state = [game, *setup.later], session
+        self.games, self.game_state = [game, *setup.later], game_state
         lanes = setup.plan.size, setup.runs
         live = self.live_types(lanes)
         self.roster = Roster(
@@ -199,3 +201,10 @@ class Benchmark:
             self.mend(run)
             moved += settle(roster, run)
         return moved
+
+
+class ExactOptimum(StableBenchmark):
+    """The exact optimum, as the game works it out."""
+
+    def mend(self, run: int) -> None:
+        hand_out(self.roster, run, np.ascontiguousarray(self.game_state.optimal_shares(run), dtype=np.float64))

@@ -1,9 +1,13 @@
-"""How a welfare game states its smoothness: two constants, and the deviation behind them."""
+"""How a game states its smoothness: two constants, and the deviation behind them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+from numpy.typing import NDArray
 
 from hedgerow.core.game import Game, GameState
+from hedgerow.errors import InputError
 from hedgerow.numerics.arrays import Floats
 
 NOTHING = -1.0
@@ -41,7 +45,17 @@ class Smoothness:
 
 
 class SmoothGame(Game):
-    """A game whose sessions are `SmoothState`s."""
+    """A game whose state is a `SmoothState`."""
+
+    def smoothness_constants(self, later: Sequence[Self]) -> "Constants":
+        stages = [game.smoothness() for game in (self, *later)]
+        weakest = min(stages, key=lambda stage: stage.lambda_)
+        if len({(stage.mu, stage.against, stage.deviate, stage.appraise) for stage in stages}) > 1:
+            raise InputError(
+                "an event switches between rules in which bidders pay their bids and rules in which they do not, and "
+                "no one pair of constants covers both; certify each rule in a run of its own"
+            )
+        return Constants(weakest.lambda_, weakest.mu, weakest.deviation, weakest.against, weakest, worst=0.0)
 
     def smoothness(self) -> Smoothness:
         """Raises an `InputError` that says what would work, where these settings have no known constants."""
@@ -53,3 +67,30 @@ class SmoothState(GameState):
     def optimal_shares(self, run: int) -> Floats:
         """By seat, an optimal allocation for the players of the round just played."""
         raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Constants:
+    """What holds in every stage of a game."""
+
+    lambda_: float
+    mu: float
+    deviation: str
+    against: str = "value"
+    lotteries: Smoothness | None = None
+    """Where a player's deviation is not simply its share."""
+    payoff_range: tuple[float, float] | None = None
+    """Bounds on any payoff of the game's own types of player, with costs negated."""
+    worst: float | None = None
+    """The value of the worst play known. A bound that does not rule it out is empty."""
+    for_own_types: bool = False
+    """Whether that range, and what is proved of the benchmarks, fail for newcomers whose types come from outside."""
+
+
+class Appraisal(NamedTuple):
+    """How to value a benchmark that stands alone."""
+
+    worth: Callable[[NDArray[Any], Floats], float] | None
+    """Of some seats' types and shares, where worth is a sum over players. Otherwise the benchmark keeps it."""
+    optimum: Callable[[Any], float]
+    """For the players of a game's state with one run."""

@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hedgerow.core.game import Game, Setup
 from hedgerow.equilibria.payoffs import ROUNDING
 from hedgerow.equilibria.smoothness import deviating, smoothness
 from hedgerow.errors import InputError
-from hedgerow.core.game import Game, Setup
+from hedgerow.measures.tables import played_table
 from hedgerow.numerics.arrays import Floats
 from hedgerow.numerics.hashing import Hasher
-from hedgerow.measures.tables import played_table
-from hedgerow.stability.roster import STAGE, WORTH, Benchmark, Tuning, hand_out
+from hedgerow.stability.roster import STAGE, WORTH, StableBenchmark, Tuning, hand_out
 
 
 class Solved(NamedTuple):
@@ -65,7 +65,7 @@ def _solve(games: _Stages, digest: str) -> Solved:
     return Solved(sign * least, mu, np.array(profiles, dtype=np.float64), optima, sign * worst, ends)
 
 
-class OptimalProfile(Benchmark):
+class OptimalProfile(StableBenchmark):
     """Newcomers have the payoffs of those they replace, so only an event moves it."""
 
     proved_share, proved_changes = 1.0, 0.0

@@ -16,17 +16,17 @@ from typing import Any, NamedTuple, TypeVar
 
 import cloudpickle
 
-from hedgerow.errors import InputError
-from hedgerow.sweeps.grid import Axis, Cell, Grid
-from hedgerow.sweeps.store import Header, Store, Stored, pack_result
-from hedgerow.formats.files import reading
 from hedgerow._numba.compile import compile_like
-from hedgerow.numerics.current import forget_outdated
-from hedgerow.settings import Registered
+from hedgerow.core.registry import Registered
+from hedgerow.core.scenario import Scenario
 from hedgerow.engine.checkpoint import Checkpoint
 from hedgerow.engine.fingerprint import Fingerprints, library
 from hedgerow.engine.playing import run_scenario
-from hedgerow.core.scenario import Scenario
+from hedgerow.errors import InputError
+from hedgerow.formats.files import reading
+from hedgerow.numerics.current import forget_outdated
+from hedgerow.sweeps.grid import Axis, Cell, Grid
+from hedgerow.sweeps.store import Header, Store, Stored, pack_result
 from hedgerow.users_files import Stamp, forget_files, noting_opens, stamp
 
 Stamps = dict[Path, Stamp]

@@ -10,10 +10,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hedgerow.errors import InputError
 from hedgerow.core.loading import Source, in_full, read_source, scenario_of, with_value
-from hedgerow.settings import Count, Number, Registered, SettingError, Settings, relative_to, under
+from hedgerow.core.registry import Registered
 from hedgerow.core.scenario import Scenario, describe
+from hedgerow.errors import InputError
+from hedgerow.settings import Count, Number, SettingError, Settings, relative_to, under
 
 MOST_CELLS = 1_000_000
 MOST_AXES = 20

@@ -15,7 +15,7 @@ _FIGURES = ("value", "ratio", "revenue", "gap", "regret.external", "regret.adapt
 _MOST_ROWS, _MOST_LINES, _MOST_PANELS, _MOST_TICKS = 40, 8, 6, 12
 
 
-def title(sweep: Any) -> str:
+def heading(sweep: Any) -> str:
     return sweep.title or f"A sweep over {', '.join(sweep.labels)}"
 
 

@@ -11,15 +11,16 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from hedgerow.core.result import Result
+from hedgerow.engine.fingerprint import library
 from hedgerow.errors import InputError, choices
+from hedgerow.formats.cells import inert
+from hedgerow.formats.files import replacing
+from hedgerow.report.answer import Answer
+from hedgerow.report.blocks import counted
+from hedgerow.sweeps import report as view
 from hedgerow.sweeps.grid import Cell
 from hedgerow.sweeps.store import Header, Store
-from hedgerow.formats.files import replacing
-from hedgerow.games.routing.formats.flows import inert
-from hedgerow.report.blocks import counted
-from hedgerow.engine.fingerprint import library
-from hedgerow.core.result import Result
-from hedgerow.report.answer import Answer
 
 FORMAT = 1
 _MOST_VALUES_BY_RUN = 10**7
@@ -28,7 +29,7 @@ _MOST_VALUES_BY_RUN = 10**7
 class Sweep(Answer):
     """What a sweep measured. `data` has a dimension for each swept key, and NaN where a cell failed."""
 
-    view = "sweeps"
+    heading, blocks = view.heading, view.blocks
 
     def __init__(self, title: str, labels: dict[str, list[Any]], store: Store) -> None:
         self.title, self.labels, self._store = title, labels, store

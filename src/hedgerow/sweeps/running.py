@@ -15,22 +15,22 @@ from typing import Any
 
 import loky
 
-from hedgerow.errors import InputError
 from hedgerow.core.loading import Source
-from hedgerow.sweeps.cargo import DIFFERS, Answers, Inputs, Task, Workshop, cause_of, pack_cargo
-from hedgerow.sweeps.cluster import dask_client, on_dask
-from hedgerow.sweeps.grid import Cell, Grid
-from hedgerow.sweeps.processes import Processes
-from hedgerow.sweeps.results import Sweep
-from hedgerow.sweeps.store import Store
+from hedgerow.engine.fingerprint import Fingerprints
+from hedgerow.engine.spec import RunSpec
+from hedgerow.errors import InputError
 from hedgerow.formats.files import check_writable, noting_reads
 from hedgerow.numerics.current import forget_outdated
 from hedgerow.numerics.limits import usable_memory
 from hedgerow.report.blocks import counted
 from hedgerow.report.progress import Bar, progress_bar
 from hedgerow.settings import Count, Settings
-from hedgerow.engine.spec import RunSpec
-from hedgerow.engine.fingerprint import Fingerprints
+from hedgerow.sweeps.cargo import DIFFERS, Answers, Inputs, Task, Workshop, cause_of, pack_cargo
+from hedgerow.sweeps.cluster import dask_client, on_dask
+from hedgerow.sweeps.grid import Cell, Grid
+from hedgerow.sweeps.processes import Processes
+from hedgerow.sweeps.results import Sweep
+from hedgerow.sweeps.store import Store
 from hedgerow.users_files import noting_opens, stamp
 
 Pairs = Mapping[str, Any] | Iterable[tuple[str, Any]]

@@ -7,13 +7,13 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from hedgerow.core.result import CELL, Result, load_result
+from hedgerow.core.summary import measured_mean
+from hedgerow.engine.fingerprint import library
 from hedgerow.errors import InputError
 from hedgerow.formats.archive import Contents, pack, read_archive, read_header, write_archive
 from hedgerow.formats.files import check_writable
 from hedgerow.numerics.hashing import file_digests
-from hedgerow.engine.fingerprint import library
-from hedgerow.core.result import CELL, Result, load_result
-from hedgerow.core.summary import measured_mean
 
 _MOST_LIST_ENTRIES = 12
 _MOST_RUNS_LISTED = 10_000

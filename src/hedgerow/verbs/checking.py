@@ -6,17 +6,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hedgerow.errors import InputError
-from hedgerow.core.loading import Source, load_game
-from hedgerow.verbs.running import simulate
+from hedgerow._numba.compile import inline
 from hedgerow.core.game import Game, Plan
 from hedgerow.core.learner import Feedback, Learner, Player, Situation
+from hedgerow.core.loading import Source, load_game
+from hedgerow.engine.agent import Agent
+from hedgerow.errors import InputError
 from hedgerow.learners.forgetting import tunes_itself
 from hedgerow.learners.wrapping import play_uniformly
 from hedgerow.numerics.arrays import Floats, Ints
-from hedgerow._numba.compile import inline
 from hedgerow.numerics.rows import fill
-from hedgerow.engine.agent import Agent
+from hedgerow.verbs.running import simulate
 
 _MODES: tuple[Feedback, ...] = ("full", "bandit", "expected")
 _ROUNDS, _ROUNDS_TO_LEARN = 60, 3000

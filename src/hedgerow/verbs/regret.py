@@ -14,14 +14,14 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hedgerow.errors import InputError
-from hedgerow.verbs.running import simulate
-from hedgerow.core.game import Game, Plan, Seat, GameState, Setup
-from hedgerow.core.learner import Learner, Player, Situation
-from hedgerow.numerics.arrays import Floats
 from hedgerow._numba.compile import inline
-from hedgerow.settings import LARGEST
+from hedgerow.core.game import Game, GameState, Plan, Seat, Setup
+from hedgerow.core.learner import Learner, Player, Situation
+from hedgerow.errors import InputError
 from hedgerow.measures.joint import joint_distance, joint_distribution
+from hedgerow.numerics.arrays import Floats
+from hedgerow.settings import LARGEST
+from hedgerow.verbs.running import simulate
 
 __all__ = [
     "adaptive",

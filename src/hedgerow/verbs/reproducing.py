@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from hedgerow.errors import InputError, choices
-from hedgerow.verbs.catalog import about
 from hedgerow.core.claims import Claim, Study, studies
-from hedgerow.report.progress import progress_bar
+from hedgerow.errors import InputError, choices
 from hedgerow.report.answer import Answer
+from hedgerow.report.progress import progress_bar
+from hedgerow.verbs import reproduction_report as view
+from hedgerow.verbs.catalog import about
 
 
 @dataclass
@@ -27,7 +28,7 @@ class Finding:
 class Reproduction(Answer):
     """Each claim with its expected value, its measured value and a verdict."""
 
-    view = "reproduction"
+    heading, blocks = view.heading, view.blocks
 
     def __init__(self, findings: list[Finding]) -> None:
         self.findings = findings

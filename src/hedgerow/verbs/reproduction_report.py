@@ -6,12 +6,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from hedgerow.report.blocks import Block, Plot, Table, counted
-from hedgerow.report.views import view_of
 
 _HEADER = ("Verdict", "Expected", "Measured", "Claim")
 
 
-def title(reproduction: Any) -> str:
+def heading(reproduction: Any) -> str:
     summary = reproduction.summary()
     return f"{summary['reproduced']} of {counted(len(summary['claims']), 'claim')} reproduced"
 
@@ -31,9 +30,8 @@ def _figure(exhibit: Any) -> Iterator[Plot]:
     if isinstance(exhibit, Plot):
         yield exhibit
         return
-    view = view_of(exhibit)
-    for plot in itertools.islice((block for block in view.blocks(exhibit) if isinstance(block, Plot)), 1):
-        yield dataclasses.replace(plot, note=f"{view.title(exhibit)}. {plot.note}")
+    for plot in itertools.islice((block for block in exhibit.blocks() if isinstance(block, Plot)), 1):
+        yield dataclasses.replace(plot, note=f"{exhibit.heading()}. {plot.note}")
 
 
 def blocks(reproduction: Any) -> Iterator[Block]:

@@ -6,15 +6,15 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from hedgerow.errors import InputError
 from hedgerow.core.loading import Source, load_game, load_scenario
+from hedgerow.core.result import Result
+from hedgerow.core.scenario import Population
+from hedgerow.engine.checkpoint import Checkpoint
+from hedgerow.engine.playing import run_scenario
+from hedgerow.errors import InputError
 from hedgerow.formats.files import check_writable
 from hedgerow.report.progress import progress_bar
 from hedgerow.settings import Count, NonNegative, Settings
-from hedgerow.engine.checkpoint import Checkpoint
-from hedgerow.engine.playing import run_scenario
-from hedgerow.core.result import Result
-from hedgerow.core.scenario import Population
 
 _MOST_UNASKED_BYTES = 250_000_000
 

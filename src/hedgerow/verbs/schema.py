@@ -8,9 +8,10 @@ from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema
 
-from hedgerow.verbs.catalog import FAMILIES, about
-from hedgerow.settings import Registered, Settings
+from hedgerow.core.registry import Registered
 from hedgerow.core.scenario import Event, Group, Population, Scenario
+from hedgerow.settings import Settings
+from hedgerow.verbs.catalog import FAMILIES, about
 
 Schema = dict[str, Any]
 _BOUNDS = {"ge": "minimum", "gt": "exclusiveMinimum", "le": "maximum", "lt": "exclusiveMaximum"}
@@ -81,7 +82,7 @@ def settings_schema(model: type[Settings]) -> Schema:
 
 
 def built_in(family: type[Registered]) -> dict[str, Any]:
-    return {name: member for name, member in sorted(family.registry.items()) if member.is_built_in()}
+    return {name: member for name, member in sorted(family.members().items()) if member.is_built_in()}
 
 
 def _family_schema(family: type[Registered], shared: Schema) -> Schema:

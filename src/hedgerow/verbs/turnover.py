@@ -7,15 +7,16 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from hedgerow.errors import InputError
 from hedgerow.core.loading import Source, load_scenario
+from hedgerow.core.scenario import Scenario, describe
+from hedgerow.engine.playing import run_scenario
+from hedgerow.engine.spec import RunSpec
+from hedgerow.errors import InputError
+from hedgerow.report.answer import Answer
 from hedgerow.report.progress import progress_bar
 from hedgerow.settings import Count, Probability, SettingError, Settings, under
-from hedgerow.engine.spec import RunSpec
-from hedgerow.engine.playing import run_scenario
-from hedgerow.core.scenario import Scenario, describe
 from hedgerow.stability import Certificate
-from hedgerow.report.answer import Answer
+from hedgerow.stability import curve_report as view
 
 TUNED = "tuned"
 """Stands for Fixed Share with the settings that make the advance bound best at each turnover."""
@@ -37,7 +38,7 @@ class _Request(Settings):
 class TurnoverCurve(Answer):
     """`points` has an entry for each turnover and learner. Efficiency is a share of the optimum's, so 1 is best."""
 
-    view = "certificate_curve"
+    heading, blocks = view.heading, view.blocks
 
     title: str
     objective: str

@@ -2,24 +2,31 @@
 
 import functools
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 import pydantic
 from pydantic import Field
 
+from hedgerow.core.game import Plan, Setup
+from hedgerow.core.result import Result
+from hedgerow.engine.replay import tabulate
 from hedgerow.errors import InputError
 from hedgerow.formats.table import PayoffTable
+from hedgerow.games.auctions import report
 from hedgerow.games.auctions.bidders import RULE, SERIES, VALUE_BINS, Bidders
+from hedgerow.games.auctions.certificate.markets import positive_range
 from hedgerow.games.auctions.grid import EVEN, TRUTHFUL, Steps, amounts, deviation_shape, grid_of
 from hedgerow.games.auctions.pricing import ALL_PAY, FIRST_PRICE, TIE
 from hedgerow.games.auctions.usual_bids import above_values, joined, through_crowds, up_the_tail
 from hedgerow.games.auctions.values import Draw, Numbers, source_of
-from hedgerow.core.game import Plan, Setup
-from hedgerow.stability.smoothness import SmoothGame, Smoothness
 from hedgerow.numerics.arrays import Floats, Ints
+from hedgerow.report.blocks import Block, Row
 from hedgerow.settings import Count, SettingError, under
+from hedgerow.stability.roster import ExactOptimum, StableBenchmark
+from hedgerow.stability.smoothness import Constants, SmoothGame, Smoothness
 
 MOST_BIDDERS = 10**8
 _MOST_CONTEXTS = 1000
@@ -200,8 +207,6 @@ class Auction(SmoothGame):
         return values
 
     def table(self) -> PayoffTable:
-        from hedgerow.engine.replay import tabulate  # TEMPORARY
-
         if self.is_drawn:
             raise InputError("values: drawn values have no single table of payoffs; list each bidder's own")
         return tabulate(self)
@@ -225,3 +230,27 @@ class Auction(SmoothGame):
     def require_no_overbidding(self) -> None:
         if self.overbidding:
             raise SettingError("overbidding", "this rule guarantees nothing if bids can exceed values; set it to false")
+
+    def greatest_gain(self, later: Sequence[Self]) -> float:
+        """The most that one round can be worth to a bidder, in any stage."""
+        return positive_range(self.values)[1]
+
+    @property
+    def losers_pay(self) -> bool:
+        return bool(self.terms[0] == ALL_PAY)
+
+    def smoothness_constants(self, later: Sequence[Self]) -> Constants:
+        constants, high = super().smoothness_constants(later), self.greatest_gain(later)
+        low = -high if any(stage.losers_pay for stage in (self, *later)) else 0.0
+        return replace(constants, payoff_range=None if self.overbidding else (low, high), for_own_types=True)
+
+    def stable_benchmarks(self) -> Mapping[str, type[StableBenchmark]]:
+        return {"optimum": ExactOptimum}
+
+    @classmethod
+    def outcome_rows(cls, result: Result) -> Iterable[Row]:
+        return report.outcome_rows(result)
+
+    @classmethod
+    def report(cls, result: Result) -> Iterable[Block]:
+        return [*report.run_blocks(result), *super().report(result)]

@@ -1,22 +1,23 @@
 """A simulated auction's bids, kept for writing as the log that `hedgerow infer` reads."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from hedgerow._numba.compile import inline
+from hedgerow.core.game import Game, GameState, Plan, Play, Setup, Step, Variable
+from hedgerow.core.measure import Measure, MeasureState, Watched
+from hedgerow.core.result import Result
 from hedgerow.errors import InputError
 from hedgerow.games.auctions.bidders import RESERVE, RULE
 from hedgerow.games.auctions.position import PositionAuction, ProcurementAuction, SingleItemAuction
 from hedgerow.games.auctions.position_kernels import Positions, bid_of
 from hedgerow.games.auctions.pricing import price
-from hedgerow.core.game import Game, Plan, Play, GameState, Setup, Step, Variable
 from hedgerow.numerics.arrays import Floats, Ints
-from hedgerow._numba.compile import inline
 from hedgerow.numerics.streams import branch, uniform
-from hedgerow.core.measure import Measure, MeasureState, Watched
 
 _FIELDS = ("bid", "score", "quality", "reserve", "slot", "price", "true_value", "is_new")
 _BID, _SCORE, _QUALITY, _RESERVE, _SLOT, _PRICE, _VALUE, _IS_NEW = range(len(_FIELDS))
@@ -127,9 +128,13 @@ def log_rows(dataset: Any, scenario: Mapping[str, Any]) -> Any:
     return frame.lazy().select(**columns, true_value="true_value").drop_nulls("bid")
 
 
-def write_log(dataset: Any, scenario: Mapping[str, Any], path: Path) -> None:
-    from hedgerow.games.auctions.inference.bid_log import write_bid_log
+def log_writer(path: Path) -> Callable[[Result], None]:
+    from hedgerow.games.auctions.inference.bid_log import check_log_path, write_bid_log
 
-    if "bid_log" not in dataset:
-        raise InputError(f'{path}: this run kept no bids; run it with measure = ["bid-log"]')
-    write_bid_log(log_rows(dataset, scenario), path)
+    def write(result: Result) -> None:
+        if "bid_log" not in result.data:
+            raise InputError(f'{path}: this run kept no bids; run it with measure = ["bid-log"]')
+        write_bid_log(log_rows(result.data, result.scenario), path)
+
+    check_log_path(path)
+    return write

@@ -2,11 +2,11 @@
 
 from typing import Any, NamedTuple
 
+from hedgerow._numba.compile import inline
+from hedgerow.core.game import Seat
 from hedgerow.games.auctions.grid import Grid, bids_up_to
 from hedgerow.games.auctions.values import Source, drifted, quantile
-from hedgerow.core.game import Seat
 from hedgerow.numerics.arrays import Flags, Floats
-from hedgerow._numba.compile import inline
 from hedgerow.numerics.streams import branch, pick, uniform
 from hedgerow.numerics.subsets import draw_subset
 

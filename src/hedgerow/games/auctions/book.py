@@ -4,13 +4,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hedgerow._numba.compile import inline
 from hedgerow._numba.packs import where
+from hedgerow.core.game import Play
 from hedgerow.games.auctions.bidders import RESERVE, REVENUE, RULE, VALUE, Bidders, note_bid
 from hedgerow.games.auctions.heaps import push, replace_least
 from hedgerow.games.auctions.pricing import reaches, unit_cost
-from hedgerow.core.game import Play
 from hedgerow.numerics.arrays import Floats, Ints, SmallInts
-from hedgerow._numba.compile import inline
 
 _LAST_IN, _FIRST_OUT, _ABOVE, _AT_LAST_IN, _AT_FIRST_OUT = range(5)
 _NONE = -1.0

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hedgerow._numba.compile import inline
 from hedgerow.core.game import Seat
 from hedgerow.numerics.arrays import Floats
-from hedgerow._numba.compile import inline
 from hedgerow.numerics.streams import uniform
 
 LEFT, SPENT, ENTRIES, GAINED, GRANTED, LIQUID = range(6)

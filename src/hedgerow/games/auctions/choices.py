@@ -4,14 +4,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hedgerow._numba.compile import inline
+from hedgerow.core.game import Seat, Setup
 from hedgerow.errors import InputError
 from hedgerow.games.auctions.bidders import Bidders, allowed_bids, good_of
 from hedgerow.games.auctions.grid import add_random_bid
 from hedgerow.games.auctions.market import Valuations
 from hedgerow.games.auctions.state import AuctionState, moved
-from hedgerow.core.game import Seat, Setup
 from hedgerow.numerics.arrays import Floats, Ints, SmallInts
-from hedgerow._numba.compile import inline
 
 _MOST_ACTIONS = 1_000_000
 
@@ -55,7 +55,9 @@ def menu_kernels(choices: Choices) -> dict[str, Any]:
     return {"menu": menu, "allow": allow if choices.spaced else None}
 
 
-def translate(game_state: AuctionState, seats: Ints, runs: Ints, models: Ints, strategies: Floats, pool: bool) -> Floats:
+def translate(
+    game_state: AuctionState, seats: Ints, runs: Ints, models: Ints, strategies: Floats, pool: bool
+) -> Floats:
     """Each model's bids as the same shares of the newcomer's values. With `pool`, whichever good they were for."""
     choices, wants, grid = game_state.data.choices, game_state.game.wanted, np.arange(len(game_state.game.grid))
     theirs, mine = (game_state.data.bidders.types[each, runs, :wants] for each in (models, seats))

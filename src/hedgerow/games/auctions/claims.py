@@ -33,11 +33,3 @@ def kelly() -> Iterator[Any]:
     yield (result := hr.run("kelly"))
     yield Claim("Revenue", near(1 / 3, 0.02), result.summary()["revenue"])
     yield Claim("Share of the optimum", near(5 / 6, 0.02), _share(result))
-
-
-@study
-def valid_utility() -> Iterator[Any]:
-    """Learners in a valid utility game keep more than the proved half of the optimum."""
-    for example in ("facility-location", "coverage"):
-        yield (result := hr.run(example))
-        yield Claim(f"Share of the optimum in {example}", at_least(0.9), _share(result))

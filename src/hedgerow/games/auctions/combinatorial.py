@@ -11,22 +11,23 @@ import numpy as np
 import pydantic
 from pydantic import BeforeValidator
 
+from hedgerow._numba.compile import inline
+from hedgerow.core.game import GameState, Plan, Play, Seat, Setup, Step
 from hedgerow.formats.table import PayoffTable
 from hedgerow.games.auctions import walrasian
 from hedgerow.games.auctions.bidders import RESERVE, RULE, Bidders, good_of
 from hedgerow.games.auctions.book import Book, clear_book, hurdle, new_book, outcome, place
+from hedgerow.games.auctions.certificate import markets
 from hedgerow.games.auctions.fractions import Scaled
 from hedgerow.games.auctions.grid import TRUTHFUL, add_random_bid, deviation_shape, rounding_loss
 from hedgerow.games.auctions.market import Goods, MarketState, plan_market
 from hedgerow.games.auctions.matching import Matching
 from hedgerow.games.auctions.pricing import FIRST_PRICE, SECOND_PRICE, read_rule
 from hedgerow.games.auctions.state import moved
-from hedgerow.core.game import Plan, Play, Seat, GameState, Setup, Step
-from hedgerow.stability.smoothness import NOTHING, Smoothness
 from hedgerow.numerics.arrays import Floats, Ints
-from hedgerow._numba.compile import inline
 from hedgerow.numerics.rows import fill
 from hedgerow.settings import Count, SettingError
+from hedgerow.stability.smoothness import NOTHING, Smoothness
 
 _WALRASIAN = -1
 _RULES = {"first-price": FIRST_PRICE, "second-price": SECOND_PRICE, "walrasian": _WALRASIAN}
@@ -228,6 +229,10 @@ class CombinatorialAuction(Goods, Scaled):
             return self.smoothness_of_bids(False, _deviate, _appraise)
         self.require_no_overbidding()
         return Smoothness(0.5, 1.0, "value", "declare half of each value, rounded down", _declare_half, _appraise)
+
+    @property
+    def market(self) -> markets.Market:
+        return markets.Market(self.wanted, self.capacity, self.stock, markets.MASK)
 
 
 @dataclass(kw_only=True)

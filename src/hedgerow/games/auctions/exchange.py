@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hedgerow.numerics.arrays import Floats, Ints
 from hedgerow._numba.compile import compiled, inline, view
+from hedgerow.numerics.arrays import Floats, Ints
 
 SELLER = -1
 

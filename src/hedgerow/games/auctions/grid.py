@@ -8,10 +8,10 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 from pydantic import AliasChoices, BeforeValidator, Field
 
+from hedgerow._numba.compile import inline
 from hedgerow.errors import InputError
 from hedgerow.games.auctions.pricing import ALL_PAY, FIRST_PRICE, SECOND_PRICE, TIE
 from hedgerow.numerics.arrays import Floats
-from hedgerow._numba.compile import inline
 from hedgerow.settings import FiniteArray, Integer, NonNegative, Positive, SettingError, Settings
 
 MOST_BIDS = 100_000

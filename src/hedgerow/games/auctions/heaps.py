@@ -1,7 +1,7 @@
 """A binary heap of numbers with labels, least first, in a stretch of two arrays."""
 
-from hedgerow.numerics.arrays import Floats, SmallInts
 from hedgerow._numba.compile import inline
+from hedgerow.numerics.arrays import Floats, SmallInts
 
 
 @inline

@@ -8,15 +8,15 @@ from typing import Annotated, NamedTuple, Self
 import numpy as np
 from pydantic import Field
 
+from hedgerow._numba.compile import inline
+from hedgerow.core.game import GameState, Plan, Play, Seat, Setup, Step
 from hedgerow.games.auctions.auction import Auction
 from hedgerow.games.auctions.bidders import OPTIMUM, REVENUE, VALUE, Bidders, allowed_bids, note_bid
 from hedgerow.games.auctions.grid import TRUTHFUL, Bids, Steps, add_random_bid, bids_up_to
 from hedgerow.games.auctions.state import AuctionState
-from hedgerow.core.game import Plan, Play, Seat, GameState, Setup, Step
-from hedgerow.stability.smoothness import NOTHING, Smoothness
 from hedgerow.numerics.arrays import Floats
-from hedgerow._numba.compile import inline
 from hedgerow.settings import Number
+from hedgerow.stability.smoothness import NOTHING, Smoothness
 
 _EVEN_BIDS, _FEW_BIDDERS = 41, 16
 _RATIO, _REPLACED = 1.2, 5
@@ -139,6 +139,10 @@ class Kelly(Auction):
         self.require_safe_bid(losers_pay=True)
         words = "bid a quarter of the worth of one's share, rounded down to the grid"
         return Smoothness(0.5, 1.0, "revenue", words, _deviate, _appraise)
+
+    @property
+    def losers_pay(self) -> bool:
+        return True
 
 
 @dataclass(kw_only=True)

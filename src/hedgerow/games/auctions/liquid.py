@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hedgerow._numba.compile import compiled, inline
 from hedgerow.numerics.arrays import Floats, Ints, SmallInts
-from hedgerow._numba.compile import inline
 
 MULTIPLIER, IS_FIXED, GRANTED, BIDS, SQUARES, SUM = range(6)
 ROUNDS, LIVES, STAGE = range(3)
@@ -149,6 +149,14 @@ def end_round(windows: Windows, run: int, round: int, rates: Floats) -> None:
     is_full = max(windows.starts[run, counts[ROUNDS]], counts[ROUNDS]) + seats > windows.owners.shape[1]
     if is_last or is_full or counts[LIVES] + seats > windows.lives.shape[1]:
         _close(windows, run, rates)
+
+
+@compiled
+def close_windows(windows: Windows, rates: Floats) -> None:
+    """For runs that end before their last round."""
+    for run in range(len(windows.bounds)):
+        if windows.counts[run, ROUNDS]:
+            _close(windows, run, rates)
 
 
 def steady_optimum(worths: Floats, budgets: Floats, rates: Floats) -> float:

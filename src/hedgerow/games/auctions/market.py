@@ -9,19 +9,23 @@ import numpy as np
 import pydantic
 from pydantic import Field
 
+from hedgerow._numba.compile import inline
+from hedgerow.core.game import Benchmark, Plan, Play, Setup, Step
 from hedgerow.errors import InputError
 from hedgerow.games.auctions.auction import Auction
 from hedgerow.games.auctions.bidders import OPTIMUM, SERIES
+from hedgerow.games.auctions.certificate import markets
+from hedgerow.games.auctions.certificate.private_auction import PrivateAuction
+from hedgerow.games.auctions.certificate.stocked import Stocked
 from hedgerow.games.auctions.grid import amounts
 from hedgerow.games.auctions.matching import Matching, new_matching, rematch
 from hedgerow.games.auctions.pricing import RULES, Rule
 from hedgerow.games.auctions.state import AuctionState
 from hedgerow.games.auctions.values import Amounts
-from hedgerow.core.game import Benchmark, Plan, Play, Setup, Step
-from hedgerow.stability.smoothness import NOTHING
 from hedgerow.numerics.arrays import Flags, Floats, Ints
-from hedgerow._numba.compile import inline
 from hedgerow.settings import Count, NonNegative, SettingError
+from hedgerow.stability.roster import StableBenchmark
+from hedgerow.stability.smoothness import NOTHING
 
 MOST_GOODS = 10**7
 _MOST_EDGES = _MOST_UNITS = 2 * 10**8
@@ -99,7 +103,7 @@ class Valuations(Auction):
         return self._types_of(self.within_grid(row)[None])[0]
 
 
-class Goods(Valuations):
+class Goods(Valuations, Stocked):
     """Goods for sale, each with a supply."""
 
     changeable = ("reserve", "rule")
@@ -136,6 +140,13 @@ class Goods(Valuations):
     def stock(self) -> Ints:
         """Each item's supply. Past one more than the bidders, it makes no difference."""
         return np.broadcast_to(np.minimum(self.supplies, self.seats + 1), self.goods).astype(np.int64)
+
+    @property
+    def market(self) -> markets.Market:
+        return markets.Market(self.wanted, 1, self.stock, markets.ITEM)
+
+    def stable_benchmarks(self) -> Mapping[str, type[StableBenchmark]]:
+        return {**super().stable_benchmarks(), "private": PrivateAuction}
 
 
 def plan_market(game: Auction, most_actions: int, **traits: Any) -> Plan:

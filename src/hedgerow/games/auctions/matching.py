@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hedgerow._numba.compile import compiled, inline
 from hedgerow.games.auctions.heaps import pop, push
 from hedgerow.numerics.arrays import Flags, Floats, Ints, SmallInts
-from hedgerow._numba.compile import compiled, inline
 
 _WIDE_SEARCH = 32
 

@@ -8,18 +8,20 @@ from typing import Annotated, Any, NamedTuple, Self
 import numpy as np
 from pydantic import BeforeValidator, Field
 
+from hedgerow._numba.compile import inline
+from hedgerow.core.game import GameState, Plan, Play, Seat, Setup, Step
 from hedgerow.errors import InputError
 from hedgerow.games.auctions.bidders import OPTIMUM, RESERVE, REVENUE, RULE, VALUE, Bidders, note_bid
+from hedgerow.games.auctions.certificate import markets
+from hedgerow.games.auctions.certificate.stocked import Stocked
 from hedgerow.games.auctions.fractions import Scaled
 from hedgerow.games.auctions.grid import add_random_bid, amounts, deviation_shape, rounding_loss
 from hedgerow.games.auctions.heaps import pop, push
 from hedgerow.games.auctions.pricing import ALL_PAY, RULES, SECOND_PRICE, TIE, reaches, read_rule, unit_cost
 from hedgerow.games.auctions.state import AuctionState
-from hedgerow.core.game import Plan, Play, Seat, GameState, Setup, Step
-from hedgerow.stability.smoothness import NOTHING, Smoothness
 from hedgerow.numerics.arrays import Floats, Ints, SmallInts
-from hedgerow._numba.compile import inline
 from hedgerow.settings import Count, NonNegative
+from hedgerow.stability.smoothness import NOTHING, Smoothness
 
 _RULES = [name for name, rule in RULES.items() if rule != ALL_PAY]
 _MOST_DEMAND = 100
@@ -179,7 +181,7 @@ def _appraise(data: Units, seat: int, run: int, share: float) -> tuple[float, fl
     return worth, worth * rounding_loss(bidders.grid, _shape(bidders), 1.0) + max(share, 0.0) * bidders.terms[RESERVE]
 
 
-class MultiUnitAuction(Scaled):
+class MultiUnitAuction(Scaled, Stocked):
     """Identical units, sold pay-as-bid, at one uniform price or by VCG to bidders who may want several.
 
     A share of an allocation is a number of units.
@@ -256,6 +258,12 @@ class MultiUnitAuction(Scaled):
 
     def smoothness(self) -> Smoothness:
         return self.smoothness_of_bids(self.wanted > 1, _deviate, _appraise)
+
+    @property
+    def market(self) -> markets.Market:
+        return markets.Market(
+            self.wanted, self.wanted, np.array([min(self.units, self.seats * self.wanted)]), markets.UNITS
+        )
 
 
 @dataclass(kw_only=True)

@@ -2,26 +2,30 @@
 
 import dataclasses
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pydantic
 
+from hedgerow.core.game import GameState, Plan, Setup
+from hedgerow.core.result import Result
 from hedgerow.formats.table import PayoffTable
 from hedgerow.games.auctions import position_kernels as kernels
 from hedgerow.games.auctions import pricing
 from hedgerow.games.auctions.auction import Auction
 from hedgerow.games.auctions.bidders import SERIES
+from hedgerow.games.auctions.certificate.markets import SortedBidders, positive_range
 from hedgerow.games.auctions.grid import TRUTHFUL, Bids, Steps, deviation_shape
 from hedgerow.games.auctions.position_state import SIDE, is_redrawn, open_slots
 from hedgerow.games.auctions.pricing import RULES, TIE, ClickRates, Rule
 from hedgerow.games.auctions.usual_bids import through_crowds
 from hedgerow.games.auctions.values import Amounts, Draw, Numbers
-from hedgerow.core.game import Plan, GameState, Setup
-from hedgerow.stability.smoothness import Smoothness
 from hedgerow.numerics.arrays import Flags, Floats
 from hedgerow.settings import Count, Index, NonNegative, Positive, SettingError
+from hedgerow.stability.roster import StableBenchmark
+from hedgerow.stability.smoothness import Smoothness
 
 _MOST_LIQUID_RUNS = 32
 _MOST_SCORES_IN_GRID = 20
@@ -131,6 +135,24 @@ class _Ranked(Auction):
             raise SettingError("qualities", "smoothness needs bids to be ranked by quality; give scores alone")
         return self.smoothness_of_bids(bool(self.rates[1:].any()), kernels.deviate, kernels.appraise)
 
+    def greatest_gain(self, later: Sequence[Self]) -> float:
+        quality = 1.0 if (scores := self.optional("scores")) is None else positive_range(scores)[1]
+        quality *= 1.0 if (factors := self.optional("score_factors")) is None else float(factors.max())
+        return (
+            (self.mirror or super().greatest_gain(later))
+            * quality
+            * max(float(stage.rates[0]) for stage in (self, *later))
+        )
+
+    def stable_benchmarks(self) -> Mapping[str, type[StableBenchmark]]:
+        return {"greedy": SortedBidders, "optimum": SortedBidders}
+
+    @classmethod
+    def writer(cls, what: str, path: Path) -> Callable[[Result], None]:
+        from hedgerow.games.auctions.bid_measure import log_writer
+
+        return log_writer(path) if what == "log" else super().writer(what, path)
+
 
 class _Sale(_Ranked):
     reserve: NonNegative = 0.0
@@ -182,6 +204,11 @@ class _Sale(_Ranked):
             value_maximisers=self.value_maximisers or np.flatnonzero(targets > 0).tolist(),
         )
         return _Ranked.for_scenario(game, later, learners)
+
+    @property
+    def compared(self) -> tuple[str, str]:
+        """Under budgets or targets, welfare that nobody could pay for is no yardstick."""
+        return ("liquid_welfare", "liquid_optimum") if self.has_liquid_welfare else super().compared
 
     def conclude(self, dataset: Any) -> dict[str, Any]:
         if "liquid_optimum" not in dataset:

@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hedgerow._numba.compile import inline
 from hedgerow._numba.packs import packs, where
+from hedgerow.core.game import Play, Seat
 from hedgerow.games.auctions.bidders import (
     OPTIMUM,
     RESERVE,
@@ -24,9 +26,7 @@ from hedgerow.games.auctions.grid import add_random_bid, bids_up_to, deviation_s
 from hedgerow.games.auctions.liquid import Windows, end_round, note_bidder
 from hedgerow.games.auctions.pricing import TIE, Ranking, Slots, close, enter, price, quote, reaches, standing
 from hedgerow.games.auctions.values import Source, quantile
-from hedgerow.core.game import Play, Seat
 from hedgerow.numerics.arrays import Flags, Floats, SmallInts
-from hedgerow._numba.compile import inline
 from hedgerow.numerics.rows import fill
 from hedgerow.numerics.streams import uniform
 

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from hedgerow._numba.packs import padded
+from hedgerow.core.game import GameState, Setup, Step, Variable
 from hedgerow.games.auctions import budgets, liquid, pricing
 from hedgerow.games.auctions import position_kernels as kernels
 from hedgerow.games.auctions.grid import grid_of
 from hedgerow.games.auctions.state import AuctionState
 from hedgerow.games.auctions.values import Draw, source_of
-from hedgerow.core.game import GameState, Setup, Step, Variable
-from hedgerow.stability.smoothness import NOTHING
 from hedgerow.numerics.arrays import Floats, Ints
-from hedgerow._numba.packs import padded
+from hedgerow.stability.smoothness import NOTHING
 
 SIDE = ("values", "bids", "truthful", "payments", "gain", "spend", "budget", "affordable", "multipliers")
 _MULTIPLIERS = 4
@@ -153,6 +153,7 @@ class _State(AuctionState):
         else:
             reached = (data.totals[..., 0] / data.targets[:, None]).sum(axis=0)
         if len(data.windows.bounds):
+            liquid.close_windows(data.windows, data.slots.rates)
             best = np.minimum(data.windows.bounds / rounds, limits.sum())
         else:
             worths = (data.qualities * data.values).T / data.targets

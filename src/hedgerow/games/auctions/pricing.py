@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import BeforeValidator
 
+from hedgerow._numba.compile import compiled, inline
 from hedgerow.errors import InputError, choices
 from hedgerow.numerics.arrays import Floats, Ints
-from hedgerow._numba.compile import compiled, inline
 
 FIRST_PRICE, SECOND_PRICE, VCG, ALL_PAY = range(4)
 RULES = {

@@ -8,6 +8,8 @@ from typing import Annotated, NamedTuple, Self
 import numpy as np
 from pydantic import Field
 
+from hedgerow._numba.compile import inline
+from hedgerow.core.game import GameState, Plan, Play, Seat, Setup, Step
 from hedgerow.games.auctions import choices
 from hedgerow.games.auctions.bidders import OPTIMUM, RESERVE, REVENUE, VALUE, Bidders, good_of, note_bid
 from hedgerow.games.auctions.choices import Choices, bid_at_random, chosen, find_want
@@ -15,11 +17,9 @@ from hedgerow.games.auctions.grid import Bids, Steps, rounding_loss
 from hedgerow.games.auctions.market import Valuations
 from hedgerow.games.auctions.pricing import reaches
 from hedgerow.games.auctions.state import AuctionState
-from hedgerow.core.game import Plan, Play, Seat, GameState, Setup, Step
-from hedgerow.stability.smoothness import Smoothness
 from hedgerow.numerics.arrays import Flags, Floats, Ints
-from hedgerow._numba.compile import inline
 from hedgerow.settings import Count, NonNegative
+from hedgerow.stability.smoothness import Smoothness
 
 _MOST_PROJECTS = 1000
 

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from hedgerow.core.result import Result
 from hedgerow.numerics.arrays import Floats
 from hedgerow.report import run_plots
-from hedgerow.report.blocks import Block, Plot, Table, number
-from hedgerow.core.result import Result
+from hedgerow.report.blocks import Block, Plot, Row, Table, number, with_error
 
 _MOST_ROWS, _MOST_BARS = 12, 60
 _HEADERS = {
@@ -100,10 +100,21 @@ def _spending(result: Result) -> Table:
     return Table("Spending", rows, ("Player", "Budget", "Spend", "Value won", "Value / spend"), note)
 
 
+def outcome_rows(result: Result) -> Iterator[Row]:
+    summary = result.summary()
+    yield "Revenue", with_error(summary, "revenue"), "per round"
+    if "liquid_optimum" in summary:
+        most = "the most" if summary["liquid_optimum_is"] == "exact" else "a bound on the most"
+        yield (
+            "Liquid welfare",
+            with_error(summary, "liquid_welfare"),
+            "what bidders could pay, within budgets and targets",
+        )
+        yield "Liquid optimum", with_error(summary, "liquid_optimum"), f"{most} that a planner could make of that"
+
+
 def run_blocks(result: Result) -> Iterator[Block]:
     data = result.data
-    if "bid_count" not in data:
-        return
     yield Plot("Revenue and welfare", functools.partial(_draw_money, result))
     if data["bid_count"].values.any():
         yield Plot("Bids against values", functools.partial(_draw_bids, result), "Larger dots stand for more bids.")

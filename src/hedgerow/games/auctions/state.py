@@ -1,4 +1,4 @@
-"""What every auction's session does: seat newcomers, follow events, and report bids and sales."""
+"""What every auction's state does: seat newcomers, follow events, and report bids and sales."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -7,12 +7,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from hedgerow.core.game import Setup, Variable
 from hedgerow.games.auctions.auction import Auction
 from hedgerow.games.auctions.bidders import arrive, drift, redraw
 from hedgerow.games.auctions.pricing import TIE
-from hedgerow.core.game import Setup, Variable
-from hedgerow.stability.smoothness import SmoothState
 from hedgerow.numerics.arrays import Flags, Floats, Ints
+from hedgerow.stability.smoothness import SmoothState
 
 
 def moved(weights: Floats, places: Ints, width: int) -> Floats:

@@ -5,7 +5,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from hedgerow._numba.compile import inline
 from hedgerow._numba.packs import PACK, packs, padded
+from hedgerow.core.game import GameState, Plan, Play, Seat, Setup, Step
 from hedgerow.games.auctions import choices
 from hedgerow.games.auctions.bidders import RESERVE, RULE, Bidders, good_of
 from hedgerow.games.auctions.book import Book, clear_book, hurdle, new_book, outcome, place
@@ -13,10 +15,8 @@ from hedgerow.games.auctions.choices import Choices, bid_at_random, chosen, find
 from hedgerow.games.auctions.grid import Bids, Steps, deviation_shape, rounding_loss
 from hedgerow.games.auctions.market import Goods, MarketState, plan_market
 from hedgerow.games.auctions.matching import Matching
-from hedgerow.core.game import Plan, Play, Seat, GameState, Setup, Step
-from hedgerow.stability.smoothness import Smoothness
 from hedgerow.numerics.arrays import Floats, Ints
-from hedgerow._numba.compile import inline
+from hedgerow.stability.smoothness import Smoothness
 
 
 class Market(NamedTuple):

@@ -10,6 +10,7 @@ import numpy as np
 import pydantic
 from pydantic import BeforeValidator, Field
 
+from hedgerow._numba.compile import inline
 from hedgerow.errors import InputError, choices
 from hedgerow.games.auctions.distributions import (
     FAMILIAR,
@@ -22,7 +23,6 @@ from hedgerow.games.auctions.distributions import (
 )
 from hedgerow.games.auctions.grid import Steps, amounts
 from hedgerow.numerics.arrays import Floats
-from hedgerow._numba.compile import inline
 from hedgerow.numerics.streams import Key, pick, uniform
 from hedgerow.settings import LARGEST, Count, File, NonNegative, Number, Positive, SettingError, Settings, under
 

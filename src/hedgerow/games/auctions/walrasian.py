@@ -9,7 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hedgerow._numba.compile import inline
 from hedgerow._numba.packs import padded
+from hedgerow.core.game import Play, Seat
 from hedgerow.games.auctions.bidders import RESERVE, REVENUE, VALUE, Bidders, good_of, note_bid
 from hedgerow.games.auctions.exchange import (
     SELLER,
@@ -24,9 +26,7 @@ from hedgerow.games.auctions.exchange import (
 )
 from hedgerow.games.auctions.matching import Matching, new_matching, rematch
 from hedgerow.games.auctions.pricing import reaches
-from hedgerow.core.game import Play, Seat
 from hedgerow.numerics.arrays import Flags, Floats, Ints
-from hedgerow._numba.compile import inline
 from hedgerow.numerics.rows import copy
 from hedgerow.numerics.streams import branch, uniform
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from hedgerow._numba.compile import compiled, inline
 from hedgerow.games.congestion.polynomials import TOLERANCE, marginal_cost, total_cost
 from hedgerow.numerics.arrays import Floats, Ints
-from hedgerow._numba.compile import compiled, inline
 
 # Work is counted in visits to a resource of a strategy, so that answers do not depend on the machine.
 _SEARCH_WORK = 3_000_000

@@ -1,28 +1,33 @@
 """Benchmarks of congestion games. A share is the number of a strategy."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.polynomial.polynomial import polyval
 
-from hedgerow.errors import InputError
+from hedgerow._numba.compile import compiled, inline
 from hedgerow.core.game import Setup
-from hedgerow.games.congestion.game import Congestion
+from hedgerow.errors import InputError
+from hedgerow.games.congestion.bounds import polynomial_smoothness
 from hedgerow.games.congestion.kernels import Crowd, resources
 from hedgerow.games.congestion.optimum import least_total_cost
 from hedgerow.games.congestion.polynomials import marginal_cost, total_cost
 from hedgerow.numerics.arrays import Floats, Ints, SmallInts
-from hedgerow._numba.compile import compiled, inline
 from hedgerow.stability.coupling import Coupled
-from hedgerow.stability.roster import NEW, STAGE_BEGINS, WORTH, Benchmark, Roster, Tuning, give, hand_out
+from hedgerow.stability.roster import NEW, STAGE_BEGINS, WORTH, Roster, StableBenchmark, Tuning, give, hand_out
+from hedgerow.stability.smoothness import Constants
+
+if TYPE_CHECKING:
+    from hedgerow.games.congestion.game import Congestion
 
 _MOST_SWEEPS = 20
 _MOST_PUBLISHED = 20_000_000
 
 
-def extremes(game: Congestion) -> tuple[float, float]:
+def extremes(game: "Congestion") -> tuple[float, float]:
     """A ceiling on any player's cost, and the total cost of a very bad play by the expected numbers of each type."""
     kinds, costs = game.kinds, game.coefficients.T
     options = [option for kind in kinds for option in kind.strategies]
@@ -111,7 +116,7 @@ def _seat_arrivals(state: Loads, roster: Roster, run: int) -> None:
     _note_worth(state, roster, run)
 
 
-class _Loaded(Benchmark):
+class _Loaded(StableBenchmark):
     def prepare(self, game: Any, setup: Setup, tuning: Tuning) -> None:
         self.state = Loads(self.game_state.data, np.zeros(self.game_state.data.loads.shape))
 
@@ -239,3 +244,11 @@ class PrivateCongestion(_Loaded, Coupled):
         shares[seats] = np.sort(choices, axis=0)[ranks, kinds] - first[kinds]
         hand_out(roster, run, shares)
         _recount(self.state, roster, run)
+
+
+def constants(games: Sequence["Congestion"]) -> Constants:
+    degree = max(int(np.flatnonzero(game.coefficients.any(axis=0)).max(initial=0)) for game in games)
+    is_weighted = len({kind.weight for kind in games[0].kinds}) > 1
+    lambda_, mu, _ = polynomial_smoothness(degree, "weighted" if is_weighted else "atomic")
+    dearest, worst = np.max([extremes(game) for game in games], axis=0).tolist()
+    return Constants(lambda_, mu, "take one's strategy in the benchmark", payoff_range=(-dearest, 0.0), worst=worst)

@@ -4,10 +4,10 @@ A load is a sum of independent weighted coin flips. Their cumulants add, so leav
 subtraction, and a polynomial cost needs only the first few moments.
 """
 
+from hedgerow._numba.compile import inline
 from hedgerow.core.game import Play, Seat
 from hedgerow.games.congestion.kernels import VALUE, Crowd, resources
 from hedgerow.numerics.arrays import Floats
-from hedgerow._numba.compile import inline
 from hedgerow.numerics.rows import copy
 
 SPARE_ROWS = 2

@@ -1,4 +1,4 @@
-"""The congestion game's settings and game_state."""
+"""The congestion game's settings and state."""
 
 import functools
 import math
@@ -10,15 +10,17 @@ import numpy as np
 import pydantic
 from pydantic import Field
 
+from hedgerow._numba.packs import padded
+from hedgerow.core.game import Benchmark, Game, GameState, Plan, Play, Setup, Step
+from hedgerow.core.tables import check_table_size
 from hedgerow.errors import InputError
 from hedgerow.formats.table import MOST_PLAYERS, PayoffTable, numbered
-from hedgerow.core.game import Benchmark, Game, Plan, Play, GameState, Setup, Step
-from hedgerow.games.congestion import expected, kernels
+from hedgerow.games.congestion import certificate, expected, kernels
 from hedgerow.games.congestion.optimum import least_total_cost
-from hedgerow.core.tables import check_table_size
 from hedgerow.numerics.arrays import Floats, Ints, aligned_zeros
-from hedgerow._numba.packs import padded
 from hedgerow.settings import LARGEST, Count, Index, NonNegative, Positive, SettingError, Settings
+from hedgerow.stability.roster import StableBenchmark
+from hedgerow.stability.smoothness import Appraisal, Constants
 
 Strategies = Annotated[list[list[Index]], Field(min_length=1, max_length=10_000)]
 _SEATS_PER_SLICE = 4096
@@ -154,7 +156,7 @@ class Congestion(Game):
         game_state.steps = [Step(expected.price_strategies, runs)] if mixes else steps
         if self._codes():
             game_state.steps = [*game_state.steps, Step(kernels.look_up_optimum, runs, then=game_state.solve_new_mixes)]
-        return session
+        return game_state
 
     def after(self, changes: Mapping[str, Any]) -> Self:
         game = super().after(changes)
@@ -185,6 +187,19 @@ class Congestion(Game):
         labels = tuple("+".join(map(str, strategy)) or "none" for strategy in kind.strategies)
         return PayoffTable(payoffs, numbered(size), (labels,) * size)
 
+    def smoothness_constants(self, later: Sequence[Self]) -> Constants:
+        return certificate.constants([self, *later])
+
+    def stable_benchmarks(self) -> Mapping[str, type[StableBenchmark]]:
+        return {
+            "greedy": certificate.ArrivalGreedy,
+            "optimum": certificate.RepairedOptimum,
+            "private": certificate.PrivateCongestion,
+        }
+
+    def appraisal(self) -> Appraisal:
+        return Appraisal(None, lambda state: self.optimum(state.counts(0))[0])
+
 
 def _widened(coefficients: Floats, length: int) -> Floats:
     return np.pad(coefficients, ((0, 0), (0, length - coefficients.shape[1])))
@@ -211,12 +226,12 @@ class _State(GameState):
     gap: float = 0.0
     """One unproved sample makes the mean optimum a bound, so after that no proof is worth its search."""
 
-    def _counts(self, run: int) -> tuple[int, ...]:
+    def counts(self, run: int) -> tuple[int, ...]:
         return tuple(np.bincount(self.data.types[:, run], minlength=len(self.game.kinds)).tolist())
 
     def solve_new_mixes(self, play: Play) -> None:
         for run in np.flatnonzero(np.isnan(play.series[kernels.OPTIMUM])):
-            counts = self._counts(int(run))
+            counts = self.counts(int(run))
             code = sum(count * (self.game.size + 1) ** place for place, count in enumerate(counts[1:]))
             self.data.optima[code], exact = self.game.optimum(counts)
             play.series[kernels.OPTIMUM, run] = self.data.optima[code]
@@ -230,7 +245,7 @@ class _State(GameState):
             return {}
         values = np.zeros(len(runs))
         for place, run in enumerate(runs.tolist()):
-            values[place], exact = self.game.optimum(self._counts(run), self.gap)
+            values[place], exact = self.game.optimum(self.counts(run), self.gap)
             self.gap = self.gap if exact else _GAP_OF_A_BOUND
         return {"optimum": Benchmark(values, not self.gap)}
 

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hedgerow._numba.compile import inline, view
 from hedgerow._numba.packs import span
 from hedgerow.core.game import Play, Seat
 from hedgerow.numerics.arrays import Flags, Floats, Ints, SmallInts
-from hedgerow._numba.compile import inline, view
 from hedgerow.numerics.rows import copy
 from hedgerow.numerics.streams import pick, uniform
 

@@ -1,7 +1,7 @@
 """What all users of a resource pay together, and what more load adds to that."""
 
-from hedgerow.numerics.arrays import Floats
 from hedgerow._numba.compile import inline
+from hedgerow.numerics.arrays import Floats
 
 TOLERANCE = 1e-11
 """A saving below this share of a cost may be rounding."""

@@ -5,51 +5,24 @@ import heapq
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, NamedTuple, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 import pydantic
 from pydantic import Field
 
-from hedgerow._numba.packs import padded
-from hedgerow.formats.table import PayoffTable, numbered
-from hedgerow.core.game import Benchmark, Game, Plan, Seat, GameState, Setup
-from hedgerow.core.matrix import add_rows
-from hedgerow.core.tables import check_table_size
-from hedgerow.numerics.arrays import Floats, Ints, aligned_zeros
 from hedgerow._numba.compile import inline
+from hedgerow.core.game import Benchmark, Game, GameState, Plan, Seat, Setup
+from hedgerow.core.pairwise import Arcs, Bundle, Pairwise, expected_payoffs, lay_out
+from hedgerow.core.tables import check_table_size
+from hedgerow.formats.table import PayoffTable, numbered
+from hedgerow.numerics.arrays import Floats, Ints
 from hedgerow.numerics.rows import add, fill
 from hedgerow.numerics.streams import uniform
 from hedgerow.settings import LARGEST, Count, FiniteArray, Positive, SettingError, Settings
 
 MOST_PLAYERS = 10_000_000
 _MOST_CELLS_IN_ELIMINATION, _MOST_PAIRS_IN_ELIMINATION = 1 << 20, 20_000
-
-Bundle = tuple[Ints, Floats]
-"""Pairs (player, opponent), and the matrix by own action and opponent's action that pays the player in each."""
-
-
-class Arcs(NamedTuple):
-    """Who is paid against whom. Arcs go by player."""
-
-    cells: Floats
-    """For each matrix, one padded row of the player's payoffs per action of the opponent."""
-    first: Ints
-    opponents: Ints
-    matrices: Ints
-    """By arc, where its matrix starts in `cells`."""
-    actions: Ints
-
-
-def lay_out(bundles: Sequence[Bundle], actions: Ints) -> Arcs:
-    starts = np.cumsum([0] + [padded(len(matrix)) * matrix.shape[1] for _, matrix in bundles])
-    cells = aligned_zeros(int(starts[-1]))
-    for start, end, (_, matrix) in zip(starts, starts[1:], bundles, strict=False):
-        cells[start:end].reshape(matrix.shape[1], -1)[:, : len(matrix)] = matrix.T
-    players, opponents = np.concatenate([pairs for pairs, _ in bundles]).T
-    order = np.argsort(players, kind="stable")
-    first = np.searchsorted(players[order], np.arange(len(actions) + 1))
-    return Arcs(cells, first, opponents[order], np.repeat(starts[:-1], [len(p) for p, _ in bundles])[order], actions)
 
 
 @inline
@@ -63,15 +36,6 @@ def _sampled_payoffs(arcs: Arcs, seat: Seat) -> None:
     for arc in range(arcs.first[seat.number], arcs.first[seat.number + 1]):
         row = arcs.matrices[arc] + seat.play.actions[arcs.opponents[arc], seat.run] * len(seat.payoffs)
         add(arcs.cells[row : row + len(seat.payoffs)], 1.0, seat.payoffs)
-
-
-@inline
-def expected_payoffs(arcs: Arcs, seat: Seat) -> None:
-    fill(seat.payoffs, 0.0)
-    for arc in range(arcs.first[seat.number], arcs.first[seat.number + 1]):
-        opponent = np.uint64(arcs.opponents[arc])
-        chances = seat.play.strategies[opponent, seat.run]
-        add_rows(arcs.cells[np.uint64(arcs.matrices[arc]) :], chances, arcs.actions[opponent], 1.0, seat.payoffs)
 
 
 @inline
@@ -184,6 +148,9 @@ class GraphGame(Game):
                 payoffs[pair[0]] += _spread(matrix, pair, range(len(self.actions)))
         return PayoffTable(payoffs, numbered(len(self.actions)), tuple(self.action_names()))
 
+    def pairwise(self) -> Pairwise:
+        return Pairwise(self.arcs, [payoffs for _, payoffs in self.bundles], self.action_names())
+
 
 class Edge(Settings):
     """One two-player game, and who plays it."""
@@ -270,4 +237,4 @@ class CyclicMatchingPennies(GraphGame):
     def open(self, setup: Setup) -> GameState:
         game_state = super().open(setup)
         game_state.start = _uneven_start
-        return session
+        return game_state

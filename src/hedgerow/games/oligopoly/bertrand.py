@@ -7,12 +7,12 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from hedgerow._numba.compile import inline
 from hedgerow._numba.packs import packs, padded
-from hedgerow.core.game import Plan, Play, Seat, GameState, Setup, Step
+from hedgerow.core.game import GameState, Plan, Play, Seat, Setup, Step
 from hedgerow.games.oligopoly.market import SURPLUS, Agreement, Market, MarketState
 from hedgerow.games.oligopoly.price_fixing import best_fixed_prices, best_price_lottery
 from hedgerow.numerics.arrays import Floats, Ints
-from hedgerow._numba.compile import inline
 from hedgerow.numerics.lp import Deadline
 from hedgerow.numerics.rows import fill
 

@@ -2,15 +2,18 @@
 
 import dataclasses
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
 import pydantic
 from pydantic import Field
 
+from hedgerow._numba.compile import inline
+from hedgerow.core.game import Benchmark, Game, GameState, Plan, Play, Seat, Setup, Step, Variable
+from hedgerow.core.result import Result
 from hedgerow.formats.table import PayoffTable
-from hedgerow.core.game import Benchmark, Game, Plan, Play, Seat, GameState, Setup, Step, Variable
+from hedgerow.games.oligopoly import report
 from hedgerow.games.oligopoly.cournot import (
     Cournot,
     Plants,
@@ -21,7 +24,8 @@ from hedgerow.games.oligopoly.cournot import (
 )
 from hedgerow.games.oligopoly.partitions import MOST_FIRMS_ON_A_PATH, is_stable, regroup, sizes_of
 from hedgerow.numerics.arrays import Flags, Ints
-from hedgerow._numba.compile import inline
+from hedgerow.report.answer import Answer
+from hedgerow.report.blocks import Block, Row
 from hedgerow.settings import Count, NonNegative, SettingError
 
 _COALITIONS, _EQUILIBRIUM = 1, 2
@@ -140,4 +144,17 @@ class CournotCoalitions(Game):
         payoffs = _expected_payoffs if setup.feedback == "expected" else _sampled_payoffs
         game_state = _State(game=self, rounds=setup.rounds, data=data, menu=_menu, payoffs=payoffs)
         game_state.steps = [Step(_clear, setup.runs, then=game_state.regroup)]
-        return session
+        return game_state
+
+    def solve(self, concepts: Sequence[str] | None = None, **options: Any) -> Answer:
+        from hedgerow.games.oligopoly.solving import solve_market
+
+        return solve_market(self, concepts, **options)
+
+    @classmethod
+    def outcome_rows(cls, result: Result) -> Iterable[Row]:
+        return report.outcome_rows(result)
+
+    @classmethod
+    def report(cls, result: Result) -> Iterable[Block]:
+        return [*report.run_blocks(result), *super().report(result)]

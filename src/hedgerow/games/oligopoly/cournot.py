@@ -8,12 +8,12 @@ from typing import NamedTuple, Self
 import numpy as np
 import pydantic
 
-from hedgerow.core.game import Plan, Play, Seat, GameState, Setup, Step
+from hedgerow._numba.compile import inline
+from hedgerow.core.game import GameState, Plan, Play, Seat, Setup, Step
 from hedgerow.games.oligopoly.demand import Demand
 from hedgerow.games.oligopoly.market import SURPLUS, Agreement, Market, MarketState
 from hedgerow.games.oligopoly.quotas import best_quota_lottery, fixed_quantity_profits
 from hedgerow.numerics.arrays import Floats, Ints
-from hedgerow._numba.compile import inline
 from hedgerow.numerics.lp import Deadline
 from hedgerow.settings import Positive, SettingError
 

@@ -2,7 +2,7 @@
 
 import functools
 import reprlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, NamedTuple, Self
 
@@ -10,13 +10,17 @@ import numpy as np
 import pydantic
 from pydantic import BeforeValidator, Field
 
+from hedgerow.core.game import Benchmark, Game, GameState, Plan, Setup
+from hedgerow.core.result import Result
+from hedgerow.core.tables import check_table_size
 from hedgerow.errors import InputError
 from hedgerow.formats.table import PayoffTable, numbered
-from hedgerow.core.game import Benchmark, Game, Plan, GameState, Setup
+from hedgerow.games.oligopoly import report
 from hedgerow.games.oligopoly.demand import Demand
-from hedgerow.core.tables import check_table_size
 from hedgerow.numerics.arrays import Floats, Ints
 from hedgerow.numerics.lp import NEVER, Deadline
+from hedgerow.report.answer import Answer
+from hedgerow.report.blocks import Block
 from hedgerow.settings import Count, FiniteArray, Positive, SettingError, under, users_own
 
 SURPLUS = 0
@@ -151,3 +155,12 @@ class Market(Game):
         profits, surplus = self.outcomes(actions)
         gap = float((deviations - shares @ profits).max())
         return Agreement(shares, actions, shares @ profits, float(shares @ surplus), gap)
+
+    def solve(self, concepts: Sequence[str] | None = None, **options: Any) -> Answer:
+        from hedgerow.games.oligopoly.solving import solve_market
+
+        return solve_market(self, concepts, **options)
+
+    @classmethod
+    def report(cls, result: Result) -> Iterable[Block]:
+        return [*report.run_blocks(result), *super().report(result)]

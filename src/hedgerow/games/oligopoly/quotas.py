@@ -8,10 +8,10 @@ from collections import defaultdict
 
 import numpy as np
 
+from hedgerow._numba.compile import compiled
 from hedgerow.errors import InputError, SolverError
 from hedgerow.games.oligopoly.turns import turns
 from hedgerow.numerics.arrays import Floats, Ints
-from hedgerow._numba.compile import compiled
 from hedgerow.numerics.lp import Deadline, maximise
 
 _MOST_FIRMS_TIMES_STEPS = 2500

@@ -7,15 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from hedgerow.report import run_plots
-from hedgerow.report.blocks import Block, Plot, Table, counted, number
-from hedgerow.report.views import view_of
 from hedgerow.core.result import Result
+from hedgerow.report import run_plots
+from hedgerow.report.blocks import Block, Plot, Row, Table, counted, number, with_error
 
 _MOST_ROWS = 12
 
 
-def title(answer: Any) -> str:
+def heading(answer: Any) -> str:
     return f"{counted(answer.game.size, 'firm')} in a {answer.game.name} game"
 
 
@@ -68,7 +67,7 @@ def blocks(answer: Any) -> Iterator[Block]:
     if "coalitions" in answer.own:
         yield _coalitions(answer.own["coalitions"])
     if answer.table:
-        yield from view_of(answer.table).blocks(answer.table)
+        yield from answer.table.blocks()
     if answer.skipped:
         labels = {"agreement": "agreement", "nash": "the concepts of a table"}
         yield Table("Skipped", [(label, answer.skipped[key]) for key, label in labels.items() if key in answer.skipped])
@@ -81,10 +80,12 @@ def _draw(result: Result, name: str, figure: Any) -> None:
     axes.set(ylabel=name.replace("_", " "), ylim=(0, None))
 
 
+def outcome_rows(result: Result) -> Iterator[Row]:
+    yield "Equilibrium", with_error(result.summary(), "equilibrium"), "of the coalitions as they stood in each round"
+
+
 def run_blocks(result: Result) -> Iterator[Block]:
     summary = result.summary()
-    if "consumer_surplus" not in summary:
-        return
     error = summary.get("standard_error", {}).get("consumer_surplus")
     rows = [("Consumer surplus", number(summary["consumer_surplus"], error), "per round")]
     if summary["optimum"] > 0:

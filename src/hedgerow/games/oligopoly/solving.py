@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from hedgerow.equilibria.answer import TableAnswer, solve_table
 from hedgerow.equilibria.concepts import CONCEPTS, DEFAULT_CONCEPTS, Options
 from hedgerow.errors import InputError, choices
-from hedgerow.equilibria.answer import TableAnswer, solve_table
 from hedgerow.games.oligopoly import partitions
+from hedgerow.games.oligopoly import report as view
 from hedgerow.games.oligopoly.coalitions import CournotCoalitions
 from hedgerow.games.oligopoly.market import Market
 from hedgerow.numerics.lp import Deadline, TooLarge
@@ -45,7 +46,7 @@ def _coalitions(game: CournotCoalitions) -> dict[str, Any]:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class MarketAnswer(Answer):
-    view = "markets"
+    heading, blocks = view.heading, view.blocks
 
     game: Market | CournotCoalitions
     own: dict[str, Any]
@@ -58,7 +59,9 @@ class MarketAnswer(Answer):
         return data | self.own | {"skipped": data.get("skipped", {}) | self.skipped}
 
 
-def solve_market(game: Any, concepts: Sequence[str] | None = None, **options: Any) -> MarketAnswer:
+def solve_market(
+    game: Any, concepts: Sequence[str] | None = None, threads: int | None = None, **options: Any
+) -> MarketAnswer:
     is_market = isinstance(game, Market)
     name = "agreement" if is_market else "coalitions"
     wanted = [name] if concepts is None else [str(concept).strip().lower() for concept in concepts]

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hedgerow._numba.compile import compiled, inline
 from hedgerow.games.routing.curves import BASE, PER_CAPACITY, POWER, delay
 from hedgerow.games.routing.paths import Paths
 from hedgerow.games.routing.trees import offset, unsigned
 from hedgerow.numerics.arrays import Floats, Ints, SmallInts
-from hedgerow._numba.compile import compiled, inline
 
 FLOW, COST, SLOPE, DRIFT = range(4)
 FULL_PASSES, PARTIAL_PASSES = 20, 20

@@ -4,20 +4,21 @@ Regret is taken at the round's link prices. That leaves out a driver's own weigh
 it can only overstate the regret, and it lets the constants of a continuum serve for whole drivers too.
 """
 
+import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from hedgerow._numba.compile import compiled, inline
 from hedgerow.core.game import Setup
 from hedgerow.games.routing.assignment import assign
-from hedgerow.games.routing.curves import BASE, delay
+from hedgerow.games.routing.curves import BASE, POWER, RISE, delay
 from hedgerow.games.routing.paths import Paths
 from hedgerow.games.routing.traffic import Links
 from hedgerow.games.routing.trees import offset, path_cost, unsigned
-from hedgerow.stability.smoothness import NOTHING
 from hedgerow.numerics.arrays import Floats
-from hedgerow._numba.compile import compiled, inline
 from hedgerow.stability.roster import (
     NEW,
     REGRET,
@@ -26,11 +27,12 @@ from hedgerow.stability.roster import (
     STAGE_BEGINS,
     TOLLS,
     WORTH,
-    Benchmark,
     Roster,
+    StableBenchmark,
     Tuning,
     give,
 )
+from hedgerow.stability.smoothness import NOTHING, Constants
 
 _ROUNDS_BETWEEN_REVIEWS = 8
 _OPTIMUM_GAP = 1e-6
@@ -140,14 +142,14 @@ def _seat_drivers(fleet: Fleet, roster: Roster, run: int) -> None:
     _judge(fleet.links, fleet.drivers, fleet.weight, roster.figures[0])
 
 
-class ArrivalGreedyOnRoads(Benchmark):
+class ArrivalGreedyOnRoads(StableBenchmark):
     """Each newcomer takes the route on its menu that adds least to total cost. Menus grow, so every few rounds a
     driver also moves if that saves more than the share `epsilon` of what it adds. A share is a place on the menu."""
 
     settings = ("epsilon",)
     saved = ("roster", "_fleet")
     kernel = _seat_drivers
-    every_round = True
+    every_round, tolls = True, "tolls_paid"
 
     def live_types(self, lanes: tuple[int, int]) -> NDArray[Any]:
         return self.game_state.data.drivers.pair.reshape(*lanes, 1)
@@ -173,12 +175,12 @@ def _judge_flows(state: tuple[Links, Floats], roster: Roster, run: int) -> None:
     _judge(state[0], state[1][roster.clock[STAGE]], 1.0, roster.figures[0])
 
 
-class OptimalFlows(Benchmark):
+class OptimalFlows(StableBenchmark):
     """A continuum's optimum over all routes. Turnover leaves its demand unchanged, so only events move it."""
 
     saved = ("roster",)
     kernel = _judge_flows
-    every_round = True
+    every_round, tolls = True, "tolls_paid"
     proved_changes = 0.0
 
     def prepare(self, game: Any, setup: Setup, tuning: Tuning) -> None:
@@ -191,3 +193,14 @@ class OptimalFlows(Benchmark):
     @property
     def state(self) -> tuple[Links, Floats]:
         return self.game_state.data.links, self._flows
+
+
+def constants(games: Sequence[Any]) -> Constants:
+    curves = np.concatenate([game.road_network.price_curves for game in games])
+    power = float(curves[curves[:, RISE] > 0, POWER].max(initial=0.0))
+    degree = math.ceil(power)
+    return Constants(
+        1.0,
+        degree / (degree + 1) ** (1 + 1 / degree) if degree else 0.0,
+        "take one's route in the benchmark, at the round's prices",
+    )

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from hedgerow.numerics.arrays import Floats
 from hedgerow._numba.compile import inline
+from hedgerow.numerics.arrays import Floats
 
 BASE, RISE, PER_CAPACITY, POWER = range(4)
 

@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from hedgerow._numba.compile import inline
 from hedgerow._numba.machine import prefetch
 from hedgerow.core.game import Seat
 from hedgerow.games.routing.menus import FIRST, ROW, SIZE
 from hedgerow.games.routing.traffic import Traffic
 from hedgerow.games.routing.trees import unsigned
 from hedgerow.numerics.arrays import SmallInts
-from hedgerow._numba.compile import inline
 from hedgerow.numerics.streams import pick, uniform
 
 _AHEAD = 12

@@ -1,6 +1,6 @@
 """The routing game: drivers who learn their routes on a road network."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -9,16 +9,24 @@ import numpy as np
 import pydantic
 from pydantic import Field
 
+from hedgerow.core.game import Game, GameState, Plan, Setup
+from hedgerow.core.result import Result
 from hedgerow.errors import InputError
-from hedgerow.core.game import Game, Plan, GameState, Setup
+from hedgerow.games.routing import certificate, report
+from hedgerow.games.routing.formats.flows import check_flow_path
 from hedgerow.games.routing.interventions import Interventions, intervene, pair_nodes
 from hedgerow.games.routing.network import Network
 from hedgerow.games.routing.population import trip_codes, whole_drivers
-from hedgerow.games.routing.results import conclude
-from hedgerow.games.routing.state import PERTURBATION, RoadState
+from hedgerow.games.routing.results import conclude, with_baseline, write_run_flows
+from hedgerow.games.routing.solution import RoadSolution, solve_network
 from hedgerow.games.routing.sources import Sources, holds_roads
+from hedgerow.games.routing.state import PERTURBATION, RoadState
 from hedgerow.games.routing.traffic import SERIES
+from hedgerow.report.blocks import Block, Row
+from hedgerow.report.progress import progress_bar
 from hedgerow.settings import Count, Integer, Positive, SettingError
+from hedgerow.stability.roster import StableBenchmark
+from hedgerow.stability.smoothness import Constants
 
 _MOST_DRIVERS = 2**31 - 1
 _CONTINUUM_SEATS, _MOST_USUAL_GROUPS = 20_000, 100
@@ -153,3 +161,35 @@ class Routing(Game, Sources, Interventions):
 
     def conclude(self, dataset: Any) -> dict[str, Any]:
         return conclude(self._network, dataset)
+
+    def solve(self, concepts: Sequence[str] | None = None, **options: Any) -> RoadSolution:
+        """By default the equilibrium and the optimum, and the baseline too if the game changes its roads or tolls."""
+        concepts = concepts or ["equilibrium", "optimum", *["baseline"] * self.changes_roads()]
+        with progress_bar(None) as bar:
+            return solve_network(self.road_network, concepts, self.baseline, bar, **options)
+
+    def smoothness_constants(self, later: Sequence[Self]) -> Constants:
+        return certificate.constants([self, *later])
+
+    def stable_benchmarks(self) -> Mapping[str, type[StableBenchmark]]:
+        return {"greedy": certificate.ArrivalGreedyOnRoads} if self.atomic else {"optimum": certificate.OptimalFlows}
+
+    @classmethod
+    def outcome_rows(cls, result: Result) -> Iterable[Row]:
+        return report.outcome_rows(result)
+
+    @classmethod
+    def report(cls, result: Result) -> Iterable[Block]:
+        return report.run_blocks(result)
+
+    @classmethod
+    def writer(cls, what: str, path: Path) -> Callable[[Result], None]:
+        if what != "flows":
+            return super().writer(what, path)
+        check_flow_path(path)
+        return lambda result: write_run_flows(result.data, path)
+
+    @classmethod
+    def beside(cls, result: Result, baseline: Result) -> Result:
+        is_alike = issubclass(baseline.kind, Routing)
+        return Result(with_baseline(result.data, baseline.data)) if is_alike else super().beside(result, baseline)

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hedgerow._numba.compile import compiled, inline
 from hedgerow.games.routing.trees import Graph, fresh_tree, make_space, trace
 from hedgerow.numerics.arrays import Floats, Ints, SmallInts
-from hedgerow._numba.compile import compiled, inline
 from hedgerow.numerics.streams import Key, branch, uniform
 
 

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hedgerow._numba.compile import compiled, inline
 from hedgerow.games.routing.paths import Paths, beats
 from hedgerow.games.routing.trees import offset, path_cost, unsigned
 from hedgerow.numerics.arrays import Floats, Ints
-from hedgerow._numba.compile import compiled, inline
 
 ROW, FIRST, SIZE = range(3)
 

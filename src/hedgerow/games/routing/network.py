@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from hedgerow.errors import InputError
-from hedgerow.games.routing.formats.roads import Roads, Trips
 from hedgerow.games.routing.curves import BASE, costs_at, marginal
+from hedgerow.games.routing.formats.roads import Roads, Trips
 from hedgerow.games.routing.trees import Forest, Graph, make_forest, make_graph, update_trees
 from hedgerow.numerics.arrays import Flags, Floats, Ints
 from hedgerow.numerics.limits import check_memory

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hedgerow._numba.compile import compiled, inline
 from hedgerow.games.routing.trees import Forest, Graph, offset, trace, unsigned
 from hedgerow.numerics.arrays import Floats, Ints, SmallInts
-from hedgerow._numba.compile import compiled, inline
 
 
 class Paths(NamedTuple):

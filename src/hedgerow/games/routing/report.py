@@ -3,14 +3,16 @@
 import functools
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from hedgerow.games.routing.results import final_mean, link_variables
-from hedgerow.games.routing.solution import RoadSolution
-from hedgerow.report import run_plots
-from hedgerow.report.blocks import Block, Plot, Table, counted, number
-from hedgerow.games.routing.maps import LinkMap, change_blocks, load_blocks
 from hedgerow.core.result import Result
+from hedgerow.games.routing.maps import LinkMap, change_blocks, load_blocks
+from hedgerow.games.routing.results import final_mean, link_variables
+from hedgerow.report import run_plots
+from hedgerow.report.blocks import Block, Plot, Row, Table, counted, number, with_error
+
+if TYPE_CHECKING:
+    from hedgerow.games.routing.solution import RoadSolution
 
 _PARTS = {"travel_time": "Travel time", "time_lost": "Time lost", "tolls_paid": "Tolls paid"}
 _PARTS_NOTE = "Time lost is the part of travel time above free flow. Tolls are transfers, so cost leaves them out."
@@ -22,7 +24,7 @@ def _notes(notes: list[str]) -> Iterator[Block]:
         yield Table("Assumed or left out", [("-", note) for note in notes])
 
 
-def title(solution: RoadSolution) -> str:
+def heading(solution: "RoadSolution") -> str:
     network = solution.network
     size = f"{counted(len(network.tolls), 'link')} and {number(network.demand.sum())} trips"
     return f"{Path(network.roads.source).name}: {size}"
@@ -40,7 +42,7 @@ def _braess(found: Mapping[str, Any]) -> Table:
     )
 
 
-def blocks(solution: RoadSolution) -> Iterator[Block]:
+def blocks(solution: "RoadSolution") -> Iterator[Block]:
     summary = solution.summary()
     solved = {name: summary[name] for name in ("baseline", "equilibrium", "optimum") if name in summary}
     if solved:
@@ -100,10 +102,17 @@ def _draw_gap(result: Result, figure: Any) -> None:
     axes.set_ylabel("relative gap")
 
 
+def outcome_rows(result: Result) -> Iterator[Row]:
+    summary = result.summary()
+    if summary["equilibrium"]:
+        excess = summary["value"] / summary["equilibrium"] - 1
+        side = "above" if excess >= 0 else "below"
+        yield "Equilibrium", with_error(summary, "equilibrium"), f"the learners are {abs(excess):.2%} {side} it"
+    yield "Relative gap", with_error(summary, "gap"), "the share of cost that switching alone would save"
+
+
 def run_blocks(result: Result) -> Iterator[Block]:
     data, summary = result.data, result.summary()
-    if "link_id" not in data:
-        return
     errors = summary.get("standard_error", {})
     rows = [(label, number(summary[key], errors.get(key))) for key, label in _PARTS.items()]
     rows.append(("Cost in the last quarter", number(float(data["stage_value"].values[:, -1].mean()))))

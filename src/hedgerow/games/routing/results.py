@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from hedgerow.core.game import Setup, Variable
 from hedgerow.errors import InputError
+from hedgerow.games.routing.assignment import Assignment
 from hedgerow.games.routing.formats.flows import write_flows
 from hedgerow.games.routing.formats.roads import repeats_numbered
-from hedgerow.core.game import Setup, Variable
-from hedgerow.games.routing.assignment import Assignment
 from hedgerow.games.routing.network import Network
 from hedgerow.games.routing.solution import link_labels
 from hedgerow.games.routing.traffic import TOTALS, Log, late_from
@@ -174,8 +174,6 @@ def final_mean(dataset: Any, name: str) -> Floats:
 
 def write_run_flows(dataset: Any, path: Path | str) -> None:
     """Write each link's mean flow and cost, on the network as it stands after the last event."""
-    if "link_cost" not in dataset:
-        raise InputError(f"{path}: only a run on a road network has link flows to write")
     labels = (dataset[f"link_{name}"].values.tolist() for name in ("id", "from", "to"))
     columns = {"flow": "flow", "cost": "link_cost", "equilibrium_flow": "equilibrium_flow"}
     ids, tails, heads = labels
@@ -184,8 +182,6 @@ def write_run_flows(dataset: Any, path: Path | str) -> None:
 
 def with_baseline(dataset: Any, baseline: Any) -> Any:
     """A run's dataset with another run's flows beside its own. Links are matched by their nodes."""
-    if "link_id" not in dataset or "link_id" not in baseline:
-        raise InputError("baseline: only runs on road networks can be compared on a map; give two of those")
     own, theirs = (
         repeats_numbered(zip(each["link_from"].values, each["link_to"].values, strict=True))
         for each in (dataset, baseline)

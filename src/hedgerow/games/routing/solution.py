@@ -10,12 +10,14 @@ import numba
 import numpy as np
 
 from hedgerow.errors import choices
-from hedgerow.games.routing.formats.flows import write_flows
-from hedgerow.games.routing.formats.roads import Roads
+from hedgerow.games.routing import report as view
 from hedgerow.games.routing.assignment import DEFAULT_GAP, DEFAULT_ITERATIONS, Assignment, assign
 from hedgerow.games.routing.curves import costs_at
+from hedgerow.games.routing.formats.flows import write_flows
+from hedgerow.games.routing.formats.roads import Roads
 from hedgerow.games.routing.network import Network
 from hedgerow.numerics.arrays import Floats
+from hedgerow.report.answer import Answer
 from hedgerow.settings import Count, Index, Positive, SettingError, Settings
 
 CONCEPTS = ("equilibrium", "optimum", "baseline", "bicriteria", "braess")
@@ -54,7 +56,7 @@ def flow_columns(network: Network, flows: Floats, prefix: str = "") -> dict[str,
 
 
 @dataclass(frozen=True, repr=False)
-class RoadSolution:
+class RoadSolution(Answer):
     """The concepts that were asked for; the others are None."""
 
     network: Network
@@ -65,7 +67,7 @@ class RoadSolution:
     bicriteria: dict[str, Any] | None = None
     braess: dict[str, Any] | None = None
 
-    view = "roads"
+    heading, blocks = view.heading, view.blocks
 
     def __repr__(self) -> str:
         found = (("equilibrium", self.equilibrium), ("optimum", self.optimum))

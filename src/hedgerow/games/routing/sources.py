@@ -11,13 +11,13 @@ import pydantic
 from pydantic import BeforeValidator
 
 from hedgerow.errors import InputError
-from hedgerow.games.routing.formats import tntp
 from hedgerow.formats.cells import csv_named, csv_stem
+from hedgerow.games.routing.city import City
+from hedgerow.games.routing.formats import tntp
 from hedgerow.games.routing.formats.coordinates import NODE_COLUMNS, is_geojson, nodes_beside, read_coordinates
 from hedgerow.games.routing.formats.demand import DEMAND_COLUMNS, read_demand
 from hedgerow.games.routing.formats.road_lists import Label, Link, Node, graph_lists, listed_roads
 from hedgerow.games.routing.formats.roads import Roads, Trips, file_named, trips_between
-from hedgerow.games.routing.city import City
 from hedgerow.games.routing.interventions import ARROW, Reference
 from hedgerow.games.routing.network import Network, make_network
 from hedgerow.settings import File, NonNegative, SettingError, Settings

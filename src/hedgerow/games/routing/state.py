@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from hedgerow.core.game import Benchmark, Game, GameState, Play, Setup, Variable
 from hedgerow.errors import InputError
-from hedgerow.core.game import Benchmark, Game, Play, GameState, Setup, Variable
 from hedgerow.games.routing import drivers as kernels
 from hedgerow.games.routing.assignment import DEFAULT_GAP, Assignment, assign, least_cost
 from hedgerow.games.routing.curves import BASE, RISE

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from hedgerow._numba.compile import inline
 from hedgerow.core.game import Play, Step
 from hedgerow.games.routing.curves import BASE, delay
 from hedgerow.games.routing.drivers import follows
@@ -14,7 +15,6 @@ from hedgerow.games.routing.paths import load
 from hedgerow.games.routing.traffic import GAP, TIME_LOST, TOLLS_PAID, TOTALS, TRAVEL_TIME, VALUE, Traffic, late_from
 from hedgerow.games.routing.trees import repair_trees, unsigned
 from hedgerow.numerics.arrays import Ints
-from hedgerow._numba.compile import inline
 from hedgerow.numerics.streams import branch
 
 _TASKS = 16

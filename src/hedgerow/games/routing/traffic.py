@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hedgerow._numba.compile import inline
 from hedgerow.games.routing.ledger import Leaders, Ledger
 from hedgerow.games.routing.menus import Quotes
 from hedgerow.games.routing.paths import Paths
 from hedgerow.games.routing.trees import Forest, Graph
 from hedgerow.numerics.arrays import Flags, Floats, Ints, SmallInts
-from hedgerow._numba.compile import inline
 
 TOTALS = ("value", "travel_time", "time_lost", "tolls_paid")
 SERIES = (*TOTALS, "gap")

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hedgerow.numerics.arrays import Flags, Floats, Ints, SmallInts
 from hedgerow._numba.compile import compiled, inline
+from hedgerow.numerics.arrays import Flags, Floats, Ints, SmallInts
 
 # Unsigned indices spare Numba's test for negative ones.
 unsigned: Callable[[int], Any] = np.uint32

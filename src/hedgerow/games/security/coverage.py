@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from hedgerow._numba.compile import compiled
 from hedgerow.errors import InputError
 from hedgerow.numerics.arrays import Flags, Floats, Ints
-from hedgerow._numba.compile import compiled
 from hedgerow.numerics.lp import NEVER, Deadline, maximise
 
 _TIED = 1e-11

@@ -3,19 +3,23 @@
 import functools
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pydantic
 
+from hedgerow._numba.compile import inline
+from hedgerow.core.game import Game, GameState, Plan, Seat, Setup
+from hedgerow.core.result import Result
 from hedgerow.errors import InputError
 from hedgerow.formats.table import PayoffTable, numbered
-from hedgerow.core.game import Game, Plan, Seat, GameState, Setup
+from hedgerow.games.security import report
 from hedgerow.games.security.coverage import Commitment, Stakes, checked, origami, safest_target
 from hedgerow.numerics.arrays import Floats
-from hedgerow._numba.compile import inline
 from hedgerow.numerics.streams import branch, uniform
+from hedgerow.report.answer import Answer
+from hedgerow.report.blocks import Block
 from hedgerow.settings import Count, FiniteArray, Probability, SettingError
 
 _DEFENDER = 0
@@ -133,3 +137,12 @@ class Security(Game):
         labels = tuple(" + ".join(self.names[target] for target in patrol) or "none" for patrol in patrols)
         payoffs = np.array([np.where(covered, *side) for side in (self.stakes[:2], self.stakes[2:])])
         return PayoffTable(payoffs, ("defender", "attacker"), (labels, self.names))
+
+    def solve(self, concepts: Sequence[str] | None = None, **options: Any) -> Answer:
+        from hedgerow.games.security.solving import solve_security
+
+        return solve_security(self, concepts, **options)
+
+    @classmethod
+    def report(cls, result: Result) -> Iterable[Block]:
+        return [*report.run_blocks(result), *super().report(result)]

@@ -23,8 +23,6 @@ def _draw(names: Sequence[str], coverage: Any, attacks: Any, figure: Any) -> Non
 
 def run_blocks(result: Any) -> Iterator[Block]:
     summary = result.summary()
-    if "security" not in summary:
-        return
     defender, attacker = summary["players"]
     coverage, attacks = np.array(summary["security"]["coverage"]), np.array(attacker["average_strategy"])
     shown, names = np.sort(np.lexsort((-coverage, -attacks))[:_MOST_TARGETS]), names_of(result, 1)[1]

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
+from hedgerow.equilibria.answer import TableAnswer, solve_table
 from hedgerow.equilibria.concepts import Options, known_concepts
 from hedgerow.errors import InputError
-from hedgerow.equilibria.answer import TableAnswer, solve_table
 from hedgerow.games.security.coverage import safest_target, sample_patrols
 from hedgerow.games.security.game import Security
 
@@ -26,7 +26,9 @@ def _commitment(game: Security) -> dict[str, Any]:
     }
 
 
-def solve_security(game: Security, concepts: Sequence[str] | None = None, **options: Any) -> TableAnswer:
+def solve_security(
+    game: Security, concepts: Sequence[str] | None = None, threads: int | None = None, **options: Any
+) -> TableAnswer:
     """By default the defender's commitment alone. Its `strategy` is each target's coverage."""
     names = known_concepts(concepts or ["stackelberg"])
     if Options(**options).leader:

@@ -8,12 +8,12 @@ import numpy as np
 import pydantic
 from pydantic import Field
 
-from hedgerow.formats.table import PayoffTable
-from hedgerow.core.game import Game, Plan, Play, Seat, GameState, Setup, Step
+from hedgerow._numba.compile import inline
+from hedgerow.core.game import Game, GameState, Plan, Play, Seat, Setup, Step
 from hedgerow.core.matrix import Matrix
+from hedgerow.formats.table import PayoffTable
 from hedgerow.games.seller.reserves import FallingReserve, best_falling_reserve
 from hedgerow.numerics.arrays import Floats, Ints
-from hedgerow._numba.compile import inline
 from hedgerow.numerics.streams import pick, uniform
 from hedgerow.settings import LARGEST, Distribution, NonNegative, SettingError
 

@@ -4,11 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hedgerow._numba.compile import compiled, inline
 from hedgerow.core.game import Setup
 from hedgerow.games.valid_utility.kernels import Reach, gain
 from hedgerow.numerics.arrays import Flags, Floats
-from hedgerow._numba.compile import compiled, inline
-from hedgerow.stability.roster import NEW, Benchmark, Roster, Tuning
+from hedgerow.stability.roster import NEW, Roster, StableBenchmark, Tuning
 
 
 class Cover(NamedTuple):
@@ -45,7 +45,7 @@ def _seat_arrivals(cover: Cover, roster: Roster, run: int) -> None:
         _gain(cover, int(sites[best]), True)
 
 
-class GreedySites(Benchmark):
+class GreedySites(StableBenchmark):
     """Each newcomer takes the site that adds most to welfare, and nobody else moves."""
 
     kernel = _seat_arrivals

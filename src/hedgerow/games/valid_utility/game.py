@@ -4,22 +4,25 @@ import functools
 import itertools
 import reprlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 import pydantic
 from pydantic import Field
 
+from hedgerow.core.game import Benchmark, GameState, Plan, Setup, Step
+from hedgerow.engine.replay import tabulate
 from hedgerow.errors import InputError
 from hedgerow.formats.table import PayoffTable
 from hedgerow.games.auctions.values import Amounts
-from hedgerow.core.game import Benchmark, Plan, GameState, Setup, Step
-from hedgerow.stability.smoothness import SmoothGame, Smoothness, SmoothState
 from hedgerow.games.valid_utility import kernels
+from hedgerow.games.valid_utility.certificate import GreedySites
 from hedgerow.games.valid_utility.optimum import Siting, best_siting
 from hedgerow.numerics.arrays import Floats, Ints
 from hedgerow.settings import Count, FiniteArray, Index, Positive, SettingError, under
+from hedgerow.stability.roster import ExactOptimum, StableBenchmark
+from hedgerow.stability.smoothness import Constants, SmoothGame, Smoothness, SmoothState
 
 _MOST_CELLS = 20_000_000
 _MOST_NAMED_SEATS = 100
@@ -132,8 +135,6 @@ class _ValidUtility(SmoothGame):
         )
 
     def table(self) -> PayoffTable:
-        from hedgerow.engine.replay import tabulate  # TEMPORARY
-
         if self.is_drawn:
             raise SettingError("options", "drawn options have no single table of payoffs; list each player's own")
         return tabulate(self)
@@ -141,6 +142,15 @@ class _ValidUtility(SmoothGame):
     def smoothness(self) -> Smoothness:
         parts = kernels.deviate, kernels.appraise, kernels.joint_worth
         return Smoothness(1.0, 1.0, "value", "play one's action in the allocation", *parts)
+
+    def smoothness_constants(self, later: Sequence[Self]) -> Constants:
+        return replace(
+            super().smoothness_constants(later), payoff_range=(0.0, float(self.table_of_benefits.sum(axis=1).max()))
+        )
+
+    def stable_benchmarks(self) -> Mapping[str, type[StableBenchmark]]:
+        both = [("greedy", GreedySites), ("optimum", ExactOptimum)]
+        return dict(both if self.is_drawn else both[::-1])
 
 
 class FacilityLocation(_ValidUtility):

@@ -4,10 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hedgerow._numba.compile import inline
 from hedgerow._numba.packs import span
 from hedgerow.core.game import Play, Seat
 from hedgerow.numerics.arrays import Floats, Ints
-from hedgerow._numba.compile import inline
 from hedgerow.numerics.subsets import draw_subset
 
 _BEST, _SECOND, _SERVERS, _BEST_SITE, OFFER_FIELDS = range(5)

@@ -4,10 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hedgerow._numba.compile import compiled, inline
 from hedgerow.errors import SolverError
 from hedgerow.games.valid_utility.kernels import Reach, gain, reach_of
 from hedgerow.numerics.arrays import Floats, Ints
-from hedgerow._numba.compile import compiled, inline
 
 _MOST_ENTRIES = 4000
 _MOST_NODES = 500

@@ -10,14 +10,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hedgerow.core.game import Setup
-from hedgerow.stability.smoothness import NOTHING
-from hedgerow.numerics.arrays import Flags, Ints, SmallInts
 from hedgerow._numba.compile import compiled, inline
-from hedgerow.settings import SettingError
+from hedgerow.core.game import Setup
 from hedgerow.engine.state import wide
-from hedgerow.games.auctions.certificate.markets import Market, good_wanted, market_of, positive_range, share_of
-from hedgerow.stability.roster import NEW, Benchmark, Roster, Tuning, give
+from hedgerow.games.auctions.certificate.markets import Market, good_wanted, positive_range, share_of
+from hedgerow.numerics.arrays import Flags, Ints, SmallInts
+from hedgerow.settings import SettingError
+from hedgerow.stability.roster import NEW, Roster, StableBenchmark, Tuning, give
+from hedgerow.stability.smoothness import NOTHING
 
 _LAYER, _GOOD, _LIST, _NEXT, _PREVIOUS = range(5)
 _WILLING, _HELD, _UNLISTED = range(3)
@@ -164,14 +164,14 @@ def _mend(state: Layers, roster: Roster, run: int) -> None:
             _propose(state, roster, run, wide(seat))
 
 
-class LayeredMatching(Benchmark):
+class LayeredMatching(StableBenchmark):
     """With L layers and room for U units, moves never exceed L (U + units given up by leavers)."""
 
     settings = ("epsilon", "value_range")
     kernel = _mend
 
     def prepare(self, game: Any, setup: Setup, tuning: Tuning) -> None:
-        market, epsilon, runs = market_of(game), tuning.epsilon or 1.0, setup.runs
+        market, epsilon, runs = game.market, tuning.epsilon or 1.0, setup.runs
         least, most = positive_range(game.values)
         low, high = tuning.value_range or (least, most)
         low = low if low > 0 else high / _WIDEST_DRAWN_RANGE

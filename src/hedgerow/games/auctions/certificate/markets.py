@@ -1,18 +1,16 @@
-"""Markets as their benchmarks see them, and the exact optimum of any auction."""
+"""Markets as their benchmarks see them, and the benchmark for ranked bidders."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hedgerow.games.auctions.combinatorial import CombinatorialAuction
-from hedgerow.games.auctions.multi_unit import MultiUnitAuction
-from hedgerow.games.auctions.values import Draw
-from hedgerow.core.game import Setup
-from hedgerow.stability.smoothness import NOTHING
-from hedgerow.numerics.arrays import Flags, Floats, Ints
 from hedgerow._numba.compile import compiled, inline
-from hedgerow.stability.roster import Benchmark, Roster, Tuning, give, hand_out
+from hedgerow.core.game import Setup
+from hedgerow.games.auctions.values import Draw
+from hedgerow.numerics.arrays import Flags, Floats, Ints
+from hedgerow.stability.roster import Roster, StableBenchmark, Tuning, give
+from hedgerow.stability.smoothness import NOTHING
 
 ITEM, MASK, UNITS = range(3)
 """How a game writes a bundle as a share."""
@@ -25,14 +23,6 @@ class Market(NamedTuple):
     demand: int
     stock: Ints
     form: int
-
-
-def market_of(game: Any) -> Market:
-    if isinstance(game, MultiUnitAuction):
-        return Market(game.wanted, game.wanted, np.array([min(game.units, game.seats * game.wanted)]), UNITS)
-    if isinstance(game, CombinatorialAuction):
-        return Market(game.wanted, game.capacity, game.stock, MASK)
-    return Market(game.wanted, 1, game.stock, ITEM)
 
 
 def positive_range(numbers: Any) -> tuple[float, float]:
@@ -66,13 +56,6 @@ def worth_of(market: Market, types: Floats, shares: Floats) -> float:
     if market.form == MASK:
         return float((values * ((np.maximum(shares, 0).astype(np.int64) >> wants) & 1)).sum())
     return float(values[wants < shares if market.form == UNITS else types[:, market.wants :] == shares].sum())
-
-
-class ExactOptimum(Benchmark):
-    """The exact optimum, as the game works it out."""
-
-    def mend(self, run: int) -> None:
-        hand_out(self.roster, run, np.ascontiguousarray(self.game_state.optimal_shares(run), dtype=np.float64))
 
 
 class Ranks(NamedTuple):
@@ -123,7 +106,7 @@ def _rank(ranks: Ranks, roster: Roster, run: int) -> None:
         give(roster, holders[slot], run, float(slot))
 
 
-class SortedBidders(Benchmark):
+class SortedBidders(StableBenchmark):
     """The best slots go to the bidders worth most, which is both greedy and optimal."""
 
     kernel, look = _rank, _read_bidders

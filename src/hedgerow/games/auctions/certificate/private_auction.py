@@ -11,14 +11,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hedgerow.errors import InputError
-from hedgerow.core.game import Setup
-from hedgerow.numerics.arrays import Flags, Floats, Ints, SmallInts
 from hedgerow._numba.compile import compiled, inline
+from hedgerow.core.game import Setup
+from hedgerow.errors import InputError
+from hedgerow.games.auctions.certificate.markets import Market, good_wanted, share_of
+from hedgerow.numerics.arrays import Flags, Floats, Ints, SmallInts
 from hedgerow.settings import SettingError
 from hedgerow.stability.counters import amend, new_counters, tick
 from hedgerow.stability.coupling import Coupled
-from hedgerow.games.auctions.certificate.markets import Market, good_wanted, market_of, share_of
 from hedgerow.stability.roster import FAILURES, Tuning, hand_out
 
 _MOST_READINGS = 50_000_000
@@ -153,7 +153,7 @@ class AscendingAuction:
 
 
 def _design(game: Any, tuning: Tuning) -> AscendingAuction:
-    market, passes, increment = market_of(game), tuning.iterations or 10, tuning.increment or 0.1
+    market, passes, increment = game.market, tuning.iterations or 10, tuning.increment or 0.1
     steps, supply = game.seats * passes, int(market.stock.min())
     if steps * len(market.stock) > _MOST_READINGS:
         raise InputError(

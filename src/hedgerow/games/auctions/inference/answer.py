@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from hedgerow.errors import InputError, choices
-from hedgerow.games.auctions.inference.bid_log import read_bid_log
 from hedgerow.games.auctions.inference.audit import audit, finite, has_no_losers
+from hedgerow.games.auctions.inference.bid_log import read_bid_log
 from hedgerow.games.auctions.inference.book import Log, open_log
 from hedgerow.games.auctions.inference.fitting import fit
 from hedgerow.games.auctions.inference.sets import Curve, RationalizableSet, curve_of, set_of

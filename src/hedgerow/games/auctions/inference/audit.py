@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from hedgerow.errors import InputError
-from hedgerow.games.auctions.pricing import price, reaches
-from hedgerow.games.auctions.inference.book import Book, Log, at, is_accepted
-from hedgerow.numerics.arrays import Flags, Floats
 from hedgerow._numba.compile import compiled, inline
+from hedgerow.errors import InputError
+from hedgerow.games.auctions.inference.book import Book, Log, at, is_accepted
+from hedgerow.games.auctions.pricing import price, reaches
+from hedgerow.numerics.arrays import Flags, Floats
 
 _MOST_LISTED = 100
 

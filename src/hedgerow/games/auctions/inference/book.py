@@ -10,14 +10,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from hedgerow._numba.compile import compiled, inline
 from hedgerow.errors import InputError
 from hedgerow.formats.spreadsheet import refuse_rows
-from hedgerow.games.auctions.pricing import RULES, Ranking, Slots, close, enter, new_ranking, reaches, slots_of
 from hedgerow.games.auctions.inference.tenders import highest_price
 from hedgerow.games.auctions.inference.terms import Terms
 from hedgerow.games.auctions.inference.tidying import Rows
+from hedgerow.games.auctions.pricing import RULES, Ranking, Slots, close, enter, new_ranking, reaches, slots_of
 from hedgerow.numerics.arrays import Flags, Floats, Ints, SmallInts
-from hedgerow._numba.compile import compiled, inline
 
 ON_TICK = 1e-6
 """The share of a tick by which a bid may miss it."""

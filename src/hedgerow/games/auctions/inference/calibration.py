@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from hedgerow.core.scenario import Scenario
+from hedgerow.engine.playing import run_scenario
+from hedgerow.games.auctions.bid_measure import log_rows
 from hedgerow.games.auctions.inference.answer import estimate_values
 from hedgerow.games.auctions.inference.market import fit_market
 from hedgerow.games.auctions.inference.terms import Terms
 from hedgerow.numerics.arrays import Floats
-from hedgerow.games.auctions.bid_measure import log_rows
-from hedgerow.engine.playing import run_scenario
-from hedgerow.core.scenario import Scenario
 
 _RUNS_BY_STEP = (1, 2, 4)
 _FURTHEST = 0.5

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hedgerow._numba.compile import compiled, inline
 from hedgerow._numba.packs import span
-from hedgerow.games.auctions.pricing import FIRST_PRICE, price, reaches
 from hedgerow.games.auctions.inference.book import ON_TICK, Book, at, is_accepted, unsigned
 from hedgerow.games.auctions.inference.ordering import fetch, index_mask, order_within, packed, sort_packed
+from hedgerow.games.auctions.pricing import FIRST_PRICE, price, reaches
 from hedgerow.numerics.arrays import Floats, Ints, SmallInts, aligned_zeros
-from hedgerow._numba.compile import compiled, inline
 
 BID, CLICKS, COST, CHANCE = range(4)
 """Columns of a jump, and but for the last of a point. `CHANCE` is how much of the jump a bid of exactly `BID` gets."""

@@ -9,10 +9,10 @@ import math
 
 import numpy as np
 
+from hedgerow._numba.compile import compiled, inline
 from hedgerow.games.auctions.inference.curves import CLICKS, COST, WEIGHT
 from hedgerow.games.auctions.inference.ordering import order_within
 from hedgerow.numerics.arrays import Floats, Ints
-from hedgerow._numba.compile import compiled, inline
 
 SLOPE, WIDTH = range(2)
 LOW, HIGH, REGRET, RATIO, RATIO_LOW, RATIO_HIGH, QUANTAL, FORGONE, NEAR_LOW, NEAR_HIGH, OUTSIDE = range(11)

@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
+from hedgerow._numba.compile import compiled
 from hedgerow.games.auctions.inference.book import Log
 from hedgerow.games.auctions.inference.curves import CLICKS, COST, Jumps
 from hedgerow.games.auctions.inference.estimators import HIGH, LOW, QUANTAL, RATIO_HIGH, RATIO_LOW, estimate, pool_edges
 from hedgerow.games.auctions.inference.ordering import order_by_label
 from hedgerow.numerics.arrays import Floats, Ints, SmallInts
-from hedgerow._numba.compile import compiled
 
 FEWEST_AUCTIONS = 10
 LEVEL = 0.95

@@ -12,26 +12,27 @@ from typing import Annotated, Any, Literal, NamedTuple
 import numpy as np
 from pydantic import BeforeValidator
 
-from hedgerow.errors import InputError
-from hedgerow.games.auctions.inference.inferring import infer
 from hedgerow.core.loading import Source, load_scenario, read_source
-from hedgerow.games.auctions.position import PositionAuction, ProcurementAuction, SingleItemAuction
-from hedgerow.games.auctions.pricing import ClickRates, Rule
+from hedgerow.core.scenario import Scenario, describe
+from hedgerow.core.summary import measured_mean
+from hedgerow.engine.playing import run_scenario
+from hedgerow.engine.spec import RunSpec
+from hedgerow.errors import InputError
+from hedgerow.games.auctions.inference import forecast_report as view
 from hedgerow.games.auctions.inference.agreement import FITS_WITHIN, change, gaps, is_closer, misfit, why_none_fits
 from hedgerow.games.auctions.inference.answer import Estimates
 from hedgerow.games.auctions.inference.calibration import calibrated, moved_alike, values_of
+from hedgerow.games.auctions.inference.inferring import infer
 from hedgerow.games.auctions.inference.market import bidder_values, fit_market, money_unit, share_with_bids
 from hedgerow.games.auctions.inference.omissions import caveats, grave_omissions, still_lacking, why_withheld
 from hedgerow.games.auctions.inference.replay import replay
+from hedgerow.games.auctions.position import PositionAuction, ProcurementAuction, SingleItemAuction
+from hedgerow.games.auctions.pricing import ClickRates, Rule
 from hedgerow.learners import Learner
 from hedgerow.numerics.arrays import Floats
+from hedgerow.report.answer import Answer
 from hedgerow.report.progress import Bar, progress_bar
 from hedgerow.settings import Count, NonNegative, Probability, Settings, under
-from hedgerow.engine.spec import RunSpec
-from hedgerow.engine.playing import run_scenario
-from hedgerow.core.scenario import Scenario, describe
-from hedgerow.core.summary import measured_mean
-from hedgerow.report.answer import Answer
 
 USUAL_LEARNERS = ("default", "hedge", "regret-matching", "exp3")
 USUAL_TURNOVER = (0.0, 0.001)
@@ -85,7 +86,7 @@ class Forecast(Answer):
     """Revenue and welfare under each proposal, against the present rules."""
 
     facts: dict[str, Any]
-    view = "what_if"
+    heading, blocks = view.heading, view.blocks
 
     def summary(self) -> dict[str, Any]:
         """Plain data: what `--json` prints."""

@@ -10,7 +10,7 @@ _CHANGES = ("revenue_change", "welfare_change")
 _ASSUMPTIONS = ("learner", "turnover", "newcomers")
 
 
-def title(forecast: Any) -> str:
+def heading(forecast: Any) -> str:
     facts = forecast.facts
     return f"{facts['title'] or 'A ' + facts['kind']}: from {facts['rule']} to other rules"
 

@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from hedgerow.errors import InputError
+from hedgerow.formats.cells import inert
 from hedgerow.formats.files import replacing
-from hedgerow.games.routing.formats.flows import inert
+from hedgerow.games.auctions.inference import report as view
 from hedgerow.games.auctions.inference.answer import RANGES, Estimates, estimate_values
 from hedgerow.games.auctions.inference.market import fit_market
 from hedgerow.games.auctions.inference.omissions import caveats, grave_omissions
@@ -17,7 +18,7 @@ from hedgerow.report.answer import Answer
 
 
 class Inference(Estimates, Answer):
-    view = "inference"
+    heading, blocks = view.heading, view.blocks
 
     def scenario(self) -> dict[str, Any]:
         """A market fitted to the log, for `hr.run` or `hr.what_if`. `log.lacks` names what it has no place for."""

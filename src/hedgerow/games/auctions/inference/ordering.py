@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from hedgerow._numba.compile import compiled, inline
 from hedgerow._numba.machine import prefetch
 from hedgerow.games.auctions.pricing import reaches
 from hedgerow.numerics.arrays import Floats, Ints, SmallInts
-from hedgerow._numba.compile import compiled, inline
 
 _AHEAD = 32
 

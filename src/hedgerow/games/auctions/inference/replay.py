@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from hedgerow.games.auctions.pricing import TIE, Cleared, clear
 from hedgerow.games.auctions.inference.book import Log
+from hedgerow.games.auctions.pricing import TIE, Cleared, clear
 from hedgerow.numerics.arrays import Floats
 
 

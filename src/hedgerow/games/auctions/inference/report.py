@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
+from hedgerow.games.auctions.inference import plots
 from hedgerow.games.auctions.inference.answer import Estimates
 from hedgerow.games.auctions.inference.statuses import STATUSES
-from hedgerow.games.auctions.inference import plots
 from hedgerow.report.blocks import Block, Plot, Table, counted, number
 
 _MOST_LISTED, _MOST_MISMATCHES, _MOST_WINDOWS = 50, 10, 8
 
 
-def title(answer: Estimates) -> str:
+def heading(answer: Estimates) -> str:
     facts, who = answer.facts, counted(len(answer.bidders), "bidder")
     return f"The {plots.noun(answer)}s of {who}, from {counted(facts['auctions'], facts['rule'] + ' auction')}"
 

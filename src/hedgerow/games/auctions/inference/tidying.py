@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from hedgerow._numba.compile import compiled
 from hedgerow.errors import InputError
 from hedgerow.games.auctions.inference.bid_log import LogTable, read_time
 from hedgerow.games.auctions.inference.names import merge_spellings
@@ -14,7 +15,6 @@ from hedgerow.games.auctions.inference.ordering import order_by_label
 from hedgerow.games.auctions.inference.tenders import unopposed
 from hedgerow.games.auctions.inference.terms import Terms
 from hedgerow.numerics.arrays import Ints, SmallInts
-from hedgerow._numba.compile import compiled
 
 _LINES_NAMED = 5
 

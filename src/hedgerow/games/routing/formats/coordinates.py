@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from hedgerow.errors import InputError
-from hedgerow.games.routing.formats import tntp
 from hedgerow.formats.cells import csv_stem
 from hedgerow.formats.files import read_text
+from hedgerow.games.routing.formats import tntp
 from hedgerow.games.routing.formats.roads import label
 from hedgerow.numerics.arrays import Floats
 

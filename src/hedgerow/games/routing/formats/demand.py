@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from hedgerow.errors import InputError, choices
-from hedgerow.games.routing.formats import tntp
 from hedgerow.formats.cells import csv_stem, read_top
 from hedgerow.formats.files import reading
+from hedgerow.games.routing.formats import tntp
 from hedgerow.games.routing.formats.roads import Trips, label, trips_between
 
 LARGEST_MATRIX = 10_000

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from hedgerow.errors import InputError
+from hedgerow.formats.cells import inert
 from hedgerow.formats.files import check_writable, replacing
 
 
@@ -13,11 +14,6 @@ def check_flow_path(path: Path | str) -> None:
     if Path(path).suffix.lower() not in (".csv", ".tntp"):
         raise InputError(f"{path}: flows are written to a .csv or a .tntp file; end the name with one of those")
     check_writable(path)
-
-
-def inert(text: str) -> str:
-    """Text that a spreadsheet will not run as a formula."""
-    return f"'{text}" if re.match(r"[=+@\t\r]|-(?!\d+$)", text) else text
 
 
 def write_flows(

@@ -7,8 +7,8 @@ import polars as pl
 
 from hedgerow.errors import InputError
 from hedgerow.formats.cells import csv_named
-from hedgerow.games.routing.formats.roads import label
 from hedgerow.formats.spreadsheet import Column, read_columns, refuse_rows
+from hedgerow.games.routing.formats.roads import label
 from hedgerow.numerics.arrays import Flags, Floats
 
 

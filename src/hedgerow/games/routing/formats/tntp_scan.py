@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from hedgerow.numerics.arrays import Floats
 from hedgerow._numba.compile import compiled, inline
+from hedgerow.numerics.arrays import Floats
 
 Bytes = NDArray[np.uint8]
 

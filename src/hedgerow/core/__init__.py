@@ -1,0 +1,1 @@
+"""What a game, a learner, a measure, a scenario and a result are."""

@@ -1,1 +1,0 @@
-"""The verbs that users call: run a scenario, solve a game."""

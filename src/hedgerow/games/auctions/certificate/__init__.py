@@ -1,0 +1,1 @@
+"""Smoothness constants of auctions, and the benchmarks that follow their bidders."""

@@ -1,0 +1,33 @@
+"""Prices of anarchy of congestion games, with and without turnover."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import hedgerow as hr
+from hedgerow.core.claims import Claim, at_least, near, study
+from hedgerow.games.congestion.bounds import polynomial_smoothness
+from hedgerow.stability.claims import turnover_theorem
+
+
+@study
+def congestion_bounds() -> Iterator[Any]:
+    """Smoothness gives the tight prices of anarchy of polynomial congestion games."""
+    yield Claim("Atomic, affine costs", near(5 / 2, 1e-9), polynomial_smoothness(1).bound)
+    yield Claim("Atomic, quadratic costs", near(115 / 12, 1e-9), polynomial_smoothness(2).bound)
+    yield Claim("Non-atomic, affine costs", near(4 / 3, 1e-9), polynomial_smoothness(1, "non-atomic").bound)
+
+
+@study
+def turnover_congestion() -> Iterator[Any]:
+    """Under turnover, affine congestion costs at most 2.5 (1 + 0.1) times the changing optimum."""
+    yield from turnover_theorem("turnover-congestion", 1 / (2.5 * 1.1), (0.98, 0.4, 0.25), 1000)
+
+
+@study
+def hedge_falls_behind() -> Iterator[Any]:
+    """Plain Hedge falls behind an adaptive learner as the best road changes."""
+    yield (curve := hr.turnover_curve("hedge-falls-behind"))
+    payoffs = [player["payoff"] for player in hr.run("hedge-falls-behind").summary()["players"]]
+    yield Claim("Hedge's cost over the default's, side by side", near(1.3, 0.1), sum(payoffs[:6]) / sum(payoffs[6:]))
+    hedge, adaptive = (point["measured"] for point in curve.points[:2])
+    yield Claim("Efficiency lost when all use Hedge", at_least(0.1), adaptive - hedge)

@@ -1,0 +1,1 @@
+"""Games made of tables of payoffs. The plain table, which solvers share, is in `core/matrix.py`."""

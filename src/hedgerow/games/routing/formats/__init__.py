@@ -1,0 +1,1 @@
+"""Road networks, trips and flows, as people publish them."""

@@ -1,0 +1,1 @@
+"""A seller who faces a learning buyer."""

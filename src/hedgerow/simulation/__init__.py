@@ -1,1 +1,0 @@
-"""The scenario schema, the round loop, its meters and its result."""

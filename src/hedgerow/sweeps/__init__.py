@@ -1,0 +1,1 @@
+"""Running a grid of scenarios, on many processes or a cluster."""

@@ -1,0 +1,1 @@
+"""What `import hedgerow` offers to call."""
