@@ -116,3 +116,10 @@ def test_the_bound_lies_just_above_a_linear_program(turnover, scale, last_rounds
         liquid.end_round(windows, 0, round, rates)
     best = planner(worths, owners, np.bincount(owners.ravel(), np.tile(limits, 400)), rates)
     assert 1 - 1e-9 <= windows.bounds[0] / best <= 1 + slack
+
+
+@pytest.mark.parametrize("turnover", [1, 0.01])
+def test_the_bound_carries_on_through_many_windows(turnover):
+    game = SALE | {"values": [1, 0.5], "budgets": [200, 1e6], "period": 1000}
+    found = run(game, "pacing", rounds=100_000, population={"turnover": turnover}).summary()
+    assert 0.6 - 1e-9 <= found["liquid_optimum"] <= 0.62

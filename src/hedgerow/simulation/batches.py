@@ -57,7 +57,8 @@ def _samples(world: World, stretches: list[slice], moving: bool) -> dict[int, tu
 
     Each run draws its own round from each stretch, so the mean is unbiased and its error shows between runs.
     """
-    edges, keys, samples = world.blueprint.edges, branches(world.stage.keys, _SAMPLING_LABEL), {}
+    edges, keys = world.blueprint.edges, branches(world.stage.keys, _SAMPLING_LABEL)
+    samples: dict[int, tuple[Ints, slice]] = {}
     for number, bins in enumerate(stretches):
         early = uniforms(keys, number) * (edges[bins.stop] - edges[bins.start]) * moving
         rounds = edges[bins.stop] - early.astype(np.int64)

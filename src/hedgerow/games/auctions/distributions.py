@@ -48,8 +48,9 @@ def stock_name(law: Any) -> str | None:
     """The name in `scipy.stats` that gives this very family, if it is a frozen one."""
     from scipy import stats
 
-    family = getattr(law, "dist", None)
-    return family.name if family and type(family) is type(getattr(stats, str(family.name), None)) else None
+    family: Any = getattr(law, "dist", None)
+    name = str(getattr(family, "name", ""))
+    return name if family and type(family) is type(getattr(stats, name, None)) else None
 
 
 @np.errstate(all="ignore")
@@ -100,7 +101,7 @@ def _lattice(law: Any, low: float, high: float, beyond: Any) -> Table:
     steps = np.arange(round(min(count, high - low + 1)))
     # The newer objects are never shifted, and some interpolate between their points.
     weights = np.diff(law.cdf(low + steps + 0.5 * hasattr(law, "ppf")), prepend=0.0)
-    return low + steps, np.where(weights > 1e-15, weights, 0.0)
+    return low + steps.astype(np.float64), np.where(weights > 1e-15, weights, 0.0)
 
 
 def _interpolated(quantile: Any) -> Floats:

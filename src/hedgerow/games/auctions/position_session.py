@@ -29,7 +29,7 @@ def is_redrawn(numbers: Any) -> bool:
 
 def _last_rounds(game: Any, setup: Setup) -> list[int]:
     """The measured rounds after which click rates change, and the last of all."""
-    stages = zip(setup.event_rounds, (game, *setup.later), setup.later, strict=False)
+    stages: Any = zip(setup.event_rounds, (game, *setup.later), setup.later, strict=False)
     changes = {round for round, old, new in stages if not np.array_equal(old.rates, new.rates)}
     return [round - 1 for round in sorted({*changes, setup.rounds}) if round > setup.warmup]
 
