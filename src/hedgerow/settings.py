@@ -68,6 +68,17 @@ def _finite_array(value: Any) -> np.ndarray:
 FiniteArray = Annotated[np.ndarray, BeforeValidator(_finite_array)]
 """A private copy, as C-ordered floats."""
 
+
+def amounts(value: Any) -> np.ndarray:
+    """An array of finite numbers, none of them negative."""
+    array = _finite_array(value)
+    if array.size and array.min() < 0:
+        raise InputError(f"must not be negative; got {array.min():g}")
+    return array
+
+
+Amounts = Annotated[np.ndarray, BeforeValidator(amounts)]
+
 _folder: ContextVar[Path] = ContextVar("folder", default=Path())
 
 

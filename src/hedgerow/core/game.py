@@ -310,7 +310,7 @@ class Game(Registered, registry="kind"):
 
     @classmethod
     def writer(cls, what: str, path: Path) -> Callable[["Result"], None]:
-        """A function that writes a run's "flows" or "log" to `path`. It is asked for before the run, to refuse early."""
+        """A function that writes a run's "flows" or "log" to `path`. It is asked for before the run, to fail early."""
         needed = {"flows": "only a road network has links", "log": "only an auction has bids"}[what]
         raise InputError(f"{path}: this game has no {what} to write, since {needed}")
 

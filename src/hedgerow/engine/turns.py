@@ -71,15 +71,17 @@ def sampling_in_blocks() -> Kernel:
 
 
 def showing(record_of: Kernel) -> Kernel:
-    """Under expected feedback the game reads the strategies themselves."""
+    """Under expected feedback the game reads the strategies themselves. Newcomers who copy, and a run that ends early,
+    read each player's last one that had a choice."""
 
     def stage(data: Any, at: Any, round: int, first: int, end: int, scratch: int) -> None:
         state = at[0]
         for slot in span(first, end):
             record = record_of(state, slot)
             shown = state.strategies[state.slots[slot].seat, state.slots[slot].run]
-            for k in packs(own_row(record, STRATEGY)):
-                shown[k] = own_row(record, STRATEGY)[k]
+            if state.expected or vitals(record)[CHOICES] > 1.0:
+                for k in packs(own_row(record, STRATEGY)):
+                    shown[k] = own_row(record, STRATEGY)[k]
 
     return stage
 

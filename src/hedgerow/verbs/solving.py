@@ -43,7 +43,8 @@ def solve(
 def solve(game: Source, concepts: Sequence[Concept] | Concept | None = None, **options: Any) -> Answer:
     """Find the named `concepts`, or all that are affordable. The answer's `summary()` is plain data.
 
-    A table of payoffs has "optimum", "nash", "correlated", "coarse-correlated", "stackelberg", "smoothness" and "logit".
+    A table of payoffs has "optimum", "nash", "correlated", "coarse-correlated", "stackelberg", "smoothness" and
+    "logit".
     Their options are the `leader` who commits, the `precision` at which logit play stops, the `time_limit` in seconds
     for each concept, and an `objective` by which to rank correlated equilibria.
 

@@ -18,13 +18,13 @@ from hedgerow.formats.table import PayoffTable
 from hedgerow.games.auctions import report
 from hedgerow.games.auctions.bidders import RULE, SERIES, VALUE_BINS, Bidders
 from hedgerow.games.auctions.certificate.markets import positive_range
-from hedgerow.games.auctions.grid import EVEN, TRUTHFUL, Steps, amounts, deviation_shape, grid_of
+from hedgerow.games.auctions.grid import EVEN, TRUTHFUL, Steps, deviation_shape, grid_of
 from hedgerow.games.auctions.pricing import ALL_PAY, FIRST_PRICE, TIE
 from hedgerow.games.auctions.usual_bids import above_values, joined, through_crowds, up_the_tail
 from hedgerow.games.auctions.values import Draw, Numbers, source_of
 from hedgerow.numerics.arrays import Floats, Ints
 from hedgerow.report.blocks import Block, Row
-from hedgerow.settings import Count, SettingError, under
+from hedgerow.settings import Count, SettingError, amounts, under
 from hedgerow.stability.roster import ExactOptimum, StableBenchmark
 from hedgerow.stability.smoothness import Constants, SmoothGame, Smoothness
 

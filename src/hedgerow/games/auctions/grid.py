@@ -12,25 +12,10 @@ from hedgerow._numba.compile import inline
 from hedgerow.errors import InputError
 from hedgerow.games.auctions.pricing import ALL_PAY, FIRST_PRICE, SECOND_PRICE, TIE
 from hedgerow.numerics.arrays import Floats
-from hedgerow.settings import FiniteArray, Integer, NonNegative, Positive, SettingError, Settings
+from hedgerow.settings import Integer, NonNegative, Positive, SettingError, Settings, amounts
 
 MOST_BIDS = 100_000
 _USUAL_BIDS = 21
-
-
-class _Numbers(Settings):
-    numbers: FiniteArray
-
-
-def amounts(given: Any) -> Floats:
-    """An array of finite numbers, none of them negative."""
-    try:
-        array = _Numbers(numbers=given).numbers
-    except SettingError as error:
-        raise InputError(error.problem) from None
-    if array.size and array.min() < 0:
-        raise InputError(f"must not be negative; got {array.min():g}")
-    return array
 
 
 class Steps(Settings):

@@ -17,13 +17,11 @@ from hedgerow.games.auctions.bidders import OPTIMUM, SERIES
 from hedgerow.games.auctions.certificate import markets
 from hedgerow.games.auctions.certificate.private_auction import PrivateAuction
 from hedgerow.games.auctions.certificate.stocked import Stocked
-from hedgerow.games.auctions.grid import amounts
 from hedgerow.games.auctions.matching import Matching, new_matching, rematch
 from hedgerow.games.auctions.pricing import RULES, Rule
 from hedgerow.games.auctions.state import AuctionState
-from hedgerow.games.auctions.values import Amounts
 from hedgerow.numerics.arrays import Flags, Floats, Ints
-from hedgerow.settings import Count, NonNegative, SettingError
+from hedgerow.settings import Amounts, Count, NonNegative, SettingError, amounts
 from hedgerow.stability.roster import StableBenchmark
 from hedgerow.stability.smoothness import NOTHING
 

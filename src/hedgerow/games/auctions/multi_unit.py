@@ -15,12 +15,12 @@ from hedgerow.games.auctions.bidders import OPTIMUM, RESERVE, REVENUE, RULE, VAL
 from hedgerow.games.auctions.certificate import markets
 from hedgerow.games.auctions.certificate.stocked import Stocked
 from hedgerow.games.auctions.fractions import Scaled
-from hedgerow.games.auctions.grid import add_random_bid, amounts, deviation_shape, rounding_loss
+from hedgerow.games.auctions.grid import add_random_bid, deviation_shape, rounding_loss
 from hedgerow.games.auctions.heaps import pop, push
 from hedgerow.games.auctions.pricing import ALL_PAY, RULES, SECOND_PRICE, TIE, reaches, read_rule, unit_cost
 from hedgerow.games.auctions.state import AuctionState
 from hedgerow.numerics.arrays import Floats, Ints, SmallInts
-from hedgerow.settings import Count, NonNegative
+from hedgerow.settings import Count, NonNegative, amounts
 from hedgerow.stability.smoothness import NOTHING, Smoothness
 
 _RULES = [name for name, rule in RULES.items() if rule != ALL_PAY]

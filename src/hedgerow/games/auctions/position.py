@@ -21,9 +21,9 @@ from hedgerow.games.auctions.grid import TRUTHFUL, Bids, Steps, deviation_shape
 from hedgerow.games.auctions.position_state import SIDE, is_redrawn, open_slots
 from hedgerow.games.auctions.pricing import RULES, TIE, ClickRates, Rule
 from hedgerow.games.auctions.usual_bids import through_crowds
-from hedgerow.games.auctions.values import Amounts, Draw, Numbers
+from hedgerow.games.auctions.values import Draw, Numbers
 from hedgerow.numerics.arrays import Flags, Floats
-from hedgerow.settings import Count, Index, NonNegative, Positive, SettingError
+from hedgerow.settings import Amounts, Count, Index, NonNegative, Positive, SettingError
 from hedgerow.stability.roster import StableBenchmark
 from hedgerow.stability.smoothness import Smoothness
 

@@ -21,13 +21,24 @@ from hedgerow.games.auctions.distributions import (
     stock_name,
     tabulate,
 )
-from hedgerow.games.auctions.grid import Steps, amounts
+from hedgerow.games.auctions.grid import Steps
 from hedgerow.numerics.arrays import Floats
 from hedgerow.numerics.streams import Key, pick, uniform
-from hedgerow.settings import LARGEST, Count, File, NonNegative, Number, Positive, SettingError, Settings, under
+from hedgerow.settings import (
+    LARGEST,
+    Amounts,
+    Count,
+    File,
+    NonNegative,
+    Number,
+    Positive,
+    SettingError,
+    Settings,
+    amounts,
+    under,
+)
 
 _FORMS = ("uniform", "choice", "file", "distribution", "quantiles")
-Amounts = Annotated[np.ndarray, BeforeValidator(amounts)]
 
 
 class Source(NamedTuple):

@@ -194,3 +194,9 @@ def make_network(
         distance_weight=distance_weight,
         notes=tuple(notes),
     )
+
+
+def link_labels(roads: Roads) -> tuple[list[str], list[str], list[str]]:
+    """Each link's id and the nodes at its ends."""
+    tails, heads = ([roads.nodes[node] for node in end.tolist()] for end in (roads.tail, roads.head))
+    return [roads.link_id(link) for link in range(len(tails))], tails, heads

@@ -12,8 +12,7 @@ from hedgerow.errors import InputError
 from hedgerow.games.routing.assignment import Assignment
 from hedgerow.games.routing.formats.flows import write_flows
 from hedgerow.games.routing.formats.roads import repeats_numbered
-from hedgerow.games.routing.network import Network
-from hedgerow.games.routing.solution import link_labels
+from hedgerow.games.routing.network import Network, link_labels
 from hedgerow.games.routing.traffic import TOTALS, Log, late_from
 from hedgerow.numerics.arrays import Floats
 

@@ -14,8 +14,7 @@ from hedgerow.games.routing import report as view
 from hedgerow.games.routing.assignment import DEFAULT_GAP, DEFAULT_ITERATIONS, Assignment, assign
 from hedgerow.games.routing.curves import costs_at
 from hedgerow.games.routing.formats.flows import write_flows
-from hedgerow.games.routing.formats.roads import Roads
-from hedgerow.games.routing.network import Network
+from hedgerow.games.routing.network import Network, link_labels
 from hedgerow.numerics.arrays import Floats
 from hedgerow.report.answer import Answer
 from hedgerow.settings import Count, Index, Positive, SettingError, Settings
@@ -36,12 +35,6 @@ class Effort(Settings):
 
     def assign(self, network: Network, **settings: Any) -> Assignment:
         return assign(network, **self.model_dump(exclude={"candidates"}) | settings)
-
-
-def link_labels(roads: Roads) -> tuple[list[str], list[str], list[str]]:
-    """Each link's id and the nodes at its ends."""
-    tails, heads = ([roads.nodes[node] for node in end.tolist()] for end in (roads.tail, roads.head))
-    return [roads.link_id(link) for link in range(len(tails))], tails, heads
 
 
 def flow_columns(network: Network, flows: Floats, prefix: str = "") -> dict[str, list[float]]:

@@ -15,12 +15,11 @@ from hedgerow.core.game import Benchmark, GameState, Plan, Setup, Step
 from hedgerow.engine.replay import tabulate
 from hedgerow.errors import InputError
 from hedgerow.formats.table import PayoffTable
-from hedgerow.games.auctions.values import Amounts
 from hedgerow.games.valid_utility import kernels
 from hedgerow.games.valid_utility.certificate import GreedySites
 from hedgerow.games.valid_utility.optimum import Siting, best_siting
 from hedgerow.numerics.arrays import Floats, Ints
-from hedgerow.settings import Count, FiniteArray, Index, Positive, SettingError, under
+from hedgerow.settings import Amounts, Count, FiniteArray, Index, Positive, SettingError, under
 from hedgerow.stability.roster import ExactOptimum, StableBenchmark
 from hedgerow.stability.smoothness import Constants, SmoothGame, Smoothness, SmoothState
 
