@@ -16,7 +16,7 @@ from timing import best_seconds, print_header, print_row, use_cores
 
 import hedgerow as hr
 
-GENERAL = [name for name, kind in hr.learners.Learner.members().items() if not kind.requires and name != "schedule"]
+GENERAL = [name for name, kind in hr.learners.Learner.by_name().items() if not kind.requires and name != "schedule"]
 ACTIONS = (3, 100, 1000)
 
 
@@ -34,8 +34,8 @@ class OwnHedge(hr.Learner):
             me.rows[0, action] += me.payoffs[action] - me.earned
 
 
-class OwnHedgeInFours(OwnHedge):
-    in_fours = True
+class OwnHedgeInBlocks(OwnHedge):
+    in_blocks = True
 
     @hr.kernel
     def learn(self, me):
@@ -100,8 +100,8 @@ def own(seconds, repeats):
     pair = OwnHedge(learning_rate=0.1), hr.learners.Hedge(learning_rate=0.1)
     cases = {f"Hedge, {actions:,} actions": [(random_game(actions), one) for one in pair] for actions in ACTIONS}
     cases["Hedge, 1,000 players on 8 links"] = [(built_in_links(1000, 8), one) for one in pair]
-    in_fours = OwnHedgeInFours(learning_rate=0.1), pair[1]
-    cases["The same with in_fours"] = [(built_in_links(1000, 8), one) for one in in_fours]
+    in_blocks = OwnHedgeInBlocks(learning_rate=0.1), pair[1]
+    cases["The same with in_blocks"] = [(built_in_links(1000, 8), one) for one in in_blocks]
     for size, links in ((4, 4), (12, 4), (100, 8), (10_000, 16)):
         games = OwnLinks(size=size, actions=links), built_in_links(size, links)
         cases[f"Game, {size:,} players on {links} links"] = [(game, "default") for game in games]

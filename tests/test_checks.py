@@ -11,7 +11,7 @@ import hedgerow as hr
 from hedgerow.core.game import Benchmark, GameState, Plan
 from hedgerow.core.registry import examples
 
-KINDS = [name for name, kind in hr.Game.members().items() if kind.is_built_in()]
+KINDS = [name for name, kind in hr.Game.by_name().items() if kind.is_built_in()]
 BIDDERS = {"size": 3, "values": {"uniform": [0.1, 1]}, "bids": 6}
 SMALL_GAMES = [
     {"kind": "matrix", "payoffs": np.random.default_rng(0).normal(size=(3, 2, 5, 1))},

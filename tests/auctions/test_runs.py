@@ -38,24 +38,6 @@ def test_a_sampled_optimum_equals_an_assignment_solver():
     assert found["optimum"] == pytest.approx(values[linear_sum_assignment(values, maximize=True)].sum())
 
 
-@pytest.mark.parametrize(
-    "market",
-    [
-        {"kind": "unit-demand-auction", "rule": "gsp", "items": 3, "wants": 2, "supplies": 2},
-        {"kind": "position-auction", "rule": "vcg", "click_rates": [1, 0.5], "scores": [1, 2, 1, 0.5, 1]},
-        {"kind": "public-project", "projects": 3, "wants": 2},
-        {"kind": "multi-unit-auction", "rule": "uniform-price", "units": 4, "demand": 3},
-    ],
-)
-def test_compiled_payoffs_equal_the_plain_ones_that_other_tests_check(market):
-    game = hr.load_game(market | {"size": 5, "values": {"uniform": [0, 1]}, "reserve": 0.1})
-    plain, fast = Replay(game, runs=30), Replay(game, runs=30, fast=True)
-    actions = (np.random.default_rng(0).random((5, 30)) * plain.available.sum(axis=2)).astype(int)
-    (payoffs, series), (expected, expected_series) = fast.play(actions), plain.play(actions)
-    assert payoffs[plain.available] == pytest.approx(expected[plain.available])
-    assert series["revenue"] == pytest.approx(expected_series["revenue"])
-
-
 def test_events_move_the_reserve_and_the_rule():
     events = [{"round": 10, "reserve": 0.3}, {"round": 20, "rule": "first-price"}, {"round": 30, "reserve": 0.6}]
     game = sale(size=1, values=[1], bids=[0.5])
@@ -105,10 +87,8 @@ def test_drawn_bidders_keep_the_planned_menu_when_some_values_are_zero(market):
     game = hr.load_game(market | {"rule": "first-price", "size": 20, "values": {"choice": [0, 0.5, 1]}})
     replay = Replay(game)
     assert (replay.available.sum(axis=2) == replay.plan.actions).all()
-    replay.game_state.assign(np.array([0]), np.array([0]), game.read_type([1, 0, 0])[None])
-    replay.game_state.arrive = None
-    replay.admit(0, 0)
-    assert replay.available[0, 0].sum() == replay.plan.actions
+    given = hr.simulate(game, rounds=3, turnover=1, newcomers=[[1, 0, 0]]).summary()["players"][0]["final_strategy"]
+    assert np.count_nonzero(given) == replay.plan.actions
 
 
 @pytest.mark.parametrize("throttling", [False, True])

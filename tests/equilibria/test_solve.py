@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import hedgerow as hr
-from hedgerow.equilibria import concepts, ladder
+from hedgerow.equilibria import concepts
 from hedgerow.equilibria.answer import TableAnswer
 from hedgerow.equilibria.concepts import solve_concepts
 from hedgerow.numerics.lp import Deadline
@@ -103,7 +103,7 @@ def test_the_run_report_has_a_ladder_unless_the_game_changes(tmp_path):
     write_report(result, tmp_path / "run.html")
     assert "From worst equilibrium to optimum" in (tmp_path / "run.html").read_text()
     changing = hr.simulate(CHICKEN, rounds=50, events=[{"round": 9, "payoffs": np.ones((2, 2, 2))}])
-    assert not list(ladder.run_blocks(changing))
+    assert not list(changing.kind.report_blocks(changing))
 
 
 def test_an_auction_counts_revenue_as_welfare():

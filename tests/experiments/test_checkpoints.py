@@ -10,16 +10,14 @@ import zipfile
 import numpy as np
 import pytest
 import xarray as xr
-from hedgerow.simulation import batches
-from hedgerow.simulation.checkpoint_state import Origin, capture, restore
 
 import hedgerow as hr
-from hedgerow.core.game import GameState, Plan
 from hedgerow.core.loading import load_scenario, read_source
 from hedgerow.core.registry import examples
+from hedgerow.engine import playing
 from hedgerow.engine.checkpoint import Checkpoint
 from hedgerow.engine.fingerprint import Fingerprints
-from hedgerow.numerics.arrays import aligned_zeros
+from hedgerow.learners.wrapping import Wrapper
 
 ROUNDS = 24
 CROWD = {
@@ -34,8 +32,8 @@ CROWD = {
 @pytest.fixture(autouse=True)
 def short_stretches(monkeypatch):
     """Play returns to Python after every round, so that it can pause anywhere."""
-    monkeypatch.setattr(batches, "_SECONDS_BETWEEN_RETURNS", 0)
-    monkeypatch.setattr(batches, "_FIRST_WORK", 0)
+    monkeypatch.setattr(playing, "_SECONDS_BETWEEN_RETURNS", 0)
+    monkeypatch.setattr(playing, "_FIRST_WORK", 0)
 
 
 def run_until(scenario, path, chances, resume=True, **options):
@@ -101,25 +99,6 @@ def test_an_event_that_swaps_tables_leaves_the_game_as_it_was(tmp_path):
     assert_resumes(scenario, tmp_path / "work", chances=3)
 
 
-def test_sharing_survives_a_snapshot():
-    def opened():
-        whole = aligned_zeros(3, 4)
-        return {"whole": whole, "column": whole[:, 1], "random": np.random.default_rng(1), "log": []}
-
-    played, fresh = opened(), opened()
-    origin, address = Origin(played), fresh["whole"].ctypes.data
-    played["whole"] += played["random"].random((3, 4))
-    grown = np.arange(6.0)
-    played["log"] += [grown, grown[::-2], played["whole"][2], {(1, "a"): np.float32(0.1)}, {np.nan}]
-    restore(capture(played, origin), Origin(fresh))
-    assert fresh["whole"].ctypes.data == address
-    assert np.array_equal(fresh["column"], played["column"])
-    assert fresh["random"].random() == played["random"].random()
-    grown, backwards, row, table, _ = fresh["log"]
-    grown[5] = fresh["whole"][2, 0] = -1
-    assert backwards.tolist() == [-1, 3, 1] and row[0] == -1 and table == {(1, "a"): np.float32(0.1)}
-
-
 @pytest.mark.parametrize("change", [{"seed": 1}, {"rounds": 25}, {"game.costs": [[0, 1], [1, 3]]}])
 def test_a_checkpoint_from_another_scenario_is_refused(change, tmp_path):
     run_until(CROWD, path := tmp_path / "work", 3)
@@ -171,10 +150,7 @@ def rewrite(path, member, edit):
         (lambda path: path.write_bytes(pickle.dumps({})), "not a whole hedgerow checkpoint"),
         (lambda path: rewrite(path, "header.json", lambda text: text.replace(b't": 1', b't": 2')), "newer hedgerow"),
         (lambda path: rewrite(path, "header.json", lambda text: text.replace(b"+", b"+0")), "with that version"),
-        (
-            lambda path: rewrite(path, "state.json", lambda text: text.replace(b"hedgerow.simulation.batches", b"os")),
-            "unknown class os:Outcome",
-        ),
+        (lambda path: rewrite(path, "state.json", lambda text: text.replace(b"<f8", b"|O")), "is damaged"),
     ],
 )
 def test_a_spoilt_checkpoint_is_refused(spoil, message, tmp_path):
@@ -240,31 +216,37 @@ def test_a_checkpoint_is_refused_once_a_file_that_a_users_code_opened_has_change
 
 
 class Counting(hr.Game):
-    """Pays by how often it has been asked, which it keeps in a closure or in a generator."""
+    """Pays by how often it has been asked, which it keeps in its data or hides in a closure."""
 
-    lazy: bool = False
+    hides: bool = False
 
     def plan(self, later=()):
-        return Plan(size=1, most_actions=2)
+        return hr.Plan(size=1, most_actions=2)
 
     def open(self, setup):
-        asked, counter = 0, (number for number in itertools.count()) if self.lazy else None
+        hidden = [0] if self.hides else None
 
         def payoffs(data, seat):
-            nonlocal asked
-            asked = next(counter) if counter else asked + 1
-            seat.payoffs[0] = asked % 3 - 1
+            asked = hidden or data
+            asked[0] += 1
+            seat.payoffs[0] = asked[0] % 3 - 1
 
-        return GameState(data=(), payoffs=payoffs, menu=lambda data, seat: 2)
+        return hr.GameState(data=np.zeros(1), payoffs=payoffs, menu=lambda data, seat: 2)
 
 
 def test_a_users_plain_python_game_resumes(tmp_path):
     assert_resumes({"rounds": 12, "game": Counting()}, tmp_path / "work", chances=4)
 
 
-def test_state_that_cannot_be_saved_is_named_and_the_run_goes_on(tmp_path):
-    with pytest.warns(UserWarning, match="without checkpoints: .*payoffs holds a generator"):
-        hr.run({"rounds": 9, "game": Counting(lazy=True)}, checkpoint=tmp_path / "work", checkpoint_every=0)
+@pytest.mark.filterwarnings("error::UserWarning")
+@pytest.mark.parametrize("name", [name for name, kind in hr.Learner.by_name().items() if issubclass(kind, Wrapper)])
+def test_every_wrapper_resumes(name, tmp_path):
+    assert_resumes(CROWD | {"runs": 2, "players": {"learner": name, "base": "hedge"}}, tmp_path / "work", chances=7)
+
+
+def test_state_that_is_not_declared_is_noticed_and_the_run_goes_on(tmp_path):
+    with pytest.warns(UserWarning, match="without checkpoints: .*that its `saved` does not name"):
+        hr.run({"rounds": 9, "game": Counting(hides=True)}, checkpoint=tmp_path / "work", checkpoint_every=0)
     seen = []
 
     def newcomer(arrival):
@@ -284,12 +266,9 @@ def test_a_certificate_resumes_with_its_benchmark(benchmark, tmp_path):
     )
 
 
-def test_a_crowd_kept_in_one_array_plays_and_resumes_the_same(tmp_path, monkeypatch):
+def test_a_crowd_with_two_learners_resumes(tmp_path):
     players = [{"learner": "hedge", "count": 70}, {}]
     scenario = CROWD | {"runs": 1, "game": CROWD["game"] | {"size": 301}, "players": players, "measure": ["swap"]}
-    in_regions = hr.run(scenario).data
-    monkeypatch.setattr("hedgerow.simulation.allocation._CACHE_BYTES", 0)
-    xr.testing.assert_identical(hr.run(scenario).data, in_regions)
     assert_resumes(scenario, tmp_path / "run.checkpoint", 5)
 
 

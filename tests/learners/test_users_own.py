@@ -44,7 +44,7 @@ def test_its_scenario_gives_the_same_compiled_and_plain(folders):
 
 
 def test_the_page_of_learners_names_them_all():
-    general = [name for name, kind in hr.Learner.members().items() if kind.is_built_in() and not kind.requires]
+    general = [name for name, kind in hr.Learner.by_name().items() if kind.is_built_in() and not kind.requires]
     assert [name for name in general if f"`{name}`" not in (DOCS / "learners.md").read_text("utf-8")] == []
 
 
@@ -79,9 +79,9 @@ def test_a_crowd_spreads_until_all_actions_pay_the_same(folders):
     assert shares == pytest.approx([1 / 6, 2 / 6, 3 / 6], abs=0.02)
 
 
-def test_a_learner_in_fours_plays_as_the_built_in_one():
-    class Fours(hr.Learner):
-        rows, in_fours = 1, True
+def test_a_learner_in_blocks_plays_as_the_built_in_one():
+    class Blocks(hr.Learner):
+        rows, in_blocks = 1, True
 
         @hr.kernel
         def offer(self, me):
@@ -93,7 +93,7 @@ def test_a_learner_in_fours_plays_as_the_built_in_one():
                 me.rows[0][k] += me.payoffs[k]
 
     own, built_in = (
-        hr.simulate(COIN, one, rounds=50, runs=70) for one in (Fours, hr.learners.Hedge(learning_rate=0.3))
+        hr.simulate(COIN, one, rounds=50, runs=70) for one in (Blocks, hr.learners.Hedge(learning_rate=0.3))
     )
     np.testing.assert_allclose(own.data["strategy"], built_in.data["strategy"], atol=1e-12)
 

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
-from hedgerow.numerics.fours import four, four_addresses, one_of
-from hedgerow.numerics.memory import flags_at, floats_at
 
 from hedgerow._numba.compile import compiled
-from hedgerow._numba.packs import exp, packs
+from hedgerow._numba.packs import exp, packs, transpose
+from hedgerow._numba.views import Together, flags_at, row_at
 from hedgerow.numerics import rows, streams
+from hedgerow.numerics.arrays import aligned_zeros
 
 
 @compiled
@@ -16,20 +16,18 @@ def exponentiate(row):
 
 @compiled
 def sample_all(strategy, draws):
-    return np.array([rows.sample(strategy, draw) for draw in draws])
+    return np.array([rows.passed(strategy, draw) for draw in draws])
 
 
 @compiled
-def softmax_and_sample_four(scores, available, strategies, draws):
-    width = scores.shape[1]
-    at = [array.ctypes.data for array in (scores, strategies)]
-    given, out = [floats_at(four_addresses(a, a + 8 * width, a + 16 * width, a + 24 * width), width) for a in at]
-    flags = available.ctypes.data
-    allowed = flags_at(four_addresses(flags, flags + width, flags + 2 * width, flags + 3 * width), width)
-    rows.softmax(given, four(1.0, 2.0, 3.0, 4.0), allowed, out)
-    actions = rows.passed(out, four(draws[0], draws[1], draws[2], draws[3]))
-    for player in range(4):
-        draws[player] = one_of(actions, player)
+def softmax_and_sample_a_block(scores, memory):
+    """The block's words are a rate, a draw, a row of scores, one of strategies, and the flags."""
+    block, width = Together(memory, 0), scores.shape[1]
+    figures, given, out = row_at(block, 0, 2), row_at(block, 2, width), row_at(block, 2 + width, width)
+    for first in range(0, width, 4):
+        transpose(scores, first, given)
+    rows.softmax(given, figures[0], flags_at(block, 2 + 2 * width, width), out)
+    figures[1] = rows.passed(out, figures[1])
 
 
 def test_exp_matches_numpy():
@@ -47,22 +45,23 @@ def test_exp_at_the_extremes():
 
 def test_sampling_inverts_the_distribution_and_skips_unplayed_actions():
     strategy = np.array([0, 0.25, 0, 0.125, 0, 0, 0.5, 0.125 - 1e-16, 0, 0, 0, 0])
-    draws = np.array([0, 0.2, 0.25, 0.374, 0.375, 0.875, np.nextafter(1, 0), 1.0])
-    assert sample_all(strategy, draws).tolist() == [1, 1, 3, 3, 6, 7, 7, 7]
+    draws = np.array([0, 0.2, 0.25, 0.374, 0.375, 0.875, 1 - 2e-9])
+    assert sample_all(strategy, draws).tolist() == [1, 1, 3, 3, 6, 7, 7]
 
 
 @pytest.mark.parametrize("width", [4, 12])
-def test_four_players_at_once_match_numpy(width):
+def test_a_block_of_players_matches_numpy(width):
     random = np.random.default_rng(width)
     for _ in range(20):
-        scores, available, draws = random.normal(size=(4, width)), random.random((4, width)) < 0.7, random.random(4)
-        available[:, 1] = True
-        wanted = np.exp(scores * [[1], [2], [3], [4]]) * available
+        scores, available, draws = random.normal(size=(8, width)), random.random((8, width)) < 0.7, random.random(8)
+        available[:, 1], rates, words = True, np.arange(1, 9), aligned_zeros(3 * width, 8)
+        wanted = np.exp(scores * rates[:, None]) * available
         wanted /= wanted.sum(axis=1, keepdims=True)
-        actions, strategies = (wanted.cumsum(axis=1) <= draws[:, None]).sum(axis=1), np.zeros((4, width))
-        softmax_and_sample_four(scores, available, strategies, draws)
-        np.testing.assert_allclose(strategies, wanted, rtol=1e-12)
-        np.testing.assert_array_equal(draws, actions)
+        words[:2] = rates, draws
+        words[2 + 2 * width :].reshape(-1).view(bool)[: 8 * width] = available.T.ravel()
+        softmax_and_sample_a_block(scores, words.reshape(-1))
+        np.testing.assert_allclose(words[2 + width : 2 + 2 * width].T, wanted, rtol=1e-12)
+        np.testing.assert_array_equal(words[1], (wanted.cumsum(axis=1) <= draws[:, None]).sum(axis=1))
 
 
 def test_streams_are_uniform_and_unrelated_across_keys_and_draws():

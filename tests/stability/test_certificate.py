@@ -147,14 +147,14 @@ class Spy(Certificate):
     seen: ClassVar[list] = []
 
     def open(self, game, game_state, *rest):
-        observer = super().observe(game, game_state, *rest)
+        state = super().open(game, game_state, *rest)
 
         def note(data, play, task):
-            self.seen.append((game_state.types[:, 0].copy(), observer.benchmark.roster.shares[:, 0].copy()))
+            self.seen.append((game_state.types[:, 0].copy(), state.benchmark.roster.shares[:, 0].copy()))
 
         self.seen.clear()
-        observer.steps = [*observer.steps, hr.Step(note)]
-        return observer
+        state.steps = [*state.steps, hr.Step(note)]
+        return state
 
 
 def bid_lottery(item, own, grid):

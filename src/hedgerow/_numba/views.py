@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 from hedgerow._numba import vectors
 from hedgerow._numba.vectors import LANES, WORD
 
-Floats, Flags = NDArray[np.float64], NDArray[np.bool_]
+Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
 
 
 class Alone(NamedTuple):

@@ -51,7 +51,7 @@ def solve(
     with common.guarding(game, flows, nfg):
         loaded = hedgerow.load_game(game, common.changes + column_changes(columns))
     if flows:
-        loaded.writer("flows", flows)
+        loaded.writer_for("flows", flows)
     options = {"gap": gap, "iterations": iterations, "candidates": candidates}
     options |= {"leader": leader, "precision": precision, "time_limit": time_limit, "threads": common.threads}
     if nfg:

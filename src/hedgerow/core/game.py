@@ -266,7 +266,7 @@ class Game(Registered, registry="kind"):
         raise InputError(f"the players of a {self.name} game have no types to choose from")
 
     @property
-    def compared(self) -> tuple[str, str]:
+    def compared_figures(self) -> tuple[str, str]:
         """The figures whose ratio heads a run's summary: what play reached, and the best that could be reached."""
         return "value", "optimum"
 
@@ -282,7 +282,7 @@ class Game(Registered, registry="kind"):
         """What `hr.solve` returns. By default the equilibria of the game's table."""
         return solve_table(self, concepts, **options)
 
-    def pairwise(self) -> "Pairwise | None":
+    def as_pairwise(self) -> "Pairwise | None":
         """For the replicator, where the game is a sum of two-player games and may be too large for a table."""
         return None
 
@@ -294,7 +294,7 @@ class Game(Registered, registry="kind"):
         """With those constants: by name, the benchmarks that can follow its players. The default comes first."""
         return None
 
-    def appraisal(self) -> "Appraisal":
+    def benchmark_appraisal(self) -> "Appraisal":
         """How to value such a benchmark outside a run."""
         raise InputError(f'the benchmarks of a {self.name} game work only in a run, with measure = ["certificate"]')
 
@@ -304,17 +304,17 @@ class Game(Registered, registry="kind"):
         return ()
 
     @classmethod
-    def report(cls, result: "Result") -> Iterable[Block]:
+    def report_blocks(cls, result: "Result") -> Iterable[Block]:
         """Further tables and plots for a run's report. By default, where the learners stand among its equilibria."""
         return ladder_blocks(cls.read, result)
 
     @classmethod
-    def writer(cls, what: str, path: Path) -> Callable[["Result"], None]:
+    def writer_for(cls, what: str, path: Path) -> Callable[["Result"], None]:
         """A function that writes a run's "flows" or "log" to `path`. It is asked for before the run, to fail early."""
         needed = {"flows": "only a road network has links", "log": "only an auction has bids"}[what]
         raise InputError(f"{path}: this game has no {what} to write, since {needed}")
 
     @classmethod
-    def beside(cls, result: "Result", baseline: "Result") -> "Result":
+    def beside_baseline(cls, result: "Result", baseline: "Result") -> "Result":
         """A result that also holds what its report shows of a baseline run."""
         raise InputError("baseline: only runs on road networks can be compared on a map; give two of those")

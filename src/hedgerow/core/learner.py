@@ -59,6 +59,13 @@ class Player(NamedTuple):
     next_observation: int
     """For `learn`, what it observes after this round."""
 
+    def __getattr__(self, name: str) -> Any:
+        """The engine adds the names that the learner gives its rows and numbers."""
+        raise AttributeError(f"me has no {name!r}; name it in the learner's `rows` or `numbers`")
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        object.__setattr__(self, name, value)
+
 
 class Memory(NamedTuple):
     """The size of a player's `rows` and `numbers`: a fixed part, plus a part for each (padded) action."""
@@ -131,7 +138,7 @@ class Learner(Registered, registry="learner"):
     begin: ClassVar[Callable[..., None]] = staticmethod(_keep_start)
     offer: ClassVar[Callable[..., None]]
     learn: ClassVar[Callable[..., None]]
-    policy: ClassVar[Callable[..., float] | None] = None
+    policy_of: ClassVar[Callable[..., float] | None] = None
     """For `until`: returns a number that changes whenever the player's way of playing does."""
 
     def state_names(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
@@ -179,7 +186,7 @@ def or_tuned(setting: float | None) -> float:
 
 def check_feedback(learner: Learner, feedback: Feedback) -> None:
     if not learner.supports(feedback):
-        able = sorted(name for name, kind in Learner.members().items() if feedback in kind.feedback)
+        able = sorted(name for name, kind in Learner.by_name().items() if feedback in kind.feedback)
         raise SettingError(
             "learner", f"{learner.name} cannot learn from {feedback} feedback; these can: {', '.join(able)}"
         )

@@ -80,7 +80,7 @@ def _read_named(source: str | os.PathLike[str], path: Path) -> tuple[dict[str, A
 
 
 def _game_in(path: Path) -> Mapping[str, Any] | None:
-    for name, kind in Game.members().items():
+    for name, kind in Game.by_name().items():
         if settings := kind.settings_for(path):
             return {"kind": name, **settings}
     return None
@@ -128,7 +128,7 @@ def with_value(node: Any, key: str, value: Any) -> Any:
 
 def in_full(key: str, game: Any) -> str:
     """A key that only the game has needs no "game." before it, as in `solve`."""
-    kind = Game.members().get(str(game.get("kind"))) if isinstance(game, Mapping) else type(game)
+    kind = Game.by_name().get(str(game.get("kind"))) if isinstance(game, Mapping) else type(game)
     own = getattr(kind, "model_fields", {}).keys() - Scenario.model_fields.keys()
     return f"game.{key}" if key.partition(".")[0] in own else key
 

@@ -104,7 +104,7 @@ class Matrix(Game):
         return np.stack([by_player.min(axis=1), by_player.max(axis=1)], axis=1)
 
     def after(self, changes: Mapping[str, Any]) -> Self:
-        cleared = {"payoffs": None, "file": None} | ({} if "file" in changes else {"columns": {}})
+        cleared: dict[str, Any] = {"payoffs": None, "file": None} | ({} if "file" in changes else {"columns": {}})
         game = super().after({**cleared, **changes} if changes else {})
         old, new = self._table.payoffs.shape, game._table.payoffs.shape
         if new != old:

@@ -84,6 +84,6 @@ class Measure(Registered, registry="measure"):
         return {}
 
     @classmethod
-    def report(cls, result: "Result") -> Iterable[Block]:
+    def report_blocks(cls, result: "Result") -> Iterable[Block]:
         """Tables and plots for the run's report."""
         return ()

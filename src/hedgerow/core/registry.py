@@ -41,7 +41,7 @@ class Registered(Settings):
         if registry is not None:
             cls.registry, cls.registry_key = {}, registry
         elif "name" in vars(cls):
-            taken = (cls.registry if cls.is_built_in() else cls.members()).get(cls.name)
+            taken = (cls.registry if cls.is_built_in() else cls.by_name()).get(cls.name)
             if taken is not None and taken.is_built_in() and not cls.is_built_in():
                 raise InputError(f"{cls.__name__}.name: {cls.name!r} is a built-in {cls.registry_key}; pick another")
             cls.registry[cls.name] = cls
@@ -49,7 +49,7 @@ class Registered(Settings):
             cls.name = cls.__name__
 
     @classmethod
-    def members(cls) -> dict[str, Any]:
+    def by_name(cls) -> dict[str, Any]:
         """By name, all that are built in or have been defined."""
         load_built_ins()
         return cls.registry
@@ -66,9 +66,9 @@ class Registered(Settings):
                 name = users_own(str(name))
         if isinstance(name, type) and issubclass(name, cls):
             return name
-        member = cls.members().get(str(name).strip().lower().replace("_", "-")) or cls.registry.get(str(name))
+        member = cls.by_name().get(str(name).strip().lower().replace("_", "-")) or cls.registry.get(str(name))
         if member is None:
-            raise SettingError(cls.registry_key, f"unknown name {name!r}; {choices(name, sorted(cls.members()))}")
+            raise SettingError(cls.registry_key, f"unknown name {name!r}; {choices(name, sorted(cls.by_name()))}")
         return member
 
     @classmethod
@@ -81,7 +81,7 @@ class Registered(Settings):
         settings = {str(key): value for key, value in given.items()}
         if cls.registry_key not in settings:
             raise SettingError(
-                cls.registry_key, f"this key is required. Choose from: {', '.join(sorted(cls.members()))}"
+                cls.registry_key, f"this key is required. Choose from: {', '.join(sorted(cls.by_name()))}"
             )
         name = settings.pop(cls.registry_key)
         return name.with_settings(**settings) if isinstance(name, cls) else cls.named(name)(**settings)

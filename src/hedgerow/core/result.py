@@ -46,18 +46,18 @@ class Result(Answer):
     def __init__(self, data: xr.Dataset, scenario: "Scenario | None" = None) -> None:
         self.data = data
         # A file gives names alone, so it never runs a user's code. Those that are unknown here add nothing.
-        self._kinds = scenario and [type(part) for part in (scenario.game, *scenario.measure)]
+        self._kinds: Any = scenario and [type(part) for part in (scenario.game, *scenario.measure)]
 
     @property
     def kind(self) -> type[Game]:
         """The class of the game that was played."""
-        return self._kinds[0] if self._kinds else Game.members().get(self.scenario["game"]["kind"], Game)
+        return self._kinds[0] if self._kinds else Game.by_name().get(self.scenario["game"]["kind"], Game)
 
     @property
     def measures(self) -> list[type[Measure]]:
         if self._kinds:
             return self._kinds[1:]
-        return [Measure.members().get(entry["measure"], Measure) for entry in self.scenario["measure"]]
+        return [Measure.by_name().get(entry["measure"], Measure) for entry in self.scenario["measure"]]
 
     def summary(self) -> dict[str, Any]:
         """Plain data: what `--json` prints."""
@@ -81,15 +81,15 @@ class Result(Answer):
 
     def report(self, path: str | Path, baseline: "Result | None" = None) -> None:
         """Write one self-contained HTML page. On roads, it maps the change in flows against a `baseline` run."""
-        Answer.report(self if baseline is None else self.kind.beside(self, baseline), path)
+        Answer.report(self if baseline is None else self.kind.beside_baseline(self, baseline), path)
 
     def write_flows(self, path: str | Path) -> None:
         """Write a routing run's mean link flows and costs to a .csv or .tntp file."""
-        self.kind.writer("flows", Path(path))(self)
+        self.kind.writer_for("flows", Path(path))(self)
 
     def write_log(self, path: str | Path) -> None:
         """Write the bids of an auction run with `measure = ["bid-log"]` to a .csv or .parquet file."""
-        self.kind.writer("log", Path(path))(self)
+        self.kind.writer_for("log", Path(path))(self)
 
     def __repr__(self) -> str:
         summary = self.summary()

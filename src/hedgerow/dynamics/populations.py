@@ -82,7 +82,7 @@ class Populations:
     @functools.cached_property
     def matrices(self) -> list[Floats]:
         """Each population's payoffs by the opponent's action and its own, in a table of one or two; otherwise none."""
-        if len(self.names) > 2 or (isinstance(self.source, Game) and self.source.pairwise()):
+        if len(self.names) > 2 or (isinstance(self.source, Game) and self.source.as_pairwise()):
             return []
         return [np.ascontiguousarray(self.tables[0].T), *self.tables[1:]]
 
@@ -135,7 +135,7 @@ def populations_of(game: Any, one_population: bool = False) -> Populations:
         if payoffs.ndim == 2 and payoffs.shape[0] == payoffs.shape[1]:
             return _single(payoffs.copy(), numbered(len(payoffs)))
         game = Matrix(payoffs=payoffs)
-    if (pairs := game.pairwise()) and not one_population:
+    if (pairs := game.as_pairwise()) and not one_population:
         names = numbered(len(pairs.actions))
         return Populations(pairwise.expected_payoffs, pairs.arcs, pairs.tables, names, tuple(pairs.actions), game)
     table = game.table()

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from hedgerow._numba.calls import Call
 from hedgerow.engine import asking, faults, lifetimes, turns
 from hedgerow.engine import state as layout
 from hedgerow.engine.benchmarks import Benchmarks
@@ -70,10 +71,11 @@ class Batch:
 
     def _wire(self) -> None:
         spec, game, driver = self.spec, self.game, self.driver
-        for name in ("allow", "start"):
-            if kernel := getattr(game, name):
-                call = driver.bind(asking.for_each_seat, kernel, data=lambda: game.data)
-                driver.state = driver.state._replace(**{name: call})
+        allow, start = (
+            driver.bind(asking.for_each_seat, kernel, data=lambda: game.data) if kernel else Call()
+            for kernel in (game.allow, game.start)
+        )
+        driver.state = driver.state._replace(allow=allow, start=start)
         for closers, group in zip(self.state.closers, self.groups, strict=True):
             closers[:] = np.reshape([group.close(number) for number in range(len(closers))], closers.shape)
         work = list(one_round(self, driver))
@@ -142,15 +144,16 @@ class Batch:
     def _start_measuring(self) -> None:
         self.close_lifetimes(restart=True)
         self.state.tallies[:, layout.LIVED :], self.state.paid[:], self.state.clock["refresh"] = 0.0, 0.0, self.round
-        for part in (self.game, *self.measures):
-            part.start_measuring()
+        self.game.start_measuring()
+        for measure in self.measures:
+            measure.start_measuring()
         self.driver.refresh()
 
     def _apply_events(self, round: int) -> None:
         for event, game in self.spec.events.get(round, ()):
             if event.turnover is not None:
                 self.state.clock["turnover"] = event.turnover
-            if (replaced := game and self.game.change(game, round)) is not None:
+            if game is not None and (replaced := self.game.change(game, round)) is not None:
                 self.state.slots["status"].reshape(-1, self.runs)[replaced] = layout.PLACED
             self.state.clock["refresh"] = round
             try:

@@ -33,9 +33,10 @@ _GRACE_SECONDS = 0.7
 def undeclared_state(batch: Batch) -> str:
     """A hash of what a user's game or measure holds beside its settings and its `saved` attributes."""
     scenario = batch.spec.scenario
+    states: list[Any] = [batch.game, *batch.measures]
     rest = [
         (name, value)
-        for settings, state in zip((scenario.game, *scenario.measure), (batch.game, *batch.measures), strict=True)
+        for settings, state in zip((scenario.game, *scenario.measure), states, strict=True)
         if not (settings.is_built_in() or isinstance(settings, SimpleGame))
         for name, value in vars(state).items()
         if name not in (*state.saved, "types", "side") and not isinstance(value, Settings)

@@ -106,7 +106,8 @@ class Driver:
 
     def program(self, work: Iterable[Work]) -> Ints:
         """Neighbouring stages make one pass over the players."""
-        rows, few_act = [], len(self.state.listed) > 0
+        rows: list[tuple[Any, ...]] = []
+        few_act = len(self.state.listed) > 0
         for (is_pass, leavers_too), run in itertools.groupby(
             work, lambda one: (one.tasks is None, one.leavers_too and few_act)
         ):

@@ -76,7 +76,7 @@ class Group:
         return self._measuring(learning.closing, measure.close or measure.end, number)
 
     def note_changes(self) -> Call:
-        policy = type(self.learner).policy
+        policy = type(self.learner).policy_of
         kernel, data = (policy, self._data) if policy else (learning.likeliest_action, (*self._data[:2], 0))
         return self._bind(learning.noting_changes, kernel, self.one_record, data=data, needed=self._spec.scenario.until)
 

@@ -72,8 +72,9 @@ class Newcomers:
         self._batch, self._game, self._source = batch, scenario.game, scenario.population.newcomers
         self._copies = scenario.population.newcomers_start == "copy"
         self.need_python = self._copies or self._source is not None
-        self._arriving: Ints = np.zeros(0, dtype=np.int64)
-        self._may_copy, self._pairs = flag(), Copies(-1, *[self._arriving] * 3, np.zeros((0, 0)))
+        nobody: Ints = np.zeros(0, dtype=np.int64)
+        self._arriving = nobody
+        self._may_copy, self._pairs = flag(), Copies(-1, nobody, nobody, nobody, np.zeros((0, 0)))
         if self._source is not None and batch.game.types is None:
             raise SettingError("population.newcomers", f"the players of a {self._game.name} game have no types")
         if isinstance(self._source, list):

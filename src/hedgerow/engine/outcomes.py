@@ -130,7 +130,7 @@ def result_of(spec: RunSpec, outcomes: list[Outcome]) -> Result:
         "names": json.dumps({"players": list(plan.player_names), "actions": list(map(list, plan.action_names))}),
     }
     dataset = labelled(variables | {"time": (("time",), edges[1:])}, attrs)
-    summary = summarise(dataset, scenario.game.compared) | scenario.game.conclude(dataset)
+    summary = summarise(dataset, scenario.game.compared_figures) | scenario.game.conclude(dataset)
     for measure in scenario.measure:
         summary |= measure.conclude(scenario.game, dataset)
     dataset.attrs["summary"] = json.dumps(summary, allow_nan=False)

@@ -46,9 +46,12 @@ class Batches:
         self.open: dict[int, Batch] = {}
         self.furthest = 0
         """The most rounds that any run has played."""
-        self._undeclared: dict[int, str | None] = {}
+        self._undeclared: dict[int, str] = {}
         # Outcomes are folded in order of batch, so that sums do not depend on threads or pauses.
-        folded, early, self._saved = (checkpoint and checkpoint.load()) or ([], {}, {})
+        saved: Any = checkpoint and checkpoint.load()
+        folded, early, under_way = saved or ([], {}, {})
+        self._saved: dict[int, Any] = under_way
+        """Batches from a checkpoint that have not been opened again yet."""
         self._folded: list[Outcome] = [Outcome(*outcome) for outcome in folded]
         self._early = {number: Outcome(*outcome) for number, outcome in early.items()}
         progress(spec.scenario.rounds * sum(map(self._runs_in, [*range(len(folded)), *early])))
@@ -65,7 +68,7 @@ class Batches:
             if number in self._saved:
                 batch.load(self._saved.pop(number))
                 self._progress(batch.round * batch.runs)
-            self.open[number], self._undeclared[number] = batch, self._checkpoint and undeclared_state(batch)
+            self.open[number], self._undeclared[number] = batch, undeclared_state(batch) if self._checkpoint else ""
         return self.open[number]
 
     def _must_pause(self) -> bool:

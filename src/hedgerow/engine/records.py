@@ -117,12 +117,12 @@ def with_room(state: State, spare: float = _SPARE) -> State:
         tables = blocks[which], np.asarray(state.chunks), np.asarray(state.groups)
         return _words(*tables, state.contexts, blocks[field][which].astype(np.int64))
 
-    last = blocks["start"].argmax(keepdims=True)
+    last = blocks["start"].argmax(axis=0, keepdims=True)
     free, moving = (
         int((blocks["start"][last] + words(last, "room"))[0]),
         np.flatnonzero(blocks["need"] > blocks["room"]),
     )
-    blocks["room"][moving] = padded(blocks["need"][moving].astype(np.int64))
+    blocks["room"][moving] = padded(wide(blocks["need"][moving]))
     if free + (sizes := words(moving, "room")).sum() > len(memory):
         free, moving = 0, np.flatnonzero(blocks["room"])
         sizes = words(moving, "room")

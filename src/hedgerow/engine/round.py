@@ -1,9 +1,11 @@
 """What happens in a round."""
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
-from hedgerow.core.game import Step
+from hedgerow.core.game import GameState, Step
+from hedgerow.core.measure import MeasureState
 from hedgerow.engine import asking, faults, lifetimes, turns
 from hedgerow.engine.driver import Driver, Work, flag
 from hedgerow.engine.newcomers import Newcomers
@@ -43,9 +45,9 @@ def one_round(batch: "Batch", driver: Driver) -> Iterator[Work]:
     yield MOVED
 
     # The game clears the round once for everyone, and then says what each action would have paid.
-    yield from _steps(driver, game.steps, lambda: game.data)
+    yield from _steps(driver, game.steps, game)
     for measure in batch.measures:
-        yield from _steps(driver, measure.steps, lambda measure=measure: measure.data)
+        yield from _steps(driver, measure.steps, measure)
     yield driver.each_player(asking.for_each_seat, game.payoffs, data=lambda: game.data)
     if not spec.scenario.game.is_built_in():
         yield Work([driver.bind(faults.checking_payoffs, group.one_record) for group in groups])
@@ -61,18 +63,18 @@ def one_round(batch: "Batch", driver: Driver) -> Iterator[Work]:
 
     # The round's figures go into their bin.
     for measure in batch.measures:
-        yield from _steps(driver, measure.last_steps, lambda measure=measure: measure.data)
+        yield from _steps(driver, measure.last_steps, measure)
     yield driver.once(turns.recording, data=batch.recorder)
 
 
-def _steps(driver: Driver, steps: Sequence[Step], data: Callable[..., Any]) -> Iterator[Work]:
-    for step in steps:
-        wanted = flag()
-        yield driver.once(
-            asking.for_each_task, step.kernel, data=lambda wanted=wanted: (data(), wanted), tasks=step.tasks
-        )
-        if step.then:
-            yield driver.python(lambda round, then=step.then: then(asking.play_of(driver.state, round)), when=wanted)
+def _steps(driver: Driver, steps: Sequence[Step], owner: GameState | MeasureState) -> Iterator[Work]:
+    def work_of(step: Step) -> Iterator[Work]:
+        wanted, then = flag(), step.then
+        yield driver.once(asking.for_each_task, step.kernel, data=lambda: (owner.data, wanted), tasks=step.tasks)
+        if then:
+            yield driver.python(lambda round: then(asking.play_of(driver.state, round)), when=wanted)
+
+    return itertools.chain.from_iterable(map(work_of, steps))
 
 
 def rotated(opening: list[Work], closing: list[Work], overlaps: bool) -> list[Work]:

@@ -11,7 +11,7 @@ from hedgerow.errors import InputError
 from hedgerow.numerics.rows import highest, lowest
 from hedgerow.settings import Number
 
-RANGE = ("least", "most")
+RANGE: tuple[str, ...] = ("least", "most")
 
 
 def _rises(ends: tuple[float, float]) -> tuple[float, float]:

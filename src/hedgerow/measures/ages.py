@@ -128,7 +128,7 @@ class Lifetimes(Measure):
         return {"lifetimes": {"by_age": by_age, "by_length": table("lifetime", "lifetimes", sums["lifetime_count"])}}
 
     @classmethod
-    def report(cls, result: Result) -> Iterator[Block]:
+    def report_blocks(cls, result: Result) -> Iterator[Block]:
         if (lifetimes := result.summary()["lifetimes"])["by_age"]:
             note = "External regret of players who arrived after the warm-up. Unfinished lifetimes count as they stand."
             yield Plot("How long newcomers take to learn", functools.partial(_draw, lifetimes), note)

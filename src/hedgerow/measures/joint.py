@@ -127,7 +127,7 @@ class Joint(Measure):
         return {"joint": {**means, "runs": len(distances), "distribution": by_run.mean(axis=0).tolist()}}
 
     @classmethod
-    def report(cls, result: Result) -> Iterator[Block]:
+    def report_blocks(cls, result: Result) -> Iterator[Block]:
         summary = result.summary()
         rows = [
             (label, number(summary["joint"][key]["gap"]), number(summary["joint"][key]["distance"]))

@@ -100,8 +100,9 @@ def blocks(result: "Result") -> Iterator[Block]:
         functools.partial(run_plots.draw_value, result),
         run_plots.value_note(result),
     )
-    for kind in (*result.measures, result.kind):
-        yield from kind.report(result)
+    for measure in result.measures:
+        yield from measure.report_blocks(result)
+    yield from result.kind.report_blocks(result)
     if summary["regret"]:
         yield _regret(summary)
     if "players" in summary:

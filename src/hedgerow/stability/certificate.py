@@ -111,7 +111,7 @@ class Certificate(Tuning, Measure):
         return {"certificate": certificate}
 
     @classmethod
-    def report(cls, result: Result) -> Iterable[Block]:
+    def report_blocks(cls, result: Result) -> Iterable[Block]:
         return run_blocks(result)
 
 

@@ -43,7 +43,7 @@ class Follower:
     def __init__(self, game: Any, benchmark: str | None = None, *, seed: int = 0, **settings: Any) -> None:
         with under("game"):
             self.game = game = refreshed(Game.read(game))
-        self._appraisal = game.appraisal()
+        self._appraisal = game.benchmark_appraisal()
         tuning, plan = Tuning(benchmark=benchmark, **settings), game.plan()
         self._random = np.random.default_rng(_Numbers(seed=seed).seed)
         setup = Setup(plan, 1, branches(self._random.integers(2**63), 0), 1, 0, "full", turnover=True)

@@ -40,7 +40,7 @@ class Catalog(Answer):
 
     def summary(self) -> dict[str, Any]:
         listing = {
-            key: [_entry(member) for _, member in sorted(family.members().items())] for key, family in FAMILIES.items()
+            key: [_entry(member) for _, member in sorted(family.by_name().items())] for key, family in FAMILIES.items()
         }
         titles = {name: tomllib.loads(path.read_text(encoding="utf-8"))["title"] for name, path in examples().items()}
         listing["examples"] = [{"name": name, "about": title} for name, title in titles.items()]

@@ -82,7 +82,7 @@ def settings_schema(model: type[Settings]) -> Schema:
 
 
 def built_in(family: type[Registered]) -> dict[str, Any]:
-    return {name: member for name, member in sorted(family.members().items()) if member.is_built_in()}
+    return {name: member for name, member in sorted(family.by_name().items()) if member.is_built_in()}
 
 
 def _family_schema(family: type[Registered], shared: Schema) -> Schema:

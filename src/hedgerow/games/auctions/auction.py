@@ -252,5 +252,5 @@ class Auction(SmoothGame):
         return report.outcome_rows(result)
 
     @classmethod
-    def report(cls, result: Result) -> Iterable[Block]:
-        return [*report.run_blocks(result), *super().report(result)]
+    def report_blocks(cls, result: Result) -> Iterable[Block]:
+        return [*report.run_blocks(result), *super().report_blocks(result)]

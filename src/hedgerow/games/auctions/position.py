@@ -148,10 +148,10 @@ class _Ranked(Auction):
         return {"greedy": SortedBidders, "optimum": SortedBidders}
 
     @classmethod
-    def writer(cls, what: str, path: Path) -> Callable[[Result], None]:
+    def writer_for(cls, what: str, path: Path) -> Callable[[Result], None]:
         from hedgerow.games.auctions.bid_measure import log_writer
 
-        return log_writer(path) if what == "log" else super().writer(what, path)
+        return log_writer(path) if what == "log" else super().writer_for(what, path)
 
 
 class _Sale(_Ranked):
@@ -206,9 +206,9 @@ class _Sale(_Ranked):
         return _Ranked.for_scenario(game, later, learners)
 
     @property
-    def compared(self) -> tuple[str, str]:
+    def compared_figures(self) -> tuple[str, str]:
         """Under budgets or targets, welfare that nobody could pay for is no yardstick."""
-        return ("liquid_welfare", "liquid_optimum") if self.has_liquid_welfare else super().compared
+        return ("liquid_welfare", "liquid_optimum") if self.has_liquid_welfare else super().compared_figures
 
     def conclude(self, dataset: Any) -> dict[str, Any]:
         if "liquid_optimum" not in dataset:

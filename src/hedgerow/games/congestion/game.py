@@ -197,7 +197,7 @@ class Congestion(Game):
             "private": certificate.PrivateCongestion,
         }
 
-    def appraisal(self) -> Appraisal:
+    def benchmark_appraisal(self) -> Appraisal:
         return Appraisal(None, lambda state: self.optimum(state.counts(0))[0])
 
 

@@ -148,7 +148,7 @@ class GraphGame(Game):
                 payoffs[pair[0]] += _spread(matrix, pair, range(len(self.actions)))
         return PayoffTable(payoffs, numbered(len(self.actions)), tuple(self.action_names()))
 
-    def pairwise(self) -> Pairwise:
+    def as_pairwise(self) -> Pairwise:
         return Pairwise(self.arcs, [payoffs for _, payoffs in self.bundles], self.action_names())
 
 

@@ -156,5 +156,5 @@ class CournotCoalitions(Game):
         return report.outcome_rows(result)
 
     @classmethod
-    def report(cls, result: Result) -> Iterable[Block]:
-        return [*report.run_blocks(result), *super().report(result)]
+    def report_blocks(cls, result: Result) -> Iterable[Block]:
+        return [*report.run_blocks(result), *super().report_blocks(result)]

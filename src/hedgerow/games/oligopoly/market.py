@@ -162,5 +162,5 @@ class Market(Game):
         return solve_market(self, concepts, **options)
 
     @classmethod
-    def report(cls, result: Result) -> Iterable[Block]:
-        return [*report.run_blocks(result), *super().report(result)]
+    def report_blocks(cls, result: Result) -> Iterable[Block]:
+        return [*report.run_blocks(result), *super().report_blocks(result)]

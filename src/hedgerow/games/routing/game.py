@@ -179,17 +179,19 @@ class Routing(Game, Sources, Interventions):
         return report.outcome_rows(result)
 
     @classmethod
-    def report(cls, result: Result) -> Iterable[Block]:
+    def report_blocks(cls, result: Result) -> Iterable[Block]:
         return report.run_blocks(result)
 
     @classmethod
-    def writer(cls, what: str, path: Path) -> Callable[[Result], None]:
+    def writer_for(cls, what: str, path: Path) -> Callable[[Result], None]:
         if what != "flows":
-            return super().writer(what, path)
+            return super().writer_for(what, path)
         check_flow_path(path)
         return lambda result: write_run_flows(result.data, path)
 
     @classmethod
-    def beside(cls, result: Result, baseline: Result) -> Result:
+    def beside_baseline(cls, result: Result, baseline: Result) -> Result:
         is_alike = issubclass(baseline.kind, Routing)
-        return Result(with_baseline(result.data, baseline.data)) if is_alike else super().beside(result, baseline)
+        return (
+            Result(with_baseline(result.data, baseline.data)) if is_alike else super().beside_baseline(result, baseline)
+        )

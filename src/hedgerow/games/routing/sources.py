@@ -169,7 +169,7 @@ class Sources(Settings):
                     raise
                 note = f"No map is drawn: {error}".replace(str(places), places.name)
                 roads = replace(roads, notes=(*roads.notes, note))
-        return roads, self._read_trips(tntp.beside(path, "trip"))
+        return roads, self._read_trips(tntp.beside_baseline(path, "trip"))
 
     def _read_trips(self, beside: Path | None) -> Trips:
         if isinstance(self.trips, dict):

@@ -144,5 +144,5 @@ class Security(Game):
         return solve_security(self, concepts, **options)
 
     @classmethod
-    def report(cls, result: Result) -> Iterable[Block]:
-        return [*report.run_blocks(result), *super().report(result)]
+    def report_blocks(cls, result: Result) -> Iterable[Block]:
+        return [*report.run_blocks(result), *super().report_blocks(result)]

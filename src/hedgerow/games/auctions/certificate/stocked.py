@@ -22,6 +22,6 @@ class Stocked(Auction):
     def stable_benchmarks(self) -> Mapping[str, type[StableBenchmark]]:
         return {"greedy": LayeredMatching, "optimum": ExactOptimum}
 
-    def appraisal(self) -> Appraisal:
+    def benchmark_appraisal(self) -> Appraisal:
         worth = functools.partial(worth_of, self.market)
         return Appraisal(worth, lambda state: worth(state.types[:, 0], state.optimal_shares(0)))
