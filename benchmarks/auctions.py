@@ -12,9 +12,9 @@ from timing import best_seconds, print_header, print_row, use_cores
 use_cores(1)
 
 import numpy as np  # noqa: E402
-from hedgerow.games.replay import Replay  # noqa: E402
 
 import hedgerow as hr  # noqa: E402
+from hedgerow.engine.replay import Replay  # noqa: E402
 from hedgerow.games.auctions.matching import new_matching, rematch  # noqa: E402
 
 RATE, RESERVE, BIDS = 0.05, 0.1, np.round(np.linspace(0, 1.5, 31), 2)

@@ -4,10 +4,10 @@ import itertools
 from fractions import Fraction
 
 import numpy as np
-from hedgerow.games.replay import Replay
 from hypothesis import strategies as st
 
 from hedgerow.core.game import Game
+from hedgerow.engine.replay import Replay
 
 GRID = [0, 0.1, 0.2, 0.3, 0.6]
 tenths = st.sampled_from([0, 0.1, 0.2, 0.3, 0.45, 0.6, 1])

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from hedgerow.games.replay import Replay
 
 import hedgerow as hr
+from hedgerow.engine.replay import Replay
 
 UNIFORM = {"uniform": [0, 1], "count": 11, "redraw": True}
 

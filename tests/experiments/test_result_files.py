@@ -78,7 +78,7 @@ def test_a_damaged_cell_is_refused_unless_its_contents_are_the_same(tmp_path):
 @pytest.mark.parametrize("game", [{"kind": "CODE"}, {"kind": "bertrand", "size": 2, "steps": 4, "demand": "CODE"}])
 def test_showing_a_result_runs_no_code_that_it_names(game, tmp_path):
     (tmp_path / "mine.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w').close()")
-    stored = hr.load_result(VERSION_1)
+    stored = hr.simulate({"kind": "bertrand", "size": 2, "steps": 4}, rounds=5)
     scenario = json.dumps(stored.scenario | {"game": game}).replace("CODE", (tmp_path / "mine.py:name").as_posix())
     hr.Result(stored.data.assign_attrs(scenario=scenario)).save(tmp_path / "named.nc")
     hr.load_result(tmp_path / "named.nc").report(tmp_path / "page.html")

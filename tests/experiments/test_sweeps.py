@@ -217,7 +217,7 @@ def test_a_sweep_repeats_the_caveats_of_its_cells(tmp_path):
 
 def test_cells_of_another_version_are_named_and_never_used(tmp_path, monkeypatch, capsys):
     with monkeypatch.context() as patch:
-        for module in ("simulation.fingerprint", "experiments.sweep_store"):
+        for module in ("engine.fingerprint", "sweeps.store"):
             patch.setattr(f"hedgerow.{module}.library", lambda: "0.0.1+old")
         hr.sweep(CROWD, {"seed": [1, 2]}, out=tmp_path, jobs=1)
     assert hr.sweep(CROWD, {"seed": [1, 2, 3]}, out=tmp_path, jobs=1, progress=True).reused == 0

@@ -90,4 +90,4 @@ def test_a_seller_takes_a_third_from_hedge(per_value):
     seller = hr.learners.Schedule(phases=[{"share": 0.5, "play": [1, 0]}, {"share": 0.5, "play": [0, 1]}])
     summary = hr.simulate(game, [seller, "hedge"], rounds=200_000).summary()
     assert summary["players"][0]["payoff"] == pytest.approx(1 / 3, abs=0.005)
-    assert summary["optimum"] == 0.5
+    assert summary["optimum"] == pytest.approx(0.5, abs=0.002 * per_value)

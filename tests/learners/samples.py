@@ -4,7 +4,9 @@ import numpy as np
 
 import hedgerow as hr
 
-BUILT_IN = {name: kind for name, kind in hr.learners.Learner.by_name().items() if kind.is_built_in()}
+BUILT_IN = {
+    name: kind for name, kind in hr.learners.Learner.by_name().items() if kind.is_built_in() and name != "external"
+}
 GENERAL = [name for name, kind in BUILT_IN.items() if not kind.requires and name != "schedule"]
 FULL_INFORMATION = [name for name in GENERAL if "expected" in BUILT_IN[name].feedback]
 FOUR_QUARTERS = np.eye(4).repeat(1000, axis=0)

@@ -140,8 +140,8 @@ def test_berlin_center_converges_despite_cycles_that_cost_nothing(data):
     assert assign(public(data, "Berlin-Center")).converged
 
 
-def test_munich_is_refused_for_its_empty_field(data):
-    with pytest.raises(InputError, match="line 1418: the link from 1000036 to 113707 has no free-flow time"):
+def test_munich_is_refused_since_its_closed_links_strand_trips(data):
+    with pytest.raises(InputError, match="no route leads from 73510 to 1000000"):
         public(data, "Munich")
 
 

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 import xarray as xr
 from engine_reference import external_and_adaptive, hedge_self_play, lifetimes, logged
-from hedgerow.simulation import batches
 
 import hedgerow as hr
+from hedgerow.engine import playing
 
 
 def matrix(shape, seed=0):
@@ -109,8 +109,8 @@ SCENARIOS = [
 def test_numbers_depend_on_neither_threads_nor_chunks(scenario, monkeypatch):
     one = hr.run(scenario, threads=1).data
     xr.testing.assert_identical(one, hr.run(scenario, threads=2).data)
-    monkeypatch.setattr(batches, "_SECONDS_BETWEEN_RETURNS", 0.0)
-    monkeypatch.setattr(batches, "_FIRST_WORK", 0)
+    monkeypatch.setattr(playing, "_SECONDS_BETWEEN_RETURNS", 0.0)
+    monkeypatch.setattr(playing, "_FIRST_WORK", 0)
     xr.testing.assert_identical(one, hr.run(scenario, threads=3).data)
 
 

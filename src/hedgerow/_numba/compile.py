@@ -45,7 +45,7 @@ def inline(function: Function) -> Function:
 
 def view(function: Function) -> Function:
     """Like `inline`, for a short function that returns an array. Its text is pasted into each caller."""
-    return cast(Function, dispatcher(function, inline="always"))
+    return cast(Function, register_jitable(inline="always", **_OPTIONS)(function))
 
 
 def unowned(function: Function) -> Function:

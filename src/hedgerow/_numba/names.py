@@ -3,7 +3,7 @@
 import functools
 import operator
 from collections import namedtuple
-from typing import Any
+from typing import Any, cast
 
 from numba.core import imputils, types
 from numba.core.errors import TypingError
@@ -21,7 +21,8 @@ from numba.extending import (
 @functools.cache
 def naming(rows: tuple[str, ...], numbers: tuple[str, ...]) -> Any:
     """What `named` takes: a tuple whose type holds the names."""
-    kind: Any = namedtuple("_".join(("Rows", *rows, "Numbers", *numbers)), ("unused", *rows, *numbers))  # type: ignore[misc]
+    fields = "unused", *rows, *numbers
+    kind = cast(Any, namedtuple("_".join(("Rows", *rows, "Numbers", *numbers)), fields))
     kind.places = {name: ("rows", at) for at, name in enumerate(rows)}
     kind.places |= {name: ("numbers", at) for at, name in enumerate(numbers)}
     return kind(*[0] * len(kind._fields))
@@ -39,7 +40,7 @@ def _with_properties(player: type, names: Any) -> Any:
 
 def named(me: Any, names: Any) -> Any:
     """The same player, with these names for its rows and numbers."""
-    return _with_properties(type(me), type(names))(*me)
+    return _with_properties(me.__class__, names.__class__)(*me)
 
 
 class _Named(types.Type):

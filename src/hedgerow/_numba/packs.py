@@ -25,6 +25,8 @@ from hedgerow._numba.vectors import LANES, PACK, WORD, Flags, Numbers, define, i
 
 Pack = Any
 """A vector, or a number that stands for a vector of its copies."""
+ZERO: Pack = 0.0
+"""Where a sum of vectors starts."""
 
 
 @inline
@@ -241,7 +243,7 @@ def _lower_load(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         parts = [builder.load(pointer, align=1) for pointer in pointers]
         builder.store(vectors.gather(builder, parts) if len(parts) > 1 else parts[0], pack)
 
-    _with_pack(context, builder, signature.args[0], *values, load)
+    _with_pack(context, builder, signature.args[0], values[0], values[1], load)
     return model.from_data(builder, builder.load(pack))
 
 

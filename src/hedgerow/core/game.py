@@ -296,7 +296,10 @@ class Game(Registered, registry="kind"):
 
     def benchmark_appraisal(self) -> "Appraisal":
         """How to value such a benchmark outside a run."""
-        raise InputError(f'the benchmarks of a {self.name} game work only in a run, with measure = ["certificate"]')
+        raise InputError(
+            f"a benchmark stands alone for congestion games and for markets of several goods or units; got a "
+            f'{self.name} game. Run that with measure = ["certificate"]'
+        )
 
     @classmethod
     def outcome_rows(cls, result: "Result") -> Iterable[Row]:
@@ -311,7 +314,10 @@ class Game(Registered, registry="kind"):
     @classmethod
     def writer_for(cls, what: str, path: Path) -> Callable[["Result"], None]:
         """A function that writes a run's "flows" or "log" to `path`. It is asked for before the run, to fail early."""
-        needed = {"flows": "only a road network has links", "log": "only an auction has bids"}[what]
+        needed = {
+            "flows": "only a road network has links",
+            "log": "a bid log needs a position, single-item or procurement auction",
+        }[what]
         raise InputError(f"{path}: this game has no {what} to write, since {needed}")
 
     @classmethod

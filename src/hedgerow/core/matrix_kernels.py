@@ -126,7 +126,7 @@ def products_for(panels: Floats, actions: Ints, runs: int) -> Products:
 def multiply(products: Products, play: Play, player: int) -> None:
     """Four runs and two vectors of actions at a time, so that the sums stay in registers."""
     chances, theirs, width = play.strategies[1 - player], products.actions[1 - player], products.width
-    runs, most = len(chances), max(products.actions[0], products.actions[1])
+    runs, most, step = len(chances), max(products.actions[0], products.actions[1]), width // LANES
     for first in range(0, products.actions[player], _PANEL):
         cells = row_at(Together(products.panels, (player * width + first) * most), 0, 2 * theirs)
         for start in range(0, runs, RUNS_AT_ONCE):
@@ -147,9 +147,9 @@ def multiply(products: Products, play: Play, player: int) -> None:
                     s0 + s[action] * low,
                     s1 + s[action] * high,
                 )
-            for later, sums in enumerate(((p0, p1), (q0, q1), (r0, r1), (s0, s1))):
-                paid = row_at(Together(products.paid, (player * runs + run + later) * width + first), 0, 2)
-                paid[0], paid[1] = sums
+            paid = row_at(Together(products.paid, (player * runs + run) * width + first), 0, 3 * step + 2)
+            paid[0], paid[1], paid[step], paid[step + 1] = p0, p1, q0, q1
+            paid[2 * step], paid[2 * step + 1], paid[3 * step], paid[3 * step + 1] = r0, r1, s0, s1
 
 
 @inline

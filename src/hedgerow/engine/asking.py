@@ -16,7 +16,7 @@ Kernel = Callable[..., Any]
 
 @inline
 def play_of(state: State, round: int) -> Play:
-    return Play(round, state.actions, state.strategies, state.series, state.run_keys)
+    return Play(round, state.actions, state.shown, state.series, state.run_keys)
 
 
 @inline

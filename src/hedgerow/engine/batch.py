@@ -24,8 +24,8 @@ from hedgerow.settings import SettingError, under
 
 _WORK_PER_THREAD = 10_000
 _NO_SEAT = 2**62
-# These hold addresses, or nothing that outlasts a round.
-_UNSAVED = ("closers", "allow", "start", "scratch", "moves")
+# These hold addresses, other arrays again, or nothing that outlasts a round.
+_UNSAVED = ("closers", "allow", "start", "scratch", "moves", "shown")
 
 
 class Batch:

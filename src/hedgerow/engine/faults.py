@@ -32,8 +32,8 @@ class BadMenu(Fault):
 
 class BadStrategy(Fault):
     message = (
-        "the learner {learner} offered {strategy} {where}; a strategy must be finite, not negative, sum to 1 and be "
-        "zero wherever me.available is false: {available}"
+        "the learner {learner} offered {strategy} {where}, which is no distribution; a strategy must be finite, not "
+        "negative, sum to 1 and be zero wherever me.available is false: {available}"
     )
 
 

@@ -274,6 +274,10 @@ def copying() -> Kernel:
         for pair in range(len(copies.heirs)):
             _inherit(state, copies.models[pair], copies.heirs[pair])
         for number, slot in enumerate(copies.beginners):
+            block = state.blocks[state.slots[slot].block]
+            if state.contexts > 1:
+                # The menu of the first context may be longer than that of the one in play.
+                _reach_further(state, state.chunks[block.chunk].group, slot, min(state.stride, wide(block.room)))
             turn_to(state, slot, 0)
             record = among(state, slot)
             strategy = own_row(record, layout.STRATEGY)

@@ -24,7 +24,7 @@ CODE, DATA, AHEAD, TASKS, PIECES = range(5)
 _NEXT, _DONE, _LIMIT, _FIRST_TICKET, _CALL, _ROUND, _STOP, _YIELD = 0, 16, 32, 33, 34, 35, 36, 37
 
 _yield_core = ctypes.windll.kernel32.SwitchToThread if sys.platform == "win32" else ctypes.CDLL(None).sched_yield  # type: ignore[attr-defined]
-_YIELD_ADDRESS = ctypes.cast(_yield_core, ctypes.c_void_p).value
+_YIELD_ADDRESS = ctypes.cast(_yield_core, ctypes.c_void_p).value or 0
 
 
 def passing() -> Callable[..., None]:

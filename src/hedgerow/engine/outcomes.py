@@ -87,7 +87,7 @@ def fold(earlier: list[Outcome], outcome: Outcome) -> None:
 
 def _joined(variables: Iterable[Variable]) -> Variable:
     axes, arrays = zip(*variables, strict=True)
-    return axes[0], np.concatenate(arrays)
+    return axes[0], np.ascontiguousarray(np.concatenate(arrays))
 
 
 def result_of(spec: RunSpec, outcomes: list[Outcome]) -> Result:

@@ -105,6 +105,9 @@ class State(NamedTuple):
     """`actions` by slot."""
     earnings: Floats
     strategies: Floats
+    """By seat, run and action. Empty unless the game, a newcomer who copies or an early result needs them."""
+    shown: Floats
+    """The same where the game reads them, and otherwise empty."""
     series: Floats
     observations: Ints
     """By slot, before and after the last round. Empty unless a learner observes."""

@@ -90,7 +90,7 @@ def showing(record_of: Kernel) -> Kernel:
 def _expected(record: Record, payoffs: Floats) -> float:
     strategy, allowed, sums = own_row(record, STRATEGY), available(record), 0.0
     for k in packs(payoffs):
-        sums = sums + strategy[k] * where(allowed[k], payoffs[k], 0.0)
+        sums = sums + where(allowed[k], strategy[k] * payoffs[k], 0.0)
     return total(sums)
 
 

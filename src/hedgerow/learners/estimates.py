@@ -13,7 +13,7 @@ most 2 (1 + gaps) plus the rounds explored for `exp3`, and about (k + 2) (1 + ga
 import math
 
 from hedgerow._numba.compile import inline
-from hedgerow._numba.packs import exp, minimum, packs, total, where
+from hedgerow._numba.packs import ZERO, exp, minimum, packs, total, where
 from hedgerow.core.learner import Player
 from hedgerow.learners.ranges import RANGE
 from hedgerow.numerics.arrays import Floats
@@ -61,7 +61,7 @@ def tilt(me: Player, rate: float) -> None:
         for k in packs(me.strategy):
             me.strategy[k] *= exp(-rate * minimum(slack * me.strategy[k], usual))
         me.strategy[me.action] *= math.exp(rate * correction)
-        sums = 0.0
+        sums = ZERO
         for k in packs(me.strategy):
             sums = sums + me.strategy[k]
         me.gaps += max(math.log(total(sums)) / rate - mean, 0.0)

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from hedgerow._numba.compile import inline, view
-from hedgerow._numba.packs import exp, largest, maximum, packs, total, where
+from hedgerow._numba.packs import ZERO, exp, largest, maximum, packs, total, where
 from hedgerow.core.learner import Learner, Memory, Player, Situation, or_tuned
 from hedgerow.learners.regrets import inverse_root
 from hedgerow.numerics.arrays import Floats
@@ -70,7 +70,7 @@ class Default(Learner):
     @staticmethod
     @inline
     def learn(tuning: Sharing, me: Player) -> None:
-        weights, sums, tops = _weights(me), 0.0, -np.inf
+        weights, sums, tops = _weights(me), ZERO, -np.inf
         for k in packs(weights):
             sums, tops = sums + me.strategy[k] * me.payoffs[k], maximum(tops, me.payoffs[k])
         mean, best, rate = total(sums), largest(tops), tuning.learning_rate
@@ -78,7 +78,7 @@ class Default(Learner):
             most = best - mean
             squares = me.squares + where(most > me.noise, most * most, 0.0)
             me.squares, rate = squares, inverse_root(squares)
-        sums = 0.0
+        sums = ZERO
         for k in packs(weights):
             # An unavailable action keeps its share of the weight.
             payoffs = where(me.available[k], me.payoffs[k], mean) if len(me.rows) else me.payoffs[k]

@@ -3,7 +3,7 @@
 import math
 
 from hedgerow._numba.compile import inline
-from hedgerow._numba.packs import count, maximum, packs, total, where
+from hedgerow._numba.packs import ZERO, count, maximum, packs, total, where
 from hedgerow.core.learner import Learner, Player, Situation, or_tuned
 from hedgerow.learners.hedge import Rate
 from hedgerow.learners.regrets import payoff_span, regrets
@@ -50,12 +50,12 @@ class GradientAscent(Learner):
     @staticmethod
     @inline
     def learn(tuning: Rate, me: Player) -> None:
-        point, rate, sums = me.point, tuning.learning_rate, 0.0
+        point, rate, sums = me.point, tuning.learning_rate, ZERO
         for k in packs(point):
             sums = sums + regrets(me, k, me.earned)
         average = me.earned + total(sums) / me.choices
         if math.isnan(rate):
-            rate, squares = 0.0, 0.0
+            rate, squares = 0.0, ZERO
             if payoff_span(me) > 0.0:
                 for k in packs(point):
                     squares = squares + regrets(me, k, average) * regrets(me, k, average)

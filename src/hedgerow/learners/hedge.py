@@ -1,7 +1,7 @@
 """Exponential weights on cumulative payoffs."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from hedgerow._numba.compile import inline
 from hedgerow._numba.packs import packs
@@ -25,7 +25,7 @@ class ExponentialWeights(Learner):
     learning_rate: Positive | None = None
     """Multiplies payoffs in the game's own units. Without it the rule tunes itself."""
 
-    rows = ("totals",)
+    rows: ClassVar[tuple[str, ...]] = ("totals",)
 
     def memory(self, situation: Situation) -> Memory:
         rows, numbers, *_ = super().memory(situation)

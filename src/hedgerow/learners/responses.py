@@ -6,7 +6,7 @@ from typing import Annotated, NamedTuple
 from pydantic import Field
 
 from hedgerow._numba.compile import inline
-from hedgerow._numba.packs import count, packs, total, where
+from hedgerow._numba.packs import ZERO, count, packs, total, where
 from hedgerow.core.learner import Learner, Player, Situation, or_tuned
 from hedgerow.learners.hedge import Rate
 from hedgerow.learners.regrets import add_gains, payoff_span
@@ -85,7 +85,7 @@ class BestResponse(Learner):
     @inline
     def offer(tuning: Response, me: Player) -> None:
         gains, played = me.gains, me.played
-        level, staying, replies = highest(gains, me.available) - me.noise, 0.0, 0
+        level, staying, replies = highest(gains, me.available) - me.noise, ZERO, 0
         for k in packs(gains):
             me.strategy[k] = where(me.available[k], where(gains[k] >= level, 1.0, tuning.inertia) * played[k], 0.0)
             staying, replies = staying + me.strategy[k], replies + count(me.available[k] & (gains[k] >= level))

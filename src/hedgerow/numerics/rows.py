@@ -4,6 +4,7 @@ import numpy as np
 
 from hedgerow._numba.compile import inline
 from hedgerow._numba.packs import (
+    ZERO,
     count,
     exp,
     for_any,
@@ -47,7 +48,7 @@ def add(source: Floats, scale: float, target: Floats) -> None:
 
 @inline
 def dot(first: Floats, second: Floats) -> float:
-    sums = 0.0
+    sums = ZERO
     for k in packs(first):
         sums = sums + first[k] * second[k]
     return total(sums)
@@ -72,7 +73,7 @@ def lowest(row: Floats, among: Flags) -> float:
 @inline
 def normalise(weights: Floats, available: Flags, strategy: Floats) -> None:
     """Play the available actions in proportion to `weights`, or uniformly if they have none."""
-    sums = 0.0
+    sums = ZERO
     for k in packs(weights):
         sums = sums + where(available[k], weights[k], 0.0)
     whole = total(sums)
@@ -93,7 +94,7 @@ def normalise(weights: Floats, available: Flags, strategy: Floats) -> None:
 def softmax(scores: Floats, rate: float, available: Flags, strategy: Floats) -> None:
     """Play the available actions in proportion to exp(rate * score)."""
     top = highest(scores, available)
-    sums = 0.0
+    sums = ZERO
     for k in packs(scores):
         weights = where(available[k], exp(rate * (scores[k] - top)), 0.0)
         strategy[k] = weights
@@ -115,7 +116,7 @@ def passed(strategy: Floats, draw: float) -> int:
 
 @inline
 def is_distribution(strategy: Floats, available: Flags) -> bool:
-    sums, proper = 0.0, 0
+    sums, proper = ZERO, 0
     for k in packs(strategy):
         sums = sums + strategy[k]
         proper += count((strategy[k] == 0.0) | (available[k] & (strategy[k] > 0.0)))
