@@ -45,12 +45,7 @@ def inline(function: Function) -> Function:
 
 def view(function: Function) -> Function:
     """Like `inline`, for a short function that returns an array. Its text is pasted into each caller."""
-    return cast(Function, register_jitable(inline="always", **_OPTIONS)(function))
-
-
-def unowned(function: Function) -> Function:
-    """Like `inline`, for a function that returns one of the views of `views.py`, which count no references."""
-    return _mark(function, _nrt=True, pipeline_class=ForInlining)
+    return cast(Function, register_jitable(inline="always", _nrt=True, **_OPTIONS)(function))
 
 
 def kernel(function: Function) -> Function:

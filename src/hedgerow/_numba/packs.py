@@ -50,6 +50,11 @@ def span(first: int, end: int) -> range:
     return range(first, end)
 
 
+def block_starts(first: int, end: int) -> range:
+    """The same in steps of a block."""
+    return range(first, end, LANES)
+
+
 def where(condition: Pack, chosen: Pack, otherwise: Pack) -> Pack:
     return np.asarray(np.where(condition, chosen, otherwise))[()]
 
@@ -144,6 +149,9 @@ class _Positions(types.SimpleIteratorType):
 _position = Position("pack index")
 _positions, _indices = _Positions("pack indices", _position), _Positions("indices", types.int64)
 
+_starts = _Positions("starts of blocks", types.int64)
+_STEPS = {_positions: PACK, _indices: 1, _starts: LANES}
+
 register_model(Position)(lambda manager, kind: models.PrimitiveModel(manager, kind, WORD))
 register_model(_Positions)(
     lambda manager, kind: models.StructModel(
@@ -165,6 +173,7 @@ def _type_packs(row: Any) -> Any:
 type_callable(packs)(lambda context: _type_packs)
 type_callable(shifted)(lambda context: lambda k, by: _position)
 type_callable(span)(lambda context: lambda first, end: _indices)
+type_callable(block_starts)(lambda context: lambda first, end: _starts)
 
 
 def _iterator(context: Any, builder: Any, kind: Any, first: Any, end: Any) -> Any:
@@ -179,10 +188,11 @@ def _lower_packs(context: Any, builder: Any, signature: Any, values: Any) -> Any
     return _iterator(context, builder, signature.return_type, WORD(0), length)
 
 
+@lower_builtin(block_starts, types.Integer, types.Integer)
 @lower_builtin(span, types.Integer, types.Integer)
 def _lower_span(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     ends = (context.cast(builder, value, kind, types.int64) for value, kind in zip(values, signature.args, strict=True))
-    return _iterator(context, builder, _indices, *ends)
+    return _iterator(context, builder, signature.return_type, *ends)
 
 
 @lower_builtin(shifted, Position, types.Integer)
@@ -198,7 +208,7 @@ def _lower_next(context: Any, builder: Any, signature: Any, values: Any, result:
     builder.assume(builder.icmp_signed(">=", position, WORD(0)))
     result.set_valid(builder.icmp_signed("<", position, positions.stop))
     result.yield_(position)
-    following = builder.add(position, WORD(1 if signature.args[0] == _indices else PACK))
+    following = builder.add(position, WORD(_STEPS[signature.args[0]]))
     # An empty instruction hides the step from LLVM, whose eightfold unrolling costs short loops more than they do.
     builder.store(builder.asm(ir.FunctionType(WORD, [WORD]), "", "=r,0", [following], False), positions.next)
 

@@ -75,13 +75,19 @@ class Batch:
             driver.bind(asking.for_each_seat, kernel, data=lambda: game.data) if kernel else Call()
             for kernel in (game.allow, game.start)
         )
-        driver.state = driver.state._replace(allow=allow, start=start)
+        if game.allow or game.start:
+            driver.state = driver.state._replace(allow=allow, start=start)
         for closers, group in zip(self.state.closers, self.groups, strict=True):
             closers[:] = np.reshape([group.close(number) for number in range(len(closers))], closers.shape)
         work = list(one_round(self, driver))
         opening, closing = work[: work.index(MOVED)], work[work.index(MOVED) + 1 :]
         is_apart = spec.plan.self_contained or game.self_contained or len(self.state.chunks) == 1
-        cycle = rotated(opening, closing, is_apart and not (spec.observations or spec.scenario.until))
+        cycle = rotated(
+            opening,
+            closing,
+            is_apart and not (spec.observations or spec.scenario.until),
+            spec.turnover or bool(self.state.menus_change),
+        )
         self._opening, self._cycle, self._closing = map(driver.program, (opening, cycle, closing))
         driver.refresh()
 

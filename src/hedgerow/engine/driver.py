@@ -26,8 +26,9 @@ class Work(NamedTuple):
 
     calls: Sequence[Call]
     tasks: int | None = None
-    leavers_too: bool = False
-    """Where only some players act, whether it also serves those who merely change hands."""
+    seats: bool = False
+    """Whether it is part of seating players. That also serves those who do not act, and is left out between events
+    while players and menus stay as they are."""
     ahead: bool = False
 
 
@@ -89,8 +90,8 @@ class Driver:
         self._callbacks.append(Callback(function, 4))
         return self.bind(_calling_python, data=(self._callbacks[-1].address, wanted))
 
-    def each_player(self, factory: Kernel, *kernels: Kernel, data: Any = (), leavers_too: bool = False) -> Work:
-        return Work([self.bind(factory, *kernels, data=data)] * len(self.state.groups), leavers_too=leavers_too)
+    def each_player(self, factory: Kernel, *kernels: Kernel, data: Any = (), seats: bool = False) -> Work:
+        return Work([self.bind(factory, *kernels, data=data)] * len(self.state.groups), seats=seats)
 
     def once(self, factory: Kernel, *kernels: Kernel, data: Any = (), tasks: int = 1) -> Work:
         return Work([self.bind(factory, *kernels, data=data)], tasks)
@@ -109,7 +110,7 @@ class Driver:
         rows: list[tuple[Any, ...]] = []
         few_act = len(self.state.listed) > 0
         for (is_pass, leavers_too), run in itertools.groupby(
-            work, lambda one: (one.tasks is None, one.leavers_too and few_act)
+            work, lambda one: (one.tasks is None, one.seats and few_act)
         ):
             if not is_pass:
                 rows += [(*one.calls[0], one.ahead, one.tasks) for one in run]

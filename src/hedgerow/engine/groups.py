@@ -59,9 +59,6 @@ class Group:
     def meter(self) -> Call:
         return self._bind(turns.metering_in_blocks if self._in_blocks else turns.metering)
 
-    def track(self) -> Call:
-        return self._bind(turns.tracking_in_blocks, needed=self._in_blocks and self._spec.tracked)
-
     def _measuring(self, stage: Any, kernel: Any, number: int) -> Call:
         measure, part = self._batch.measures[number], self._parts[MEASURES + number]
         return self._bind(

@@ -11,7 +11,7 @@ import numpy as np
 
 from hedgerow._numba.compile import inline
 from hedgerow._numba.names import named
-from hedgerow._numba.packs import for_any, span, whole
+from hedgerow._numba.packs import block_starts, for_any, span, whole
 from hedgerow._numba.vectors import LANES
 from hedgerow.core.learner import ROUNDING, Player
 from hedgerow.core.measure import Watched
@@ -83,6 +83,7 @@ def offering(begin: Kernel, offer: Kernel) -> Kernel:
         state, (part, names, tuning), key = at[0], data[0], round_key(round, layout.OFFERING)
         for slot in span(first, end):
             record = alone(state, slot)
+            layout.fetch_ahead(state, slot, 2)
             if record.length:
                 unseen = payoffs_of(state, record, first, scratch, 0)
                 me = named(one_player(state, record, slot, part, unseen, round, key), names)
@@ -99,8 +100,9 @@ def offering_in_blocks(begin: Kernel, offer: Kernel) -> Kernel:
 
     def stage(data: Any, at: Any, round: int, first: int, end: int, scratch: int) -> None:
         state, (part, names, tuning), key = at[0], data[0], round_key(round, layout.OFFERING)
-        for low in range(first, end, LANES):
+        for low in block_starts(first, end):
             block = together(state, low)
+            layout.fetch_ahead(state, low, 2)
             has_newcomers = for_any((vitals(block)[AGE] == 0.0) & (vitals(block)[layout.CHOICES] > 0.0))
             if has_newcomers:
                 copy(own_row(in_full(block), layout.STRATEGY), payoffs_of(state, block, first, scratch, block.width))
@@ -131,6 +133,7 @@ def learning(learn: Kernel) -> Kernel:
         state, (part, names, tuning), key = at[0], data[0], round_key(round, layout.LEARNING)
         for slot in span(first, end):
             record = alone(state, slot)
+            layout.fetch_ahead(state, slot, 1)
             if record.length:
                 payoffs = payoffs_of(state, record, first, scratch, record.length * state.clock[0].sees)
                 learn(tuning, named(one_player(state, record, slot, part, payoffs, round, key), names))
@@ -145,8 +148,9 @@ def learning_in_blocks(learn: Kernel) -> Kernel:
     def stage(data: Any, at: Any, round: int, first: int, end: int, scratch: int) -> None:
         state, (part, names, tuning) = at[0], data[0]
         sees = state.clock[0].sees
-        for low in range(first, end, LANES):
+        for low in block_starts(first, end):
             block = together(state, low)
+            layout.fetch_ahead(state, low, 1)
             if block.length:
                 payoffs = payoffs_of(state, block, first, scratch, block.length * sees)
                 learn(tuning, named(_players(block, part, payoffs, round), names))

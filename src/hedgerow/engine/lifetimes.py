@@ -26,7 +26,6 @@ from hedgerow.engine.state import (
     flag_words,
     own_row,
     part_of,
-    record_words,
     round_key,
     vitals,
     wide,
@@ -115,8 +114,7 @@ def casting(cast: Kernel) -> Kernel:
 def turn_to(state: State, slot: int, context: int) -> None:
     """Make `context`'s record the one that the slot's views show."""
     block = state.blocks[state.slots[slot].block]
-    size = state.groups[state.chunks[block.chunk].group]
-    block.record = block.start + context * record_words(size, wide(block.width), wide(block.lanes))
+    block.record = block.start + context * block.words
 
 
 @inline
@@ -147,9 +145,9 @@ def _vacate(state: State, index: int, round: int) -> None:
     if block.lanes == 1:
         block.width = 0
     elif slot.reach:
-        record, size = among(state, index), state.groups[state.chunks[block.chunk].group]
+        record = among(state, index)
         words, flags = (
-            row_at(record.place, 0, record_words(size, record.width, record.lanes) >> 3),
+            row_at(record.place, 0, block.words >> 3),
             2 * flag_words(record.width),
         )
         for word in span(0, len(words)):

@@ -66,6 +66,10 @@ def conclude(batch: Batch) -> Outcome:
         lived = np.maximum(by_run[..., layout.LIVED], 1.0)
         joined["player_regret"] = ("run", "player", "measure"), by_run[..., regrets] / lived[..., None]
         joined["player_payoff"] = ("run", "player"), state.paid.reshape(-1, runs).T / lived
+        if len(state.tracking):
+            state.tracked[state.clock[0].bin - (played in spec.edges)] += state.tracking.reshape(
+                *state.tracked.shape[1:], -1
+            ).sum(axis=2)
         summed["strategy"] = ("time", "player", "action"), state.tracked
         final = state.tracked[-1] if played == spec.scenario.rounds else state.strategies.sum(axis=1)
         summed["final_strategy"] = ("player", "action"), final

@@ -16,7 +16,7 @@ from hedgerow.engine.state import MOST_PER_CHUNK, VITALS, State, flag_words, hea
 from hedgerow.numerics.arrays import Floats, Ints, aligned_zeros
 from hedgerow.numerics.streams import branches
 
-_ACTIONS_PER_CHUNK = 512
+_ACTIONS_PER_CHUNK, _CACHE_BYTES = 1024, 2_000_000
 _SPARE = 1.25
 
 Keys = NDArray[np.uint64]
@@ -74,6 +74,7 @@ def empty_state(spec: RunSpec, parts: Ints, keys: Keys, run_keys: Keys, threads:
         binned=np.zeros((bins, len(spec.series), runs)),
         paid=np.zeros(count * spec.tracked),
         tracked=aligned_zeros(bins, size * spec.tracked, stride),
+        tracking=aligned_zeros(size * stride * LANES * (spec.tracked and runs >= LANES)),
         bounds=np.column_stack([ROUNDING * np.nan_to_num(np.abs(ranges).max(axis=1)), ranges]),
         starts=start_strategies,
         scratch=aligned_zeros(threads * (MOST_PER_CHUNK + 2 * per_chunk * stride + 2 * LANES)),
@@ -86,21 +87,30 @@ def empty_state(spec: RunSpec, parts: Ints, keys: Keys, run_keys: Keys, threads:
         menus_change=plan.menus_change or plan.contexts > 1 or sparse,
         expected=expected,
         regret=scenario.regret,
+        outgrows_cache=spec.state_bytes > _CACHE_BYTES,
     )
     if spec.is_ragged:
         return state
-    state.blocks["need"] = stride
-    return with_room(state, 1.0)
+    blocks = np.asarray(state.blocks)
+    blocks["room"] = blocks["need"] = stride
+    words = _words(state, slice(None), "room")
+    blocks["start"] = blocks["record"] = np.cumsum(words) - words
+    return state._replace(memory=aligned_zeros(int(words.sum())))
 
 
 @compiled
-def _words(blocks: Any, chunks: Any, groups: Any, contexts: int, widths: Ints) -> Ints:
+def _count_words(blocks: Any, chunks: Any, groups: Any, contexts: int, widths: Ints) -> Ints:
     """What each block takes at these widths, in whole cache lines."""
     words = np.zeros(len(blocks), np.int64)
     for number, block in enumerate(blocks):
         record = record_words(groups[chunks[block.chunk].group], widths[number], wide(block.lanes))
         words[number] = (contexts * record + LANES - 1) & -LANES if widths[number] else 0
     return words
+
+
+def _words(state: State, which: Any, width: str) -> Ints:
+    blocks = np.asarray(state.blocks)[which]
+    return _count_words(blocks, np.asarray(state.chunks), np.asarray(state.groups), state.contexts, wide(blocks[width]))
 
 
 @compiled
@@ -110,26 +120,21 @@ def _copy_blocks(old: Floats, sources: Ints, new: Floats, targets: Ints, sizes: 
             new[targets[block] + word] = old[sources[block] + word]
 
 
-def with_room(state: State, spare: float = _SPARE) -> State:
+def with_room(state: State) -> State:
     """Move each block that needs more room to the free end of memory or, if that is full, all to a new array."""
     blocks, memory = np.asarray(state.blocks), state.memory
-
-    def words(which: Any, field: str) -> Ints:
-        tables = blocks[which], np.asarray(state.chunks), np.asarray(state.groups)
-        return _words(*tables, state.contexts, blocks[field][which].astype(np.int64))
-
     last = blocks["start"].argmax(axis=0, keepdims=True)
     free, moving = (
-        int((blocks["start"][last] + words(last, "room"))[0]),
+        int((blocks["start"][last] + _words(state, last, "room"))[0]),
         np.flatnonzero(blocks["need"] > blocks["room"]),
     )
     blocks["room"][moving] = padded(wide(blocks["need"][moving]))
-    if free + (sizes := words(moving, "room")).sum() > len(memory):
+    if free + (sizes := _words(state, moving, "room")).sum() > len(memory):
         free, moving = 0, np.flatnonzero(blocks["room"])
-        sizes = words(moving, "room")
-        memory = aligned_zeros(int(spare * sizes.sum()))
+        sizes = _words(state, moving, "room")
+        memory = aligned_zeros(int(_SPARE * sizes.sum()))
     targets = free + np.cumsum(sizes) - sizes
-    _copy_blocks(state.memory, blocks["start"][moving], memory, targets, words(moving, "width"))
+    _copy_blocks(state.memory, blocks["start"][moving], memory, targets, _words(state, moving, "width"))
     blocks["record"][moving] += targets - blocks["start"][moving]
     blocks["start"][moving] = targets
     return state._replace(memory=memory)
@@ -149,15 +154,15 @@ def widen(state: State, block: Any, width: int) -> None:
     """Lay a block out again in its own room, from the back, so that nothing is overwritten before it has moved."""
     group, memory = state.chunks[block.chunk].group, state.memory
     size, parts, old, lanes = state.groups[group], state.parts[group], wide(block.width), wide(block.lanes)
-    block.width, block.header = width, header_words(size, width, lanes)
+    block.width, block.header, block.words = width, header_words(size, width, lanes), record_words(size, width, lanes)
     if old == 0:
-        for word in span(block.start, block.start + state.contexts * record_words(size, width, lanes)):
+        for word in span(block.start, block.start + state.contexts * block.words):
             memory[word] = 0.0
         return
     for context in range(state.contexts, 0, -1):
         ends = (
             block.start + context * record_words(size, old, lanes),
-            block.start + context * record_words(size, width, lanes),
+            block.start + context * block.words,
         )
         for part in parts[::-1]:
             ends = _stretch(memory, lanes, ends, 0, part[2] * (width - old) * width)

@@ -26,15 +26,15 @@ def one_round(batch: "Batch", driver: Driver) -> Iterator[Work]:
     if game.cast:
         yield driver.once(lifetimes.casting, game.cast, data=lambda: (game.data, arrivals))
     else:
-        yield driver.each_player(lifetimes.departing, data=(arrivals,))
+        yield driver.each_player(lifetimes.departing, data=(arrivals,), seats=True)
     if newcomers.need_python:
         yield driver.python(newcomers.choose, when=arrivals)
     kernels = (kernel or asking.nothing for kernel in (game.arrive, game.drift, game.context, game.menu))
     most = spec.plan.most_actions
-    yield driver.each_player(asking.arriving, *kernels, data=lambda: (game.data, most, cramped), leavers_too=True)
+    yield driver.each_player(asking.arriving, *kernels, data=lambda: (game.data, most, cramped), seats=True)
     if spec.is_ragged:
         yield driver.python(batch.make_room, when=cramped)
-    yield driver.each_player(lifetimes.seating, data=(batch.menus_shrink,), leavers_too=True)
+    yield driver.each_player(lifetimes.seating, data=(batch.menus_shrink,), seats=True)
     yield from newcomers.imitation()
 
     # Each learner offers a strategy, and an action is drawn from it.
@@ -54,7 +54,6 @@ def one_round(batch: "Batch", driver: Driver) -> Iterator[Work]:
 
     # Meters and measures see every payoff. Each learner sees what the feedback allows.
     yield Work([group.meter() for group in groups])
-    yield Work([group.track() for group in groups])
     for number in range(len(batch.measures)):
         yield Work([group.watch(number) for group in groups])
     yield Work([group.note_changes() for group in groups])
@@ -77,10 +76,10 @@ def _steps(driver: Driver, steps: Sequence[Step], owner: GameState | MeasureStat
     return itertools.chain.from_iterable(map(work_of, steps))
 
 
-def rotated(opening: list[Work], closing: list[Work], overlaps: bool) -> list[Work]:
+def rotated(opening: list[Work], closing: list[Work], overlaps: bool, reseats: bool) -> list[Work]:
     """From one round's moves to the next round's. With `overlaps`, a chunk opens the next round as soon as it has
     learned from this one, while it is still in the cache."""
-    ahead = [work._replace(ahead=True) for work in opening]
+    ahead = [work._replace(ahead=True) for work in opening if reseats or not work.seats]
     if not overlaps or any(work.tasks is not None for work in opening):
         return closing + ahead
     learned = 1 + max(place for place, work in enumerate(closing) if work.tasks is None)

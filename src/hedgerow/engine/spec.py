@@ -24,7 +24,7 @@ MOST_TRACKED_SEATS = 100
 _MOST_SEATS = 2**31 - 1
 _USUAL_BINS, _FEWEST_BINS = 200, 10
 _SERIES_CELLS, _STRATEGY_CELLS = 200_000, 4_000_000
-_ACTIONS_PER_BATCH = 8192
+_ACTIONS_PER_BATCH, _WORK_PER_BATCH = 32_768, 20_000_000
 _BATCHES, _FEWEST_PLAYERS_PER_BATCH = 8, 32
 _MOST_OBSERVATIONS = 10**9
 
@@ -106,15 +106,16 @@ class RunSpec:
         self.series += [name for measure in scenario.measure for name in measure.series()]
         self.tracked = plan.size <= MOST_TRACKED_SEATS and not is_lone
         self.usual_width = padded(plan.usual_actions or plan.most_actions)
+        self.work = plan.size * self.usual_width + plan.work + plan.expected_work * (not self.samples)
+        """A rough count of one run's operations a round."""
         # Enough batches for the cores, yet fixed by the scenario, so that sums come out the same on any machine.
         fitting = _ACTIONS_PER_BATCH // (plan.size * self.usual_width * plan.contexts)
+        batches = min(_BATCHES, 1 + scenario.runs * scenario.rounds * self.work // _WORK_PER_BATCH)
         fewest = max(-(-_FEWEST_PLAYERS_PER_BATCH // plan.size), 1 if self.samples else plan.fewest_runs)
-        runs = max(fewest, min(fitting, -(-scenario.runs // _BATCHES)))
+        runs = max(fewest, min(fitting, -(-scenario.runs // batches)))
         runs = -(-runs // LANES) * LANES if runs > LANES else runs
         self.batch_runs = 1 if scenario.until else min(runs, scenario.runs, plan.most_runs or runs)
         self.is_ragged = self.usual_width < padded(plan.most_actions)
-        self.work = plan.size * self.usual_width + plan.work + plan.expected_work * (not self.samples)
-        """A rough count of one run's operations a round."""
         self.breaks = sorted({0, scenario.warmup, scenario.rounds, *(event.round for event in scenario.events)})
         self.edges = self._edges()
         self.batch_bytes = self._check_memory()
@@ -188,7 +189,7 @@ class RunSpec:
                 parts = Memory(*map(sum, zip(own, learner.memory(situation), *meters, strict=True)))
             record, shown = record_words(parts, width, 1), padded(plan.most_actions) * self.keeps_strategies
             words += (group.end - group.first) * (plan.contexts * record + shown + SLOT.itemsize // 8 + TALLIES + 9)
-        bins = len(self.edges)
+        bins, self.state_bytes = len(self.edges), 8 * words * self.batch_runs
         batch = 8 * (words * self.batch_runs + self.tracked * bins * plan.size * padded(plan.most_actions))
         kept = 16 * scenario.runs * (bins * (len(self.series) + 1) + self.tracked * plan.size * (3 + len(meters)))
         turns = scenario.runs * (scenario.rounds - scenario.warmup) * plan.size

@@ -15,8 +15,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hedgerow._numba.calls import Call
-from hedgerow._numba.compile import inline, unowned
-from hedgerow._numba.packs import padded
+from hedgerow._numba.compile import inline, view
+from hedgerow._numba.machine import prefetch
+from hedgerow._numba.packs import padded, span
 from hedgerow._numba.vectors import LANES
 from hedgerow._numba.views import Alone, Among, Place, Together, flags_at, moved, row_at, rows_at
 from hedgerow.core.learner import Memory
@@ -47,6 +48,7 @@ BLOCK = np.dtype(
     [
         ("start", "i8"),  # Of the first context's record.
         ("record", "i8"),  # Of this round's.
+        ("words", "i8"),  # Of one record, for all its players.
         ("first", "u4"),  # Its first slot.
         ("lanes", "u4"),  # How many players it is laid out for. A group's last block may have fewer.
         ("chunk", "u4"),
@@ -85,6 +87,7 @@ OWN, LEARNER, MEASURES = range(3)
 # Labels of the random streams.
 LEAVING, ARRIVING, CONTEXT, OFFERING, SAMPLING, PAYING, LEARNING, CHOOSING, OBSERVING = range(9)
 MOST_PER_CHUNK = 64
+_MOST_LINES_AHEAD = 128
 
 
 class State(NamedTuple):
@@ -122,6 +125,8 @@ class State(NamedTuple):
     """Summed `earnings`. Empty in a large game, as is `tracked`."""
     tracked: Floats
     """Summed strategies by bin, seat and action."""
+    tracking: Floats
+    """What blocks that lie within one seat have yet to add to that, by seat, action and lane. Flat."""
     bounds: Floats
     """Rounding noise, lowest payoff and highest payoff: a row for each seat, or one for all."""
     starts: Floats
@@ -139,6 +144,7 @@ class State(NamedTuple):
     menus_change: int
     expected: int
     regret: int
+    outgrows_cache: int
 
 
 class Part(NamedTuple):
@@ -213,40 +219,53 @@ def together(state: State, slot: int) -> Record:
 
 
 @inline
+def fetch_ahead(state: State, slot: int, quarter: int) -> None:
+    """Start loading a quarter of the record that lies a chunk ahead, so that memory works while the core computes.
+
+    Each of four stages asks for its own quarter, since a core can have only so many loads under way.
+    """
+    if state.outgrows_cache and slot + state.per_chunk < len(state.slots):
+        block = state.blocks[state.slots[slot + state.per_chunk].block]
+        lines = min(block.words >> 3, _MOST_LINES_AHEAD)
+        for line in span(lines * quarter >> 2, lines * (quarter + 1) >> 2):
+            prefetch(state.memory, block.record + LANES * line)
+
+
+@inline
 def in_full(record: Record) -> Record:
     """With rows as long as the block's."""
     return Record(record.place, record.header, record.width, record.width, record.first, record.lanes)
 
 
-@unowned
+@view
 def vitals(record: Record) -> Floats:
     return row_at(record.place, 0, VITALS)
 
 
-@unowned
+@view
 def available(record: Record) -> Flags:
     return flags_at(record.place, VITALS, record.length)
 
 
-@unowned
+@view
 def counted(record: Record) -> Flags:
     """The actions that were available in some measured round of this lifetime."""
     return flags_at(record.place, VITALS + flag_words(record.width), record.length)
 
 
-@unowned
+@view
 def own_row(record: Record, row: int) -> Floats:
     return row_at(record.place, record.header + row * record.width, record.length)
 
 
-@unowned
+@view
 def rows_of(record: Record, part: Part) -> Floats:
     (before, own), width = part, record.width
     first = record.header + (before.rows + before.rows_per_action * width) * width
     return rows_at(record.place, first, own.rows + own.rows_per_action * record.length, record.length, width)
 
 
-@unowned
+@view
 def numbers_of(record: Record, part: Part) -> Floats:
     (before, own), width = part, record.width
     first = VITALS + 2 * flag_words(width) + before.numbers + before.numbers_per_action * width
@@ -262,20 +281,20 @@ def part_of(state: State, group: int, number: int) -> Part:
     return Part(before, Memory(own[0], own[1], own[2], own[3]))
 
 
-@unowned
+@view
 def figure_of(state: State, record: Record, first: int, scratch: int) -> Floats:
     """An array of one entry: the record's among the figures of the slots from `first` on."""
     return row_at(moved(record.place, state.scratch, scratch + record.first - first), 0, 1)
 
 
-@unowned
+@view
 def payoffs_by_slot(state: State, slot: int, first: int, scratch: int, length: int) -> Floats:
     """Where the game writes a player's payoffs."""
     return row_at(Alone(state.scratch, scratch + MOST_PER_CHUNK), (slot - first) * state.stride, length)
 
 
-@unowned
+@view
 def payoffs_of(state: State, record: Record, first: int, scratch: int, length: int) -> Floats:
     """The payoffs, laid out as the record's rows are."""
-    rows = record.first - first + (state.per_chunk if record.lanes > 1 else 0)
+    rows = record.first - first + state.per_chunk * (record.lanes > 1)
     return row_at(moved(record.place, state.scratch, scratch + MOST_PER_CHUNK + rows * state.stride), 0, length)

@@ -6,9 +6,21 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hedgerow._numba.compile import inline
-from hedgerow._numba.packs import PACK, for_any, largest, maximum, packs, shifted, span, total, transpose, where
+from hedgerow._numba.packs import (
+    PACK,
+    block_starts,
+    for_any,
+    largest,
+    maximum,
+    packs,
+    shifted,
+    span,
+    total,
+    transpose,
+    where,
+)
 from hedgerow._numba.vectors import LANES
-from hedgerow._numba.views import Alone, Among, Together, row_at, rows_at
+from hedgerow._numba.views import Alone, Together, row_at, rows_at
 from hedgerow.engine import state as layout
 from hedgerow.engine.state import (
     CHOICES,
@@ -17,7 +29,9 @@ from hedgerow.engine.state import (
     Record,
     State,
     alone,
+    among,
     available,
+    fetch_ahead,
     figure_of,
     own_row,
     payoffs_of,
@@ -27,7 +41,7 @@ from hedgerow.engine.state import (
     wide,
 )
 from hedgerow.numerics.arrays import Floats, Ints
-from hedgerow.numerics.rows import add, fill, passed
+from hedgerow.numerics.rows import add, passed
 from hedgerow.numerics.streams import Key, uniform
 
 Kernel = Callable[..., Any]
@@ -45,6 +59,7 @@ def sampling() -> Kernel:
         state, key = at[0], round_key(round, layout.SAMPLING)
         for slot in span(first, end):
             record = alone(state, slot)
+            fetch_ahead(state, slot, 3)
             if record.length:
                 action = passed(own_row(record, STRATEGY), _draw(state.keys[slot] ^ key))
                 state.moves[slot] = min(action, wide(state.slots[slot].reach) - 1)
@@ -59,8 +74,9 @@ def sampling_in_blocks() -> Kernel:
         keys, moves = state.keys[np.uint64(first) :], state.moves[np.uint64(first) :]
         for index in range(end - first):
             figures[index] = _draw(keys[index] ^ key)
-        for low in range(first, end, LANES):
+        for low in block_starts(first, end):
             block = together(state, low)
+            fetch_ahead(state, low, 3)
             figure = figure_of(state, block, first, scratch)
             actions = passed(own_row(block, STRATEGY), figure[0])
             figure[0] = where(vitals(block)[CHOICES] > 0.0, where(actions < block.length, actions, 0.0), -1.0)
@@ -119,6 +135,7 @@ def metering() -> Kernel:
         state = at[0]
         for slot in span(first, end):
             record, earned = alone(state, slot), 0.0
+            fetch_ahead(state, slot, 0)
             if record.length:
                 payoffs, move = payoffs_of(state, record, first, scratch, record.length), wide(state.moves[slot])
                 earned = payoffs[move] if move >= 0 else _expected(record, payoffs)
@@ -130,16 +147,30 @@ def metering() -> Kernel:
     return stage
 
 
+@inline
+def _track(state: State, block: Record, end: int) -> None:
+    """Add each strategy to its seat's sum for this bin."""
+    seat, strategy, allowed = state.slots[block.first].seat, own_row(block, STRATEGY), available(block)
+    if len(state.tracking) and state.slots[min(block.first + LANES, end) - 1].seat == seat:
+        sums = row_at(Together(state.tracking, LANES * state.stride * wide(seat)), 0, block.length)
+        for k in packs(strategy):
+            sums[k] += where(allowed[k], strategy[k], 0.0)
+        return
+    for slot in span(block.first, min(block.first + LANES, end)):
+        add(own_row(among(state, slot), STRATEGY), 1.0, state.tracked[state.clock[0].bin, state.slots[slot].seat])
+
+
 def metering_in_blocks() -> Kernel:
     def stage(data: Any, at: Any, round: int, first: int, end: int, scratch: int) -> None:
         state, count = at[0], end - first
         figures, moves = row_at(Alone(state.scratch, scratch), 0, count), state.moves[np.uint64(first) :]
         by_slot = Alone(state.scratch, scratch + MOST_PER_CHUNK)
         for index in span(0, 0 if state.expected else count):
-            paid = row_at(by_slot, index * state.stride + max(moves[index], 0), 1)[0]
+            paid = row_at(by_slot, index * state.stride + moves[index], 1)[0]
             figures[index] = paid if moves[index] >= 0 else 0.0
-        for low in range(first, end, LANES):
+        for low in block_starts(first, end):
             block = together(state, low)
+            fetch_ahead(state, low, 0)
             rows = rows_at(by_slot, (low - first) * state.stride, LANES, state.stride, state.stride)
             payoffs, earned = (
                 payoffs_of(state, block, first, scratch, block.length),
@@ -150,6 +181,8 @@ def metering_in_blocks() -> Kernel:
             if state.expected:
                 earned[0] = _expected(block, payoffs)
             _meter(block, payoffs, earned[0], state.regret)
+            if state.tracked.shape[1]:
+                _track(state, block, end)
         earnings = state.earnings[np.uint64(first) :]
         for index in range(count):
             earnings[index] = figures[index]
@@ -157,27 +190,13 @@ def metering_in_blocks() -> Kernel:
     return stage
 
 
-def tracking_in_blocks() -> Kernel:
-    """Add each strategy to its seat's sum for this bin. Blocks that lie within one seat are summed first."""
-
-    def stage(data: Any, at: Any, round: int, first: int, end: int, scratch: int) -> None:
-        state, slots, start = at[0], at[0].slots, scratch + MOST_PER_CHUNK
-        tracked, reach = state.tracked[state.clock[0].bin], 0
-        sums = row_at(Together(state.scratch, start), 0, state.stride)
-        fill(sums, 0.0)
-        for low in range(first, end, LANES):
-            block = together(state, low)
-            strategy, allowed, reach = own_row(block, STRATEGY), available(block), max(reach, block.length)
-            for k in packs(strategy):
-                sums[k] += where(allowed[k], strategy[k], 0.0)
-            if low + LANES >= end or slots[min(low + 2 * LANES, end) - 1].seat != slots[low].seat:
-                for lane in range(LANES):
-                    own = row_at(Among(state.scratch, start, LANES, lane), 0, reach)
-                    for action in span(0, reach):
-                        tracked[slots[min(low + lane, end - 1)].seat, action] += own[action]
-                fill(sums, 0.0)
-
-    return stage
+@inline
+def close_bin(state: State, bin: int) -> None:
+    for seat in span(0, len(state.actions) if len(state.tracking) else 0):
+        for action in span(0, state.stride):
+            for lane in range(LANES * (seat * state.stride + action), LANES * (seat * state.stride + action + 1)):
+                state.tracked[bin, seat, action] += state.tracking[lane]
+                state.tracking[lane] = 0.0
 
 
 class Recorder(NamedTuple):
@@ -226,6 +245,7 @@ def recording() -> Kernel:
         for row in span(0, len(state.series)):
             _add(state.series[row], 0, 1.0, state.binned[clock.bin, row])
         if round + 1 == recorder.edges[clock.bin + 1]:
+            close_bin(state, clock.bin)
             clock.bin += 1
         if 0 < recorder.stable <= round - max(clock.changed, recorder.last_break):
             clock.fault_round = round
