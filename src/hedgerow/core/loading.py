@@ -152,7 +152,10 @@ def load_scenario(source: Source, changes: Iterable[tuple[str, Any]] = ()) -> Sc
             if isinstance(source, str | os.PathLike) and Path(source).suffix.lower() == ".toml":
                 raise InputError(f"{source}: {error}") from None
             raise
-    refreshed(list(scenario))
+    # A built-in game that was made just now can be out of date only in the functions that it was given.
+    game = scenario.game
+    is_new = game.is_built_in() and game is not keys["game"]
+    refreshed(dict(scenario) | {"game": [value for _, value in game if callable(value)] if is_new else game})
     return scenario
 
 

@@ -1,5 +1,6 @@
 """A table of payoffs laid out for kernels, and what each action pays against sampled or mixed play."""
 
+from hedgerow._numba.machine import prefetch
 from typing import NamedTuple
 
 import numpy as np
@@ -129,11 +130,14 @@ def multiply(products: Products, play: Play, player: int) -> None:
     runs, most, step = len(chances), max(products.actions[0], products.actions[1]), width // LANES
     for first in range(0, products.actions[player], _PANEL):
         cells = row_at(Together(products.panels, (player * width + first) * most), 0, 2 * theirs)
+        # The next panel is fetched bit by bit, as the runs go over this one.
+        ahead, pace = (player * width + first + _PANEL) * most, -(-_PANEL * RUNS_AT_ONCE // runs)
         for start in range(0, runs, RUNS_AT_ONCE):
             run = min(start, runs - RUNS_AT_ONCE)
             p, q, r, s = chances[run], chances[run + 1], chances[run + 2], chances[run + 3]
             p0 = p1 = q0 = q1 = r0 = r1 = s0 = s1 = 0.0
             for action in span(0, theirs):
+                prefetch(products.panels, ahead := ahead + pace)
                 low, high = cells[2 * action], cells[2 * action + 1]
                 p0, p1, q0, q1 = (
                     p0 + p[action] * low,

@@ -122,18 +122,23 @@ class Batch:
             row[:] = np.arange(len(row)) == action
         state.moves[slot] = action if self.spec.samples else -1
 
-    def play(self, rounds: int) -> None:
-        """Play so many rounds, or fewer if the next pause comes first, and then do what is due."""
+    def play(self, rounds: int, goes_on: bool = False) -> None:
+        """Play so many rounds, or fewer if a pause comes first, and then do what is due.
+
+        If the caller `goes_on` anyway, the next round may be opened too, which saves a pass over the players.
+        """
         self.open_round()
-        end = min(self.round + rounds, self.benchmarks.next_pause(self.round))
+        end = min(self.round + rounds, pause := self.benchmarks.next_pause(self.round))
+        opens = goes_on and end < pause
         with self._playing():
             try:
-                if end - self.round > 1:
-                    self.driver.run(self._cycle, self.round, end - 1)
-                self.driver.run(self._closing, end - 1, end)
+                if end - self.round > 1 or opens:
+                    self.driver.run(self._cycle, self.round, end - (not opens))
+                if not opens:
+                    self.driver.run(self._closing, end - 1, end)
             except turns.Stable:
-                end, self.is_stable = int(self.state.clock[0].fault_round) + 1, True
-            self.round, self.is_open = end, False
+                end, opens, self.is_stable = int(self.state.clock[0].fault_round) + 1, False, True
+            self.round, self.is_open = end, opens
             self.benchmarks.take(end)
             if end in self.spec.breaks:
                 if end == self.spec.scenario.warmup:

@@ -80,7 +80,7 @@ class Batches:
             batch = self.batch(number)
             while batch.round < target and not batch.is_over:
                 before, began = batch.round, time.perf_counter()
-                batch.play(min(self._stretch, target - before))
+                batch.play(min(self._stretch, target - before), not self.spec.is_stepped)
                 played, seconds = batch.round - before, max(time.perf_counter() - began, 1e-6)
                 self._stretch = max(1, min(10 * self._stretch, int(played * _SECONDS_BETWEEN_RETURNS / seconds)))
                 with self._lock:

@@ -24,7 +24,8 @@ MOST_TRACKED_SEATS = 100
 _MOST_SEATS = 2**31 - 1
 _USUAL_BINS, _FEWEST_BINS = 200, 10
 _SERIES_CELLS, _STRATEGY_CELLS = 200_000, 4_000_000
-_ACTIONS_PER_BATCH, _WORK_PER_BATCH = 32_768, 20_000_000
+# A batch should fit a core's own cache, and take far longer to play than to open.
+_BYTES_PER_BATCH, _WORK_PER_BATCH = 1_200_000, 50_000_000
 _BATCHES, _FEWEST_PLAYERS_PER_BATCH = 8, 32
 _MOST_OBSERVATIONS = 10**9
 
@@ -90,6 +91,7 @@ class RunSpec:
         for number, measure in enumerate(scenario.measure):
             with under("measure", number):
                 measure.check(scenario, plan)
+        self.is_stepped = is_stepped
         self.horizon = horizon if is_lone else scenario.rounds
         self.samples = is_lone or scenario.feedback != "expected"
         self.keeps_strategies = not self.samples or (
@@ -109,10 +111,11 @@ class RunSpec:
         self.work = plan.size * self.usual_width + plan.work + plan.expected_work * (not self.samples)
         """A rough count of one run's operations a round."""
         # Enough batches for the cores, yet fixed by the scenario, so that sums come out the same on any machine.
-        fitting = _ACTIONS_PER_BATCH // (plan.size * self.usual_width * plan.contexts)
+        fitting = _BYTES_PER_BATCH // (plan.size * plan.contexts * (24 * self.usual_width + 200))
         batches = min(_BATCHES, 1 + scenario.runs * scenario.rounds * self.work // _WORK_PER_BATCH)
         fewest = max(-(-_FEWEST_PLAYERS_PER_BATCH // plan.size), 1 if self.samples else plan.fewest_runs)
         runs = max(fewest, min(fitting, -(-scenario.runs // batches)))
+        runs = -(-scenario.runs // -(-scenario.runs // runs))
         runs = -(-runs // LANES) * LANES if runs > LANES else runs
         self.batch_runs = 1 if scenario.until else min(runs, scenario.runs, plan.most_runs or runs)
         self.is_ragged = self.usual_width < padded(plan.most_actions)

@@ -194,9 +194,10 @@ def metering_in_blocks() -> Kernel:
 def close_bin(state: State, bin: int) -> None:
     for seat in span(0, len(state.actions) if len(state.tracking) else 0):
         for action in span(0, state.stride):
-            for lane in range(LANES * (seat * state.stride + action), LANES * (seat * state.stride + action + 1)):
-                state.tracked[bin, seat, action] += state.tracking[lane]
-                state.tracking[lane] = 0.0
+            lanes = row_at(Alone(state.tracking, LANES * (seat * state.stride + action)), 0, LANES)
+            for k in packs(lanes):
+                state.tracked[bin, seat, action] += total(lanes[k])
+                lanes[k] = 0.0
 
 
 class Recorder(NamedTuple):
