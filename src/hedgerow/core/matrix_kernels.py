@@ -1,12 +1,12 @@
 """A table of payoffs laid out for kernels, and what each action pays against sampled or mixed play."""
 
-from hedgerow._numba.machine import prefetch
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hedgerow._numba.compile import inline
+from hedgerow._numba.machine import prefetch
 from hedgerow._numba.packs import packs, padded, shifted, span
 from hedgerow._numba.vectors import LANES
 from hedgerow._numba.views import Together, row_at

@@ -78,12 +78,17 @@ def _players(record: Record, part: Part, payoffs: Floats, round: int) -> Player:
     return _player(record, part, payoffs, round, (None, None, None, None, None, None))
 
 
+@inline
+def _fetch_rows(state: State, slot: int, part: Part) -> None:
+    layout.fetch_ahead(state, slot, False, part.before.rows, part.before.rows + part.own.rows)
+
+
 def offering(begin: Kernel, offer: Kernel) -> Kernel:
     def stage(data: Any, at: Any, round: int, first: int, end: int, scratch: int) -> None:
         state, (part, names, tuning), key = at[0], data[0], round_key(round, layout.OFFERING)
         for slot in span(first, end):
             record = alone(state, slot)
-            layout.fetch_ahead(state, slot, 2)
+            _fetch_rows(state, slot, part)
             if record.length:
                 unseen = payoffs_of(state, record, first, scratch, 0)
                 me = named(one_player(state, record, slot, part, unseen, round, key), names)
@@ -102,7 +107,7 @@ def offering_in_blocks(begin: Kernel, offer: Kernel) -> Kernel:
         state, (part, names, tuning), key = at[0], data[0], round_key(round, layout.OFFERING)
         for low in block_starts(first, end):
             block = together(state, low)
-            layout.fetch_ahead(state, low, 2)
+            _fetch_rows(state, low, part)
             has_newcomers = for_any((vitals(block)[AGE] == 0.0) & (vitals(block)[layout.CHOICES] > 0.0))
             if has_newcomers:
                 copy(own_row(in_full(block), layout.STRATEGY), payoffs_of(state, block, first, scratch, block.width))
@@ -133,7 +138,8 @@ def learning(learn: Kernel) -> Kernel:
         state, (part, names, tuning), key = at[0], data[0], round_key(round, layout.LEARNING)
         for slot in span(first, end):
             record = alone(state, slot)
-            layout.fetch_ahead(state, slot, 1)
+            layout.fetch_ahead(state, slot, True, layout.STRATEGY, layout.STRATEGY + 1)
+            _fetch_rows(state, slot, part)
             if record.length:
                 payoffs = payoffs_of(state, record, first, scratch, record.length * state.clock[0].sees)
                 learn(tuning, named(one_player(state, record, slot, part, payoffs, round, key), names))
@@ -150,7 +156,8 @@ def learning_in_blocks(learn: Kernel) -> Kernel:
         sees = state.clock[0].sees
         for low in block_starts(first, end):
             block = together(state, low)
-            layout.fetch_ahead(state, low, 1)
+            layout.fetch_ahead(state, low, True, layout.STRATEGY, layout.STRATEGY + 1)
+            _fetch_rows(state, low, part)
             if block.length:
                 payoffs = payoffs_of(state, block, first, scratch, block.length * sees)
                 learn(tuning, named(_players(block, part, payoffs, round), names))

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from hedgerow._numba.calls import Call
 from hedgerow._numba.compile import inline, view
 from hedgerow._numba.machine import prefetch
-from hedgerow._numba.packs import padded, span
+from hedgerow._numba.packs import block_starts, padded, span
 from hedgerow._numba.vectors import LANES
 from hedgerow._numba.views import Alone, Among, Place, Together, flags_at, moved, row_at, rows_at
 from hedgerow.core.learner import Memory
@@ -87,7 +87,7 @@ OWN, LEARNER, MEASURES = range(3)
 # Labels of the random streams.
 LEAVING, ARRIVING, CONTEXT, OFFERING, SAMPLING, PAYING, LEARNING, CHOOSING, OBSERVING = range(9)
 MOST_PER_CHUNK = 64
-_MOST_LINES_AHEAD = 128
+_MOST_ROWS_AHEAD, _MOST_WORDS_AHEAD = 2, 256
 
 
 class State(NamedTuple):
@@ -219,16 +219,20 @@ def together(state: State, slot: int) -> Record:
 
 
 @inline
-def fetch_ahead(state: State, slot: int, quarter: int) -> None:
-    """Start loading a quarter of the record that lies a chunk ahead, so that memory works while the core computes.
+def fetch_ahead(state: State, slot: int, header: bool, first: int, end: int) -> None:
+    """Start loading some rows of the record that lies a chunk ahead, so that memory works while the core computes.
 
-    Each of four stages asks for its own quarter, since a core can have only so many loads under way.
+    Each stage asks for a few, since a core can have only so many loads under way.
     """
     if state.outgrows_cache and slot + state.per_chunk < len(state.slots):
         block = state.blocks[state.slots[slot + state.per_chunk].block]
-        lines = min(block.words >> 3, _MOST_LINES_AHEAD)
-        for line in span(lines * quarter >> 2, lines * (quarter + 1) >> 2):
-            prefetch(state.memory, block.record + LANES * line)
+        lanes, rows = wide(block.lanes), block.record + wide(block.lanes) * wide(block.header)
+        for word in block_starts(block.record, rows if header else 0):
+            prefetch(state.memory, word)
+        for row in span(first, min(end, first + _MOST_ROWS_AHEAD)):
+            start = rows + row * lanes * wide(block.width)
+            for word in block_starts(start, start + min(lanes * wide(block.reach), _MOST_WORDS_AHEAD)):
+                prefetch(state.memory, word)
 
 
 @inline

@@ -59,7 +59,7 @@ def sampling() -> Kernel:
         state, key = at[0], round_key(round, layout.SAMPLING)
         for slot in span(first, end):
             record = alone(state, slot)
-            fetch_ahead(state, slot, 3)
+            fetch_ahead(state, slot, True, STRATEGY, STRATEGY + 1)
             if record.length:
                 action = passed(own_row(record, STRATEGY), _draw(state.keys[slot] ^ key))
                 state.moves[slot] = min(action, wide(state.slots[slot].reach) - 1)
@@ -76,7 +76,7 @@ def sampling_in_blocks() -> Kernel:
             figures[index] = _draw(keys[index] ^ key)
         for low in block_starts(first, end):
             block = together(state, low)
-            fetch_ahead(state, low, 3)
+            fetch_ahead(state, low, True, STRATEGY, STRATEGY + 1)
             figure = figure_of(state, block, first, scratch)
             actions = passed(own_row(block, STRATEGY), figure[0])
             figure[0] = where(vitals(block)[CHOICES] > 0.0, where(actions < block.length, actions, 0.0), -1.0)
@@ -135,7 +135,7 @@ def metering() -> Kernel:
         state = at[0]
         for slot in span(first, end):
             record, earned = alone(state, slot), 0.0
-            fetch_ahead(state, slot, 0)
+            fetch_ahead(state, slot, False, layout.TOTALS, layout.TOTALS + 2 * state.regret)
             if record.length:
                 payoffs, move = payoffs_of(state, record, first, scratch, record.length), wide(state.moves[slot])
                 earned = payoffs[move] if move >= 0 else _expected(record, payoffs)
@@ -170,7 +170,7 @@ def metering_in_blocks() -> Kernel:
             figures[index] = paid if moves[index] >= 0 else 0.0
         for low in block_starts(first, end):
             block = together(state, low)
-            fetch_ahead(state, low, 0)
+            fetch_ahead(state, low, False, layout.TOTALS, layout.TOTALS + 2 * state.regret)
             rows = rows_at(by_slot, (low - first) * state.stride, LANES, state.stride, state.stride)
             payoffs, earned = (
                 payoffs_of(state, block, first, scratch, block.length),
