@@ -12,6 +12,7 @@ nav:
       - tutorials/exploit.md
   - Running:
       - scenarios.md
+      - stepping.md
       - learners.md
       - measures.md
       - certificates.md
@@ -33,6 +34,7 @@ nav:
       - recipes.md
       - bringing-games.md
       - extending.md
+      - full-game.md
   - Theory:
       - theory/learning.md
       - theory/congestion.md

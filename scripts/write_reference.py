@@ -1,8 +1,10 @@
 """Write the reference pages and the scenario schema from the code. The tests fail while they are out of date."""
 
+import ast
 import inspect
 import json
 import re
+import textwrap
 from pathlib import Path
 
 import hedgerow
@@ -73,15 +75,28 @@ def scenario_page():
             yield from (prose(member), settings_table(member, family.model_fields if shared else ()))
 
 
+def source_of(thing):
+    return ast.parse(textwrap.dedent(inspect.getsource(thing))).body[0]
+
+
 def call(name, function):
-    signature = inspect.signature(function)
-    bare = [
-        parameter.replace(annotation=parameter.empty)
-        for parameter in signature.parameters.values()
-        if parameter.name not in ("self", "cls")
-    ]
-    shown = str(signature.replace(parameters=bare, return_annotation=signature.empty))
-    return f"`{name}{re.sub(r'<[^>]* at 0x[0-9a-f]+>', '...', shown)}`"
+    """As it is written in the source, since evaluated annotations differ between versions of Python."""
+    written = source_of(function)
+    written.args.args = [argument for argument in written.args.args if argument.arg not in ("self", "cls")]
+    returns = f" -> {ast.unparse(written.returns)}" if written.returns and written.name != "__init__" else ""
+    return f"`{name}({ast.unparse(written.args)}){returns}`".replace("'", '"')
+
+
+def fields(kind):
+    texts = schema.descriptions(kind)
+    for field in source_of(kind).body:
+        if isinstance(field, ast.AnnAssign) and not field.target.id.startswith("_"):
+            default = f" = {ast.unparse(field.value)}" if field.value else ""
+            yield f"- `{field.target.id}: {ast.unparse(field.annotation)}{default}` {texts.get(field.target.id, '')}".rstrip()
+
+
+def is_written(member):
+    return inspect.isfunction(member) and "hedgerow" in member.__code__.co_filename
 
 
 def entry(name, thing):
@@ -96,9 +111,11 @@ def entry(name, thing):
         return
     yield from (f"### `{name}`", call(name, thing) if not inspect.isclass(thing) else "", prose(thing))
     if inspect.isclass(thing):
-        methods = {key: method for key, method in vars(thing).items() if inspect.isfunction(method)}
+        methods = {key: getattr(method, "__func__", method) for key, method in vars(thing).items()}
+        methods = {key: method for key, method in methods.items() if is_written(method)}
         if "__init__" in methods and not issubclass(thing, Settings):
             yield call(name, methods["__init__"])
+        yield "\n".join(fields(thing))
         yield "\n".join(
             f"- {call(key, method)} {' '.join(prose(method).split())}".rstrip()
             for key, method in methods.items()

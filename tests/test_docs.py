@@ -1,7 +1,9 @@
 """Runs the manual's examples: each page's Python blocks in order, in an empty folder."""
 
+import ast
 import json
 import re
+import runpy
 import subprocess
 import sys
 import tomllib
@@ -10,6 +12,7 @@ from pathlib import Path
 import jsonschema
 import pytest
 
+import hedgerow as hr
 from hedgerow.core.registry import examples
 
 ROOT = Path(__file__).parents[1]
@@ -72,3 +75,17 @@ def test_the_reference_explains_every_key():
     rows = re.findall(r"^\| `.*", (ROOT / "docs/reference/scenario.md").read_text(encoding="utf-8"), re.MULTILINE)
     assert rows
     assert [row for row in rows if row.endswith("|  |")] == []
+
+
+def test_the_bottleneck_has_its_closed_form_and_learners_come_near_it(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "bottleneck.py").write_text("\n".join(blocks(ROOT / "docs/full-game.md", "python")), encoding="utf-8")
+    runpy.run_path("bottleneck.py", run_name="__main__")
+    solved, learned = capsys.readouterr().out.splitlines()
+    assert ast.literal_eval(solved) == {"cost_each": 24, "cost": 14_400, "best_toll_raises": 7200}
+    assert 24 < float(learned) < 28
+    assert "Departures by minute" in (tmp_path / "bottleneck.html").read_text(encoding="utf-8")
+    game = {"kind": "bottleneck.py:Bottleneck", "size": 40, "work_starts": [60]}
+    scenario = {"game": game, "rounds": 300, "warmup": 200, "population": {"turnover": 0.03, "newcomers": [20]}}
+    departures = hr.run(scenario, checkpoint="work", checkpoint_every=0).data["departures"].values[0]
+    assert abs(departures.argmax() - 19) < 3

@@ -161,7 +161,7 @@ class GameState:
     tuples, lists and dictionaries of those. Leave out what `change` sets from the game alone."""
 
     data: Any
-    """A named tuple of numbers and arrays. Python code may replace it with another of the same type."""
+    """A named tuple of numbers, arrays and the game itself. Python may replace it with another of the same type."""
     payoffs: Callable[..., None]
     """Writes what each action would have paid, the others' play unchanged. Costs are negated."""
     menu: Callable[..., int]

@@ -93,11 +93,13 @@ def casting(cast: Kernel) -> Kernel:
         clock.acting = count
         for run in range(runs if either > 0.0 and round > 0 else 0):
             # The gaps between those who leave are geometric.
-            key, seat, draws = state.run_keys[run] ^ round_key(round, layout.LEAVING), -1.0, 0
-            while (
-                seat := seat + 1.0 + np.floor(exponential(key, draws) / -math.log1p(-min(either, 1 - 1e-16)))
-            ) < seats:
-                listed[count] = int(seat) * runs + run
+            key, seat, draws = state.run_keys[run] ^ round_key(round, layout.LEAVING), -1, 0
+            while True:
+                gap = exponential(key, draws) / -math.log1p(-min(either, 1 - 1e-16))
+                seat += 1 + int(min(gap, seats))
+                if seat >= seats:
+                    break
+                listed[count] = seat * runs + run
                 _mark(state, listed[count], uniform(key, draws + 1) * either < turnover, arrivals)
                 count, draws = count + (not state.slots[listed[count]].acts), draws + 2
         if clock.refresh == round:

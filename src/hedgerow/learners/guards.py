@@ -17,7 +17,10 @@ from hedgerow.numerics.users import around
 
 Kernel = Callable[..., Any]
 
-_WRONG_SHAPE = "returned a strategy of the wrong shape; it needs one probability for each action"
+_WRONG_SHAPE = (
+    "returned a strategy of the wrong shape; it needs one probability for each action, and with in_blocks it must "
+    "write me.strategy instead"
+)
 _NO_DISTRIBUTION = (
     "offered a strategy that is no distribution; it must be finite, not negative, sum to 1 and be zero wherever "
     "me.available is false"
@@ -28,7 +31,10 @@ class LearnerError(InputError):
     """Its arguments are the learner's name, the problem, the round and the seat: compiled code cannot join them."""
 
     def __str__(self) -> str:
-        return "in round {2} (counted from 0), seat {3}, the learner {0} {1}".format(*self.args)
+        name, problem, round, seat = self.args
+        return (
+            f"in round {round} (counted from 0), {'' if seat is None else f'seat {seat}, '}the learner {name} {problem}"
+        )
 
 
 @inline
@@ -49,7 +55,8 @@ def _adopt(returned: Any, me: Player) -> bool:
 def _adopt_compiled(returned, me):  # type: ignore[no-untyped-def]
     if returned == types.none:
         return lambda returned, me: True
-    if isinstance(returned, types.List | types.UniTuple) or getattr(returned, "ndim", 0) == 1:
+    is_row = isinstance(returned, types.List | types.UniTuple) or getattr(returned, "ndim", 0) == 1
+    if is_row and getattr(me, "player", me)[0].dtype == types.float64:
         return lambda returned, me: _copy_strategy(returned, me)
     return lambda returned, me: False
 
@@ -128,6 +135,6 @@ def compiling(users_own: bool) -> Iterator[None]:
         # The first place that Numba names is the innermost, and the cause stands just above it.
         lines = [line.strip() for line in str(error).splitlines() if line.strip()]
         place = next((number for number, line in enumerate(lines) if line.startswith("File ")), len(lines))
-        causes = [line for line in lines[:place] if not line.startswith("During:")][-1:]
+        causes = [line for line in lines[:place] if not line.startswith(("During:", "raised from"))][-1:]
         cause = "\n".join(causes + lines[place : place + 4])
         raise InputError(f"Numba cannot compile a kernel; without @kernel it runs as plain Python.\n{cause}") from error

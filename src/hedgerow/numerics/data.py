@@ -26,4 +26,6 @@ def as_data(value: Any) -> Any:
     if isinstance(value, Settings):
         fields = {name: data for name, entry in value if name != "start" and (data := _readable(entry)) is not None}
         return _settings_tuple(type(value), tuple(fields))(**fields)
-    return tuple(map(as_data, value)) if type(value) is tuple else value
+    if isinstance(value, tuple) and (type(value) is tuple or any(isinstance(part, Settings) for part in value)):
+        return getattr(value, "_make", tuple)(map(as_data, value))
+    return value

@@ -17,10 +17,10 @@ Schema = dict[str, Any]
 _BOUNDS = {"ge": "minimum", "gt": "exclusiveMinimum", "le": "maximum", "lt": "exclusiveMaximum"}
 
 
-def descriptions(model: type[Settings]) -> dict[str, str]:
+def descriptions(model: type) -> dict[str, str]:
     """The string that follows each field in the source of the class and its bases."""
     found = {}
-    for kind in reversed([kind for kind in model.__mro__ if issubclass(kind, Settings)]):
+    for kind in reversed([kind for kind in model.__mro__ if kind.__module__.startswith("hedgerow.")]):
         definition: Any = ast.parse(textwrap.dedent(inspect.getsource(kind))).body[0]
         for field, following in itertools.pairwise(definition.body):
             match field, following:

@@ -10,16 +10,16 @@ import zipfile
 import numpy as np
 import pytest
 import xarray as xr
+from example_samples import ROUNDS, scaled_down
 
 import hedgerow as hr
-from hedgerow.core.loading import load_scenario, read_source
+from hedgerow.core.loading import load_scenario
 from hedgerow.core.registry import examples
 from hedgerow.engine import playing
 from hedgerow.engine.checkpoint import Checkpoint
 from hedgerow.engine.fingerprint import Fingerprints
 from hedgerow.learners.wrapping import Wrapper
 
-ROUNDS = 24
 CROWD = {
     "rounds": ROUNDS,
     "warmup": 5,
@@ -60,14 +60,6 @@ def assert_resumes(scenario, path, chances, threads=(1,)):
     assert 2 <= attempt < 199
     assert not path.exists()
     xr.testing.assert_identical(result.data, hr.run(scenario).data)
-
-
-def scaled_down(name):
-    keys = read_source(name)[0]
-    shrink = ROUNDS / keys.get("rounds", 1000)
-    events = [event | {"round": max(1, int(event["round"] * shrink))} for event in keys.get("events", [])]
-    changes = {"rounds": ROUNDS, "warmup": 7, "runs": 1, "bins": 4, "events": events}
-    return load_scenario(name, changes.items())
 
 
 @pytest.mark.filterwarnings("error::UserWarning")
