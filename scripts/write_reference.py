@@ -92,7 +92,8 @@ def fields(kind):
     for field in source_of(kind).body:
         if isinstance(field, ast.AnnAssign) and not field.target.id.startswith("_"):
             default = f" = {ast.unparse(field.value)}" if field.value else ""
-            yield f"- `{field.target.id}: {ast.unparse(field.annotation)}{default}` {texts.get(field.target.id, '')}".rstrip()
+            name = field.target.id
+            yield f"- `{name}: {ast.unparse(field.annotation)}{default}` {texts.get(name, '')}".rstrip()
 
 
 def is_written(member):
@@ -111,7 +112,7 @@ def entry(name, thing):
         return
     yield from (f"### `{name}`", call(name, thing) if not inspect.isclass(thing) else "", prose(thing))
     if inspect.isclass(thing):
-        methods = {key: getattr(method, "__func__", method) for key, method in vars(thing).items()}
+        methods = {key: getattr(method, "__func__", method) for key, method in list(vars(thing).items())}
         methods = {key: method for key, method in methods.items() if is_written(method)}
         if "__init__" in methods and not issubclass(thing, Settings):
             yield call(name, methods["__init__"])

@@ -15,7 +15,7 @@ from example_samples import ROUNDS, scaled_down
 import hedgerow as hr
 from hedgerow.core.loading import load_scenario
 from hedgerow.core.registry import examples
-from hedgerow.engine import playing
+from hedgerow.engine import playing, spec
 from hedgerow.engine.checkpoint import Checkpoint
 from hedgerow.engine.fingerprint import Fingerprints
 from hedgerow.learners.wrapping import Wrapper
@@ -80,8 +80,9 @@ def test_every_example_resumes_exactly(name, tmp_path):
         {"events": [{"round": 9, "costs": [[3, 1], [0, 1]]}, {"round": 15, "turnover": 0.5}]},
     ],
 )
-def test_many_runs_resume_on_any_number_of_threads(changes, tmp_path):
-    assert_resumes(load_scenario(CROWD, changes.items()), tmp_path / "work", chances=31, threads=(2, 1, 3))
+def test_many_runs_resume_on_any_number_of_threads(changes, tmp_path, monkeypatch):
+    monkeypatch.setattr(spec, "_WORK_PER_BATCH", 1)
+    assert_resumes(load_scenario(CROWD, changes.items()), tmp_path / "work", chances=17, threads=(2, 1, 3))
 
 
 def test_an_event_that_swaps_tables_leaves_the_game_as_it_was(tmp_path):

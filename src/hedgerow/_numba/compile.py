@@ -45,7 +45,10 @@ def inline(function: Function) -> Function:
 
 def view(function: Function) -> Function:
     """Like `inline`, for a short function that returns an array. Its text is pasted into each caller."""
-    return cast(Function, register_jitable(inline="always", _nrt=True, **_OPTIONS)(function))
+    # These make Numba paste it in before typing, as it would a compiled function, while Python calls it as it is.
+    # Pasting after typing, which `register_jitable` offers, drops stores to the returned array as dead code.
+    vars(function).update(targetoptions={"inline": "always"}, py_func=function)
+    return cast(Function, register_jitable(function))
 
 
 def kernel(function: Function) -> Function:

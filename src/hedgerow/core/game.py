@@ -88,7 +88,9 @@ class Plan:
     actions: Sequence[int] | int | None = None
     """Each seat's number of actions, where it never changes."""
     contexts: int = 1
+    """How many separate learner states each player has. The kernel `context` picks one for each round."""
     feedback: tuple[str, ...] = ("full", "bandit")
+    """The kinds of feedback that its kernels can give."""
     payoff_range: tuple[float, float] | Floats | None = None
     """Bounds on any payoff, or a row of them for each seat. Learners tune by them, so leave out loose ones."""
     series: tuple[str, ...] = ()
@@ -183,7 +185,9 @@ class GameState:
     observe: Callable[..., int] | None = None
     """Returns what the player observes after the round, as a number below `Plan.observations`."""
     steps: Sequence[Step] = ()
+    """Work that is done once a round for everyone, in this order."""
     side: Mapping[str, Floats] = field(default_factory=dict)
+    """By name, live arrays in `data` that learners may read."""
     types: NDArray[Any] | None = None
     """A live array of players' types, by seat and run. Integers name unrelated types; floats,
     with a further axis if need be, are the more alike the nearer they are."""

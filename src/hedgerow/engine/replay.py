@@ -36,7 +36,7 @@ class _Payoffs(Measure):
 
 
 class Replay:
-    """A batch of runs in which every seat is external. The game's first players stay, and each call plays a round."""
+    """A batch of runs in which every seat is external. Each call plays the first round again."""
 
     def __init__(self, game: Game, runs: int = 1, seed: int = 0) -> None:
         settings: Any = {
@@ -60,9 +60,9 @@ class Replay:
     def play(self, actions: Ints) -> tuple[Floats, dict[str, Floats]]:
         """For actions by seat and run: what every action would have paid, and each series by run."""
         batch = self._batch
-        batch.open_round()
         batch.state.actions[:] = actions
         batch.play(1)
+        batch.round, batch.is_open = 0, True
         return batch.measures[0].data[0].copy(), dict(zip(self.plan.series, batch.state.series.copy(), strict=False))
 
 
