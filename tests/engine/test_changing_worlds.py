@@ -150,3 +150,13 @@ def test_a_departing_player_keeps_its_last_payoff(turnover):
     summary = hr.simulate(game, rounds=100, warmup=10, runs=3, turnover=turnover).summary()
     assert summary["value"] == pytest.approx(11)
     assert [player["payoff"] for player in summary["players"]] == pytest.approx([1, 10])
+
+
+@pytest.mark.parametrize("example", ["turnover-congestion", "turnover-matching", "city"])
+def test_newcomers_of_the_same_type_start_afresh_and_leave_the_optimum_alone(example):
+    changes = {"rounds": 12, "warmup": 0, "runs": 1, "events": [], "measure": [], "population.turnover": 0.0}
+    staying = hr.run(example, changes).summary()
+    same = hr.run(example, changes | {"population.turnover": 0.3, "population.newcomers": "same"}).summary()
+    assert same["optimum"] == pytest.approx(staying["optimum"], rel=1e-4)
+    assert same["replacements"] == pytest.approx(0.3 * 11 * same["size"], rel=0.15)
+    assert same["value"] != staying["value"]

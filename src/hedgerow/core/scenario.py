@@ -30,6 +30,7 @@ from hedgerow.settings import (
 MOST_ROUNDS = 10**12
 MOST_RUNS = 10**7
 MOST_EVENTS = 10_000
+SAME = "same"
 DEFAULT_LEARNERS = {"full": "default", "expected": "default", "bandit": "exp3-s"}
 
 
@@ -59,12 +60,14 @@ class Newcomer(Settings):
 
 
 def _read_newcomers(given: Any) -> Any:
+    if isinstance(given, str) and given.strip().lower() == SAME:
+        return SAME
     if isinstance(given, str):
         given = users_own(given)
     if given is None or callable(given):
         return given
     if not isinstance(given, Sequence | np.ndarray) or len(given) == 0:
-        raise InputError(f'must be a list of types, a function or "file.py:function"; got {given!r}')
+        raise InputError(f'must be "same", a list of types, a function or "file.py:function"; got {given!r}')
     rows = []
     for number, row in enumerate(given):
         with under(number):
@@ -83,8 +86,8 @@ class Population(Settings):
     drift: Probability = 0.0
     """Each player's chance, each round, that its type moves while its learner and meters stay."""
     newcomers: Annotated[Any, BeforeValidator(_read_newcomers)] = None
-    """Where newcomers' types come from, if not from the game: a list of types or of {type, share}, or a function
-    that gets an `Arrival` and returns a type."""
+    """Where newcomers' types come from, if not from the game: "same" for the leaver's, a list of types or of
+    {type, share}, or a function that gets an `Arrival` and returns a type."""
     newcomers_start: Literal["fresh", "copy"] = "fresh"
     """With "copy", a newcomer takes over the learner of an incumbent of its own type, or else starts its own from the
     strategy of the most similar one."""

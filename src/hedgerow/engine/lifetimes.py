@@ -190,6 +190,9 @@ def _dress(at: Any, group: int, index: int, round: int, scratch: int) -> None:
     turn_to(state, index, wide(slot.context))
     record, choices = among(state, index), 0
     allowed, seen, figures = available(record), counted(record), vitals(record)
+    # A context that comes up again with the same menu is ready as it stands.
+    if figures[layout.CHOICES] == slot.next_menu and figures[AGE] > 0.0 and seen[0] and not state.allow.code:
+        return
     for action in span(0, record.length):
         allowed[action] = action < slot.next_menu
     if state.allow.code:

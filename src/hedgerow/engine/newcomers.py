@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 import numpy as np
 from numpy.typing import NDArray
 
+from hedgerow.core.scenario import SAME
 from hedgerow.engine import state as layout
 from hedgerow.engine.driver import Work, flag
 from hedgerow.engine.lifetimes import Copies, copying
@@ -70,6 +71,8 @@ class Newcomers:
     def __init__(self, batch: "Batch") -> None:
         scenario = batch.spec.scenario
         self._batch, self._game, self._source = batch, scenario.game, scenario.population.newcomers
+        if self._source == SAME and batch.game.types is None:
+            self._source = None
         self._copies = scenario.population.newcomers_start == "copy"
         self.need_python = self._copies or self._source is not None
         nobody: Ints = np.zeros(0, dtype=np.int64)
@@ -95,7 +98,9 @@ class Newcomers:
         if self._source is None:
             return
         (seats, runs), keys = np.divmod(slots, batch.runs), self._keys(slots, round)
-        if isinstance(self._source, list):
+        if self._source == SAME and batch.game.types is not None:
+            batch.game.assign(seats, runs, batch.game.types[seats, runs])
+        elif isinstance(self._source, list):
             rows = np.searchsorted(self._shares, uniforms(keys, 0) * self._shares[-1], side="right")
             batch.game.assign(seats, runs, self._table[rows])
         else:

@@ -16,7 +16,7 @@ from hedgerow.engine.state import MOST_PER_CHUNK, VITALS, State, flag_words, hea
 from hedgerow.numerics.arrays import Floats, Ints, aligned_zeros
 from hedgerow.numerics.streams import branches
 
-_ACTIONS_PER_CHUNK, _CACHE_BYTES = 1024, 2_000_000
+_ACTIONS_PER_CHUNK, _CACHE_BYTES = 1024, 8_000_000
 _SPARE = 1.25
 
 Keys = NDArray[np.uint64]

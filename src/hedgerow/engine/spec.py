@@ -12,7 +12,7 @@ from hedgerow._numba.packs import padded
 from hedgerow._numba.vectors import LANES
 from hedgerow.core.game import Game, Plan, Setup
 from hedgerow.core.learner import Learner, Memory, Situation
-from hedgerow.core.scenario import Event, Population, Scenario
+from hedgerow.core.scenario import SAME, Event, Population, Scenario
 from hedgerow.engine.state import RUNNING, SLOT, TALLIES, record_words
 from hedgerow.errors import InputError
 from hedgerow.learners.external import External
@@ -42,7 +42,7 @@ class Seats:
 
 def _for_population(plan: Plan, population: Population) -> Plan:
     """Menus that follow a player's type are no longer fixed once types come from outside, and shrink as they drift."""
-    if population.newcomers is not None and isinstance(plan.actions, Sequence):
+    if population.newcomers not in (None, SAME) and isinstance(plan.actions, Sequence):
         plan = replace(plan, actions=None, action_names=())
     # A copy can inherit weight on actions that its own type lacks.
     outlives_type = population.drift or population.newcomers_start == "copy"

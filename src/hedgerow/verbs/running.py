@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from hedgerow.core.game import Game
 from hedgerow.core.loading import Source, load_game, load_scenario
 from hedgerow.core.result import Result
 from hedgerow.core.scenario import Population
@@ -102,5 +103,5 @@ def simulate(
     `measure` and `events`, and those of its `[population]`, such as `turnover`.
     """
     population = [(f"population.{key}", settings.pop(key)) for key in Population.model_fields if key in settings]
-    scenario = {"game": load_game(game), "players": players, **settings}
+    scenario = {"game": game if isinstance(game, Game) else load_game(game), "players": players, **settings}
     return run(scenario, population, threads=threads, progress=progress)
