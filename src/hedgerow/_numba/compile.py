@@ -9,7 +9,6 @@ import numba
 from numba.extending import register_jitable
 
 from hedgerow._numba.cache import Cache
-from hedgerow._numba.inlining import ForInlining
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -40,7 +39,7 @@ def inline(function: Function) -> Function:
 
     It counts no references, so it must not return an array that Numba owns; `view` is for that.
     """
-    return _mark(function, _nrt=False, pipeline_class=ForInlining)
+    return _mark(function, _nrt=False)
 
 
 def view(function: Function) -> Function:
