@@ -25,14 +25,6 @@ class Lottery(NamedTuple):
     """By joint move and seat."""
 
 
-@inline
-def _follow(lottery: Lottery, me: Player) -> None:
-    """Multiples of the golden ratio meet every share almost exactly, and need no memory that newcomers would lack."""
-    draw = np.int64((np.uint64(me.round + 1) * np.uint64(_GOLDEN_FRACTION)) >> np.uint64(11)) * 2.0**-53
-    fill(me.strategy, 0.0)
-    me.strategy[lottery.actions[pick(lottery.shares, draw), me.seat]] = 1.0
-
-
 class Coordinated(Learner):
     """Play one's part in the game's most profitable coarse correlated equilibrium, in an order that all know.
 
@@ -53,16 +45,16 @@ class Coordinated(Learner):
 
     @staticmethod
     @inline
-    def begin(lottery: Lottery, me: Player) -> None:
-        _follow(lottery, me)
-
-    @staticmethod
-    @inline
     def offer(lottery: Lottery, me: Player) -> None:
         if me.has_left:
             _offer_as_hedge(Rate(math.nan), me)
         else:
-            _follow(lottery, me)
+            # The golden ratio's multiples meet every share almost exactly, and need no memory that newcomers lack.
+            draw = np.int64((np.uint64(me.round + 1) * np.uint64(_GOLDEN_FRACTION)) >> np.uint64(11)) * 2.0**-53
+            fill(me.strategy, 0.0)
+            me.strategy[lottery.actions[pick(lottery.shares, draw), me.seat]] = 1.0
+
+    begin = offer
 
     @staticmethod
     @inline

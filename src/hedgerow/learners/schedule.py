@@ -26,12 +26,6 @@ class Script(NamedTuple):
     plays: Floats
 
 
-@inline
-def _follow(script: Script, me: Player) -> None:
-    copy(script.plays[pick(script.ends, (me.round + 0.5) / script.ends[-1])], me.strategy)
-    normalise(me.strategy, me.available, me.strategy)
-
-
 class Schedule(Learner):
     """Play fixed mixed strategies in turn, each for a share of the run, warm-up included."""
 
@@ -61,13 +55,11 @@ class Schedule(Learner):
 
     @staticmethod
     @inline
-    def begin(script: Script, me: Player) -> None:
-        _follow(script, me)
-
-    @staticmethod
-    @inline
     def offer(script: Script, me: Player) -> None:
-        _follow(script, me)
+        copy(script.plays[pick(script.ends, (me.round + 0.5) / script.ends[-1])], me.strategy)
+        normalise(me.strategy, me.available, me.strategy)
+
+    begin = offer
 
     @staticmethod
     @inline

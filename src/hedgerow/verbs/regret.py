@@ -56,12 +56,6 @@ def _pay(log: Log, seat: Seat) -> None:
         seat.payoffs[action] = log.rounds[seat.play.round, action]
 
 
-@inline
-def _replay(log: Log, me: Player) -> None:
-    for action in range(log.rounds.shape[1]):
-        me.strategy[action] = log.rounds[me.round, action]
-
-
 class _LoggedGame(Game):
     log: Any
 
@@ -80,13 +74,11 @@ class _LoggedPlayer(Learner):
 
     @staticmethod
     @inline
-    def begin(log: Log, me: Player) -> None:
-        _replay(log, me)
-
-    @staticmethod
-    @inline
     def offer(log: Log, me: Player) -> None:
-        _replay(log, me)
+        for action in range(log.rounds.shape[1]):
+            me.strategy[action] = log.rounds[me.round, action]
+
+    begin = offer
 
     @staticmethod
     @inline
