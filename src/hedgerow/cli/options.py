@@ -12,6 +12,7 @@ from cyclopts import Parameter
 
 from hedgerow.errors import InputError
 from hedgerow.formats.files import check_writable, noting_reads
+from hedgerow.report.answer import Answer
 
 Json = Annotated[bool, Parameter(name="--json", help="Print one JSON object in place of tables.")]
 Changes = Annotated[
@@ -78,8 +79,8 @@ def check_page(path: Path | None) -> None:
     check_ending(path, ".html", "an HTML page")
 
 
-def present(answer: Any, as_json: bool, *files: Output) -> None:
-    """Print anything that has a `summary()`, then write the files that were asked for. No failure stops the rest."""
+def present(answer: Answer, as_json: bool, *files: Output) -> None:
+    """Print the answer, then write the files that were asked for. No failure stops the rest."""
     with ExitStack() as afterwards:
         for path, write in reversed(files):
             if path:
@@ -115,7 +116,7 @@ class Common:
         for path in read:
             check_outputs(path, self.report, *outputs)
 
-    def deliver(self, answer: Any, *files: Output) -> None:
+    def deliver(self, answer: Answer, *files: Output) -> None:
         present(answer, self.as_json, *files, (self.report, answer.report))
 
 

@@ -12,6 +12,7 @@ from pydantic import Field
 from hedgerow.dynamics import report as view
 from hedgerow.dynamics.integration import integrate
 from hedgerow.dynamics.populations import Populations, populations_of, random_starts, read_starts, uneven_start
+from hedgerow.dynamics.portraits import portrait
 from hedgerow.dynamics.verdicts import Verdict, judge
 from hedgerow.errors import InputError
 from hedgerow.numerics.arrays import Floats
@@ -97,8 +98,6 @@ class Trajectory(Answer):
 
     def portrait(self, path: str | Path | None = None) -> Any:
         """The phase portrait on the square, the simplex or the cube, as a Matplotlib figure, saved if given a path."""
-        from hedgerow.dynamics.portraits import portrait
-
         return portrait(self, path)
 
     def __repr__(self) -> str:

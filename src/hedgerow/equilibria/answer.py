@@ -1,21 +1,124 @@
-"""`solve` for any game that can be written as a table of payoffs."""
+"""A table game's equilibria as an answer, with its tables and plots."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from hedgerow.equilibria import report as view
+import numpy as np
+
 from hedgerow.equilibria.concepts import solve_concepts
+from hedgerow.equilibria.ladder import RUNGS, draw_ladder
 from hedgerow.report.answer import Answer
+from hedgerow.report.blocks import Block, Plot, Table, number
 
 if TYPE_CHECKING:
     from hedgerow.core.game import Game
 
+Data = Mapping[str, Any]
+_MOST_ROWS, _MOST_ACTIONS, _MOST_PANELS = 20, 8, 4
+
+
+def _player(name: str) -> str:
+    return f"Player {name}" if name.isdecimal() else name
+
+
+def _mix(chances: Sequence[float], names: Sequence[str]) -> str:
+    played = np.flatnonzero(np.array(chances) > 1e-9).tolist()
+    if len(played) == 1 and chances[played[0]] > 1 - 1e-9:
+        return names[played[0]]
+    shown = sorted(sorted(played, key=lambda action: -chances[action])[:_MOST_ACTIONS])
+    more = f" and {len(played) - len(shown):,} more" if len(played) > len(shown) else ""
+    return ", ".join(f"{names[action]}: {100 * chances[action]:.4g}%" for action in shown) + more
+
+
+def _value(found: Data, key: str) -> str:
+    if f"{key}_between" not in found:
+        return number(found[key])
+    low, high = found[f"{key}_between"]
+    return f"{number(low)} or more" if high is None else f"{number(low)} to {number(high)}"
+
+
+def _price(found: Data, kind: str) -> str:
+    if f"price_of_{kind}" not in found:
+        return ""
+    least = found.get(f"price_of_{kind}_between", [found[f"price_of_{kind}"]])[0]
+    return f"loss {_value(found, f'loss_of_{kind}')}" if least is None else _value(found, f"price_of_{kind}")
+
+
+def _ranges(data: Data) -> Table:
+    known = {**data["partial"], **data}
+    kinds = [(label, known[key]) for key, label in reversed(RUNGS.items()) if key in known]
+    if data.get("nash", {}).get("pure", {}).get("count"):
+        kinds.insert(0, ("Pure Nash", data["nash"]["pure"]))
+    rows = [("Optimum", number(data["optimum"]), "", "", "")] if "optimum" in data else []
+    for label, found in kinds:
+        ends = _value(found, "best"), _value(found, "worst"), _price(found, "stability"), _price(found, "anarchy")
+        rows.append((label, *ends))
+    notes = ["A price is the ratio between the optimum and the best or worst equilibrium."] * bool(kinds)
+    notes += ["Where either is not positive, the loss is their difference."] * any(
+        "note" in found for _, found in kinds
+    )
+    notes += ["Where a figure is a range, it is only bounded."] * any(
+        found.keys() & {"best_between", "worst_between"} for _, found in kinds
+    )
+    gaps = [found["gap"] for _, found in kinds if "gap" in found]
+    notes += [f"No player gains more than {max(gaps):.1g} by leaving any of them."] if gaps else []
+    header = ("", "Best", "Worst", "Price of stability", "Price of anarchy")
+    return Table(data["objective"].capitalize(), rows, header, " ".join(notes))
+
+
+def _nash(answer: "TableAnswer", found: Data) -> Table:
+    rows = [
+        (*map(_mix, profile, answer.actions), ", ".join(map(number, payoffs)))
+        for profile, payoffs in zip(found["equilibria"][:_MOST_ROWS], found["payoffs"], strict=False)
+    ]
+    hidden = len(found["equilibria"]) - len(rows)
+    note = f"And {hidden:,} more, which --json lists. " if hidden else ""
+    all_of_them = "There are no others, except any mixtures of those whose strategies can be interchanged."
+    note += all_of_them if found["complete"] else f"There may be others: {found['reason']}."
+    paid = "Costs" if answer.data["objective"] == "cost" else "Payoffs"
+    numbered = [(str(count), *row) for count, row in enumerate(rows, 1)]
+    return Table("Nash equilibria", numbered, ("", *map(_player, answer.players), paid), note)
+
+
+def _stackelberg(answer: "TableAnswer", found: Data) -> Table:
+    replies, compact = answer.actions[1 - found["leader"]], "patrols" in found
+    rows = [
+        ("Value", number(found["value"])),
+        ("Guaranteed", number(found["guaranteed"])),
+        (
+            "Coverage" if compact else "Commitment",
+            _mix(found["strategy"], replies if compact else answer.actions[found["leader"]]),
+        ),
+        ("Reply", replies[found["reply"]]),
+    ]
+    for day, patrol in enumerate(found.get("patrols", ()), 1):
+        more = f" and {len(patrol) - _MOST_ACTIONS:,} more" if len(patrol) > _MOST_ACTIONS else ""
+        rows.append((f"Sample day {day}", ", ".join(replies[target] for target in patrol[:_MOST_ACTIONS]) + more))
+    note = "The value has ties go to the leader. The guaranteed value can be approached against any no-regret follower."
+    return Table(f"Stackelberg, led by {_player(answer.players[found['leader']])}", rows, note=note)
+
+
+def _smoothness(found: Data) -> Table:
+    rows = [("Lambda", number(found["lambda"])), ("Mu", number(found["mu"])), ("Bound", number(found["bound"]))]
+    note = found.get("reason", "the bound caps the price of anarchy of all play without external regret")
+    return Table("Smoothness", rows, note=f"{note[0].upper()}{note[1:]}.")
+
+
+def _draw_logit(answer: "TableAnswer", found: Data, figure: Any) -> None:
+    panels = np.atleast_1d(figure.subplots(1, min(len(answer.players), _MOST_PANELS), sharey=True))
+    for axes, player, names, path in zip(panels, answer.players, answer.actions, found["strategies"], strict=False):
+        chances = np.array(path)
+        for action in np.sort(np.argsort(-chances.max(axis=0))[:_MOST_ACTIONS]):
+            axes.plot(found["precisions"][1:], chances[1:, action], label=names[action][:20])
+        axes.set(title=_player(player), xlabel="precision", xscale="log", ylim=(-0.02, 1.02))
+        axes.legend()
+    panels[0].set(ylabel="probability")
+
 
 @dataclass(frozen=True, repr=False)
 class TableAnswer(Answer):
-    heading, blocks = view.heading, view.blocks
-
     title: str
     players: Sequence[str]
     actions: Sequence[Sequence[str]]
@@ -24,6 +127,31 @@ class TableAnswer(Answer):
     def summary(self) -> dict[str, Any]:
         """Plain data: what `--json` prints."""
         return self.data
+
+    def heading(self) -> str:
+        return self.title
+
+    def blocks(self) -> Iterator[Block]:
+        data = self.summary()
+        if data.keys() & {"optimum", *RUNGS}:
+            yield _ranges(data)
+        if "optimum" in data and all("price_of_anarchy" in data[key] for key in RUNGS if key in data):
+            yield Plot("From worst equilibrium to optimum", functools.partial(draw_ladder, data), height=2.6)
+        if "nash" in data:
+            yield _nash(self, data["nash"])
+        if "stackelberg" in data:
+            yield _stackelberg(self, data["stackelberg"])
+        if "smoothness" in data:
+            yield _smoothness(data["smoothness"])
+        if path := data.get("logit"):
+            ends = zip(self.players, path["strategies"], self.actions, strict=True)
+            rows = [(_player(player), _mix(chances[-1], names)) for player, chances, names in ends]
+            yield Table(f"Logit equilibrium at precision {number(path['precisions'][-1])}", rows)
+            if len(path["precisions"]) > 2:
+                yield Plot("The logit path", functools.partial(_draw_logit, self, path))
+        if data["skipped"]:
+            names = [f"worst {name}" if name in data["partial"] else name for name in data["skipped"]]
+            yield Table("Skipped", list(zip(names, data["skipped"].values(), strict=True)))
 
 
 def solve_table(

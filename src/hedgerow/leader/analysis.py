@@ -1,7 +1,7 @@
 """All that can be said of a leader's prospects without playing a round."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -45,6 +45,11 @@ class Prospects:
     proved: bool
     phases_searched: int
     programs: int
+
+    @property
+    def phases(self) -> list[dict[str, Any]]:
+        """The legs, as the learner `schedule` takes them."""
+        return [{"share": leg.share, "play": leg.play.tolist()} for leg in self.legs]
 
 
 def _legs(course: Course) -> list[Leg]:

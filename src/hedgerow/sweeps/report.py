@@ -4,19 +4,18 @@ import functools
 import itertools
 import math
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import xarray as xr
 
 from hedgerow.report.blocks import Block, Plot, Table, counted, number
 
+if TYPE_CHECKING:
+    from hedgerow.sweeps.results import Sweep
+
 _FIGURES = ("value", "ratio", "revenue", "gap", "regret.external", "regret.adaptive")
 _MOST_ROWS, _MOST_LINES, _MOST_PANELS, _MOST_TICKS = 40, 8, 6, 12
-
-
-def heading(sweep: Any) -> str:
-    return sweep.title or f"A sweep over {', '.join(sweep.labels)}"
 
 
 def _heading(data: xr.Dataset, name: str) -> str:
@@ -35,7 +34,7 @@ def _estimate(data: xr.Dataset, name: str) -> xr.Dataset:
     return xr.Dataset({"mean": mean, "error": data.get(f"standard_error.{name}", mean * np.nan)})
 
 
-def _is_numeric(labels: Any) -> bool:
+def _is_numeric(labels: xr.DataArray) -> bool:
     return labels.dtype.kind in "iuf" and bool(np.isfinite(labels.values).all())
 
 
@@ -148,7 +147,7 @@ def _more(shown: int, total: int) -> str:
     return f" The first {shown} are shown; summary.csv has all." if total > shown else ""
 
 
-def blocks(sweep: Any) -> Iterator[Block]:
+def blocks(sweep: "Sweep") -> Iterator[Block]:
     data, rows, keys = sweep.data, sweep.rows(), list(sweep.labels)
     short = [key.rpartition(".")[2] for key in keys]
     headings = short if len(set(short)) == len(keys) else keys

@@ -29,7 +29,7 @@ _MOST_VALUES_BY_RUN = 10**7
 class Sweep(Answer):
     """What a sweep measured. `data` has a dimension for each swept key, and NaN where a cell failed."""
 
-    heading, blocks = view.heading, view.blocks
+    blocks = view.blocks
 
     def __init__(self, title: str, labels: dict[str, list[Any]], store: Store) -> None:
         self.title, self.labels, self._store = title, labels, store
@@ -130,6 +130,9 @@ class Sweep(Answer):
         """Write `data` as a netCDF file."""
         with replacing(path, ".nc") as scratch:
             scratch.write_bytes(self.data.to_netcdf(engine="h5netcdf"))
+
+    def heading(self) -> str:
+        return self.title or f"A sweep over {', '.join(self.labels)}"
 
     def __repr__(self) -> str:
         return f"<Sweep over {', '.join(self.labels)}: {len(self.headers):,} cells done, {len(self.causes):,} failed>"

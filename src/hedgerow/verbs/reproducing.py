@@ -1,17 +1,20 @@
 """Measuring every published result that the project claims to reproduce."""
 
+import itertools
 import json
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from hedgerow.core.claims import Claim, Study, studies
 from hedgerow.errors import InputError, choices
 from hedgerow.report.answer import Answer
+from hedgerow.report.blocks import Block, Plot, Table, counted
 from hedgerow.report.progress import progress_bar
-from hedgerow.verbs import reproduction_report as view
 from hedgerow.verbs.catalog import about
+
+_HEADER = ("Verdict", "Expected", "Measured", "Claim")
 
 
 @dataclass
@@ -21,14 +24,31 @@ class Finding:
     name: str
     title: str
     claims: list[dict[str, Any]] = field(default_factory=list)
-    exhibits: list[Any] = field(default_factory=list)
+    exhibits: list[Plot | Answer] = field(default_factory=list)
     seconds: float = 0.0
+
+
+def _row(claim: dict[str, Any]) -> tuple[str, ...]:
+    measured = f"{claim['measured']:.7g}" if isinstance(claim["measured"], float) else str(claim["measured"])
+    return (
+        "ok" if claim["verdict"] == "reproduced" else claim["verdict"].upper(),
+        claim["expected"],
+        measured,
+        claim["claim"],
+    )
+
+
+def _figure(exhibit: Plot | Answer) -> Iterator[Plot]:
+    """A plot as it is, or the first plot of an answer's own report."""
+    if isinstance(exhibit, Plot):
+        yield exhibit
+        return
+    for plot in itertools.islice((block for block in exhibit.blocks() if isinstance(block, Plot)), 1):
+        yield replace(plot, note=f"{exhibit.heading()}. {plot.note}")
 
 
 class Reproduction(Answer):
     """Each claim with its expected value, its measured value and a verdict."""
-
-    heading, blocks = view.heading, view.blocks
 
     def __init__(self, findings: list[Finding]) -> None:
         self.findings = findings
@@ -38,6 +58,20 @@ class Reproduction(Answer):
         missed = sum(claim["verdict"] != "reproduced" for claim in claims)
         seconds = {finding.name: round(finding.seconds, 2) for finding in self.findings}
         return {"reproduced": len(claims) - missed, "missed": missed, "claims": claims, "seconds": seconds}
+
+    def heading(self) -> str:
+        summary = self.summary()
+        return f"{summary['reproduced']} of {counted(len(summary['claims']), 'claim')} reproduced"
+
+    def blocks(self) -> Iterator[Block]:
+        for finding in self.findings:
+            yield Table(f"{finding.name}: {finding.title}", list(map(_row, finding.claims)), _HEADER)
+            for exhibit in finding.exhibits:
+                yield from _figure(exhibit)
+        if missed := [claim for claim in self.summary()["claims"] if claim["verdict"] != "reproduced"]:
+            yield Table(
+                "Not reproduced", [(claim["study"], *_row(claim)[1:]) for claim in missed], ("Study", *_HEADER[1:])
+            )
 
 
 def _judge(claim: Claim) -> dict[str, Any]:

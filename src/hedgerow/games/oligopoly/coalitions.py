@@ -25,7 +25,7 @@ from hedgerow.games.oligopoly.cournot import (
 from hedgerow.games.oligopoly.partitions import MOST_FIRMS_ON_A_PATH, is_stable, regroup, sizes_of
 from hedgerow.numerics.arrays import Flags, Ints
 from hedgerow.report.answer import Answer
-from hedgerow.report.blocks import Block, Row
+from hedgerow.report.blocks import Block, Row, with_error
 from hedgerow.settings import Count, NonNegative, SettingError
 
 _COALITIONS, _EQUILIBRIUM = 1, 2
@@ -153,7 +153,8 @@ class CournotCoalitions(Game):
 
     @classmethod
     def outcome_rows(cls, result: Result) -> Iterable[Row]:
-        return report.outcome_rows(result)
+        meaning = "of the coalitions as they stood in each round"
+        yield "Equilibrium", with_error(result.summary(), "equilibrium"), meaning
 
     @classmethod
     def report_blocks(cls, result: Result) -> Iterable[Block]:

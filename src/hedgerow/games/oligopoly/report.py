@@ -9,13 +9,9 @@ import numpy as np
 
 from hedgerow.core.result import Result
 from hedgerow.report import run_plots
-from hedgerow.report.blocks import Block, Plot, Row, Table, counted, number, with_error
+from hedgerow.report.blocks import Block, Plot, Table, counted, number
 
 _MOST_ROWS = 12
-
-
-def heading(answer: Any) -> str:
-    return f"{counted(answer.game.size, 'firm')} in a {answer.game.name} game"
 
 
 def _listed(values: Any) -> str:
@@ -33,7 +29,7 @@ def _draw_lottery(agreement: dict[str, Any], is_price: bool, figure: Any) -> Non
     axes.set(xlim=(0, 1.1 * outcomes.max() or 1), ylim=(0, 1.03))
 
 
-def _agreement(agreement: dict[str, Any], is_price: bool) -> Iterator[Block]:
+def agreement_blocks(agreement: dict[str, Any], is_price: bool) -> Iterator[Block]:
     share = agreement["share_of_monopoly"]
     rows = [
         ("Total profit", number(agreement["profit"]), "" if share is None else f"{share:.4%} of a monopoly's"),
@@ -50,7 +46,7 @@ def _agreement(agreement: dict[str, Any], is_price: bool) -> Iterator[Block]:
     yield Plot("The agreed lottery", functools.partial(_draw_lottery, agreement, is_price), height=2.6)
 
 
-def _coalitions(found: dict[str, Any]) -> Table:
+def coalitions_table(found: dict[str, Any]) -> Table:
     rows = [
         ("Stable partitions", "not counted" if found["count"] is None else f"{found['count']:,}", "by their sizes"),
         ("The worst", _listed(found["worst"]), counted(len(found["worst"]), "coalition")),
@@ -61,27 +57,11 @@ def _coalitions(found: dict[str, Any]) -> Table:
     return Table("Coalitions", rows, note="A partition is stable if no merge, split or move pays all who take part.")
 
 
-def blocks(answer: Any) -> Iterator[Block]:
-    if "agreement" in answer.own:
-        yield from _agreement(answer.own["agreement"], answer.game.name == "bertrand")
-    if "coalitions" in answer.own:
-        yield _coalitions(answer.own["coalitions"])
-    if answer.table:
-        yield from answer.table.blocks()
-    if answer.skipped:
-        labels = {"agreement": "agreement", "nash": "the concepts of a table"}
-        yield Table("Skipped", [(label, answer.skipped[key]) for key, label in labels.items() if key in answer.skipped])
-
-
 def _draw(result: Result, name: str, figure: Any) -> None:
     axes = figure.subplots()
     run_plots.draw_series(result, axes, name, name)
     run_plots.mark_time(result, axes)
     axes.set(ylabel=name.replace("_", " "), ylim=(0, None))
-
-
-def outcome_rows(result: Result) -> Iterator[Row]:
-    yield "Equilibrium", with_error(result.summary(), "equilibrium"), "of the coalitions as they stood in each round"
 
 
 def run_blocks(result: Result) -> Iterator[Block]:

@@ -1,18 +1,18 @@
 """`solve` for oligopolies: what needs no table of payoffs, beside the usual concepts where the table is small."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from hedgerow.equilibria.answer import TableAnswer, solve_table
 from hedgerow.equilibria.concepts import CONCEPTS, DEFAULT_CONCEPTS, Options
 from hedgerow.errors import InputError, choices
-from hedgerow.games.oligopoly import partitions
-from hedgerow.games.oligopoly import report as view
+from hedgerow.games.oligopoly import partitions, report
 from hedgerow.games.oligopoly.coalitions import CournotCoalitions
 from hedgerow.games.oligopoly.market import Market
 from hedgerow.numerics.lp import Deadline, TooLarge
 from hedgerow.report.answer import Answer
+from hedgerow.report.blocks import Block, Table, counted
 
 _MOST_PAYOFFS_BY_DEFAULT = 100_000
 _MOST_FIRMS_COUNTED, _MOST_PARTITIONS_SHOWN = 200, 2000
@@ -46,8 +46,6 @@ def _coalitions(game: CournotCoalitions) -> dict[str, Any]:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class MarketAnswer(Answer):
-    heading, blocks = view.heading, view.blocks
-
     game: Market | CournotCoalitions
     own: dict[str, Any]
     table: TableAnswer | None
@@ -58,18 +56,31 @@ class MarketAnswer(Answer):
         data = self.table.summary() if self.table else {}
         return data | self.own | {"skipped": data.get("skipped", {}) | self.skipped}
 
+    def heading(self) -> str:
+        return f"{counted(self.game.size, 'firm')} in a {self.game.name} game"
+
+    def blocks(self) -> Iterator[Block]:
+        if "agreement" in self.own:
+            yield from report.agreement_blocks(self.own["agreement"], self.game.name == "bertrand")
+        if "coalitions" in self.own:
+            yield report.coalitions_table(self.own["coalitions"])
+        if self.table:
+            yield from self.table.blocks()
+        if self.skipped:
+            labels = {"agreement": "agreement", "nash": "the concepts of a table"}
+            yield Table("Skipped", [(label, self.skipped[key]) for key, label in labels.items() if key in self.skipped])
+
 
 def solve_market(
-    game: Any, concepts: Sequence[str] | None = None, threads: int | None = None, **options: Any
+    game: Market | CournotCoalitions, concepts: Sequence[str] | None = None, threads: int | None = None, **options: Any
 ) -> MarketAnswer:
-    is_market = isinstance(game, Market)
-    name = "agreement" if is_market else "coalitions"
+    name = "agreement" if isinstance(game, Market) else "coalitions"
     wanted = [name] if concepts is None else [str(concept).strip().lower() for concept in concepts]
     for concept in wanted:
         if concept.replace("-", "_") not in (name, *CONCEPTS):
             raise InputError(f"unknown concept {concept!r}; {choices(concept, (name, *CONCEPTS))}")
     others, table = [concept for concept in wanted if concept != name], None
-    firms = game.size if is_market else len(game.sizes)
+    firms = game.size if isinstance(game, Market) else len(game.sizes)
     if others or (concepts is None and firms < 20 and firms * (game.steps + 1) ** firms <= _MOST_PAYOFFS_BY_DEFAULT):
         table = solve_table(game, others or None, **options)
     elif unused := sorted(options.keys() - {"time_limit"}):
@@ -79,7 +90,7 @@ def solve_market(
     own, deadline = {}, Deadline(Options(**options).seconds(named=concepts is not None))
     try:
         if name in wanted:
-            own[name] = _agreement(game, deadline) if is_market else _coalitions(game)
+            own[name] = _agreement(game, deadline) if isinstance(game, Market) else _coalitions(game)
     except InputError as limit:
         if concepts is not None:
             raise

@@ -1,20 +1,22 @@
-"""The view of a leader's exploit."""
+"""A leader's exploit as an answer, with its tables and plots."""
 
 import functools
 from collections.abc import Iterator
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from hedgerow.core.result import Result
+from hedgerow.formats.table import PayoffTable
+from hedgerow.leader.analysis import Prospects
+from hedgerow.learners import Schedule
 from hedgerow.numerics.arrays import Floats
 from hedgerow.report import run_plots
+from hedgerow.report.answer import Answer
 from hedgerow.report.blocks import Block, Plot, Table, counted, mixture, number
 
 _MOST_LINES = 8
-
-
-def heading(answer: Any) -> str:
-    return answer.table.title or "What a leader can take from a learner"
 
 
 def _prospects(summary: dict[str, Any]) -> Table:
@@ -43,11 +45,11 @@ def _prospects(summary: dict[str, Any]) -> Table:
     return Table("Prospects", rows, note=note)
 
 
-def _ends(answer: Any) -> Floats:
+def _ends(answer: "Exploit") -> Floats:
     return np.cumsum([0, *(leg.share for leg in answer.prospects.legs)])
 
 
-def _schedule(answer: Any, summary: dict[str, Any]) -> Table:
+def _schedule(answer: "Exploit", summary: dict[str, Any]) -> Table:
     (own, theirs), ends = answer.table.actions, _ends(answer)
     rows = [
         (f"{start:.2%} to {end:.2%}", mixture(leg.play, own), theirs[leg.reply])
@@ -61,7 +63,7 @@ def _schedule(answer: Any, summary: dict[str, Any]) -> Table:
     return Table("Schedule", rows, header, note)
 
 
-def _replays(answer: Any, summary: dict[str, Any]) -> Table:
+def _replays(answer: "Exploit", summary: dict[str, Any]) -> Table:
     rows = [
         (
             replay["learner"],
@@ -77,7 +79,7 @@ def _replays(answer: Any, summary: dict[str, Any]) -> Table:
     return Table("Who gives up how much", rows, header, note)
 
 
-def _draw_phases(answer: Any, figure: Any) -> None:
+def _draw_phases(answer: "Exploit", figure: Any) -> None:
     legs, names, ends = answer.prospects.legs, answer.table.actions[1], _ends(answer) * answer.rounds
     times = np.array([np.zeros(len(legs[0].play)), *(leg.share * leg.play for leg in legs)])
     totals = np.cumsum(times @ answer.table.payoffs[1], axis=0) * answer.rounds
@@ -115,13 +117,78 @@ def _draw_replays(summary: dict[str, Any], figure: Any) -> None:
     figure.legend(loc="outside upper right", ncols=3)
 
 
-def blocks(answer: Any) -> Iterator[Block]:
-    summary = answer.summary()
-    yield _prospects(summary)
-    yield _schedule(answer, summary)
-    note = "A mean-based learner plays whichever action is highest. Shading shows the one that the leader intends."
-    height = 4.8 if answer.replays else 3.0
-    yield Plot("The follower's cumulative payoffs", functools.partial(_draw_phases, answer), note, height)
-    if answer.replays:
-        yield _replays(answer, summary)
-        yield Plot("Replays", functools.partial(_draw_replays, summary), height=1.1 + 0.3 * len(answer.replays))
+class Replay(NamedTuple):
+    """The schedule played against one learner. In `result` the leader is the first player."""
+
+    learner: str
+    result: Result
+
+    def summary(self) -> dict[str, Any]:
+        run, payoffs = self.result.summary(), self.result.data["player_payoff"].values[:, 0]
+        leader, follower = run["players"]
+        return {
+            "learner": self.learner,
+            "feedback": run["feedback"],
+            "leader": leader["payoff"],
+            "standard_error": float(payoffs.std(ddof=1) / np.sqrt(len(payoffs))) if len(payoffs) > 1 else None,
+            "follower": follower["payoff"],
+            "follower_regret": follower["regret"]["external"],
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class Exploit(Answer):
+    """A leader's prospects, and what learners really gave up. `table` has the leader first, and in rows."""
+
+    table: PayoffTable
+    prospects: Prospects
+    replays: list[Replay]
+    rounds: int
+    max_phases: int
+
+    @property
+    def schedule(self) -> Schedule:
+        """The leader, as a player for any scenario."""
+        return Schedule(phases=self.prospects.phases)
+
+    def summary(self) -> dict[str, Any]:
+        """Plain data: what `--json` prints."""
+        found, replays = self.prospects, [replay.summary() for replay in self.replays]
+        return {
+            "stackelberg": found.stackelberg,
+            "value": found.value,
+            "upper_bound": found.upper_bound,
+            "phases": found.phases,
+            "replay": replays[0]["leader"] if replays else None,
+            "value_is": "optimal" if found.proved else "lower bound",
+            "without_ties": found.without_ties,
+            "rests_on_tie": found.without_ties < found.value,
+            "attainable": found.attainable,
+            "falls_short": found.falls_short,
+            "search": {
+                "complete": found.proved or found.phases_searched >= self.max_phases,
+                "phases": found.phases_searched,
+                "programs": found.programs,
+                "replies": list(found.replies),
+            },
+            "replays": replays,
+        }
+
+    def __repr__(self) -> str:
+        found = self.prospects
+        value = f"{'' if found.proved else 'at least '}{found.value:.6g}"
+        return f"<Exploit: {value}, attainable {found.attainable:.6g}, Stackelberg {found.stackelberg:.6g}>"
+
+    def heading(self) -> str:
+        return self.table.title or "What a leader can take from a learner"
+
+    def blocks(self) -> Iterator[Block]:
+        summary = self.summary()
+        yield _prospects(summary)
+        yield _schedule(self, summary)
+        note = "A mean-based learner plays whichever action is highest. Shading shows the one that the leader intends."
+        height = 4.8 if self.replays else 3.0
+        yield Plot("The follower's cumulative payoffs", functools.partial(_draw_phases, self), note, height)
+        if self.replays:
+            yield _replays(self, summary)
+            yield Plot("Replays", functools.partial(_draw_replays, summary), height=1.1 + 0.3 * len(self.replays))
