@@ -14,7 +14,6 @@ from hedgerow.core.game import Benchmark, Game, GameState, Plan, Setup, Step
 from hedgerow.core.matrix_kernels import Products, Tables
 from hedgerow.formats.cells import csv_stem
 from hedgerow.formats.nfg import read_nfg
-from hedgerow.formats.payoff_csv import looks_like_payoffs, read_payoff_csv
 from hedgerow.formats.table import PayoffTable, numbered
 from hedgerow.numerics.arrays import Floats
 from hedgerow.settings import LARGEST, File, FiniteArray, SettingError
@@ -63,7 +62,12 @@ class Matrix(Game):
                 raise SettingError("payoffs", f"must have the shape {wanted}; got {shape}")
             self._table = PayoffTable(self.payoffs, numbered(shape[0]), tuple(map(numbered, shape[1:])))
         elif self.file is not None and self.payoffs is None:
-            self._table = read_payoff_csv(self.file, self.columns) if csv_stem(self.file) else read_nfg(self.file)
+            if csv_stem(self.file):
+                from hedgerow.formats.payoff_csv import read_payoff_csv  # Polars is slow to import.
+
+                self._table = read_payoff_csv(self.file, self.columns)
+            else:
+                self._table = read_nfg(self.file)
             if (size := max(self._table.payoffs.max(), -self._table.payoffs.min())) > LARGEST:
                 raise SettingError("file", f"payoffs must be at most {LARGEST:g} in size; {self.file} has {size:g}")
         else:
@@ -72,7 +76,8 @@ class Matrix(Game):
 
     @classmethod
     def settings_for(cls, path: Path) -> Mapping[str, Any] | None:
-        return {"file": path} if path.suffix.lower() == ".nfg" or looks_like_payoffs(path) else None
+        is_table = csv_stem(path) not in (None, "link", "node", "demand", "config")  # Those are a road network's.
+        return {"file": path} if path.suffix.lower() == ".nfg" or is_table else None
 
     def table(self) -> PayoffTable:
         return self._table

@@ -18,9 +18,8 @@ from hedgerow.core.matrix import Matrix
 from hedgerow.errors import InputError
 from hedgerow.formats.table import PayoffTable
 from hedgerow.numerics.arrays import Ints
-from hedgerow.numerics.current import refreshed
+from hedgerow.numerics.current import around, refreshed
 from hedgerow.numerics.data import as_data
-from hedgerow.numerics.users import around
 from hedgerow.settings import LARGEST, Count, SettingError
 
 MOST_CELLS = 200_000

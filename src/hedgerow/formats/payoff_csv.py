@@ -13,9 +13,19 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 
 from hedgerow.errors import InputError
-from hedgerow.formats.cells import Row, csv_stem, read_rows, read_top
+from hedgerow.formats.cells import Row, read_rows, read_top
+from hedgerow.formats.spreadsheet import (
+    Column,
+    check_names,
+    find_columns,
+    parse_numbers,
+    read_columns,
+    refuse_rows,
+    spells_number,
+)
 from hedgerow.formats.table import PayoffTable, numbered
 from hedgerow.numerics.arrays import Floats
 
@@ -24,11 +34,6 @@ _SIDES, _PAID = ("row", "column"), ("row_payoff", "column_payoff")
 # What may stand between two payoffs, from the surest to the one that numbers also hold.
 _DIVIDERS = tuple(map(re.compile, (r"\s*[;|]\s*", r"\s*,\s+", r"(?<![-+\u2212$€£])\s+(?![$€£]$)", ",")))
 _GROUPED = re.compile(r"\D*\d{1,3}([,\s])\d{3}([.,]\d*)?\D*")
-
-
-def looks_like_payoffs(path: Path) -> bool:
-    """Whether this is a CSV file on its own, and not a road network's."""
-    return csv_stem(path) not in (None, "link", "node", "demand", "config")
 
 
 def _pieces(cell: str) -> list[str]:
@@ -46,10 +51,6 @@ def _is_pair(cell: str) -> bool:
 
 def _payoff_cells(rows: list[Row]) -> set[str]:
     """The cells that hold one number or two, which may be fractions."""
-    import polars as pl
-
-    from hedgerow.formats.spreadsheet import spells_number
-
     cells = {cell for row in rows for cell in row.cells}
     parts = [(cell, part) for cell in cells for piece in _pieces(cell) for part in piece.strip("()[]").split("/", 1)]
     fits = spells_number(pl.Series([part for _, part in parts], dtype=pl.String))
@@ -65,10 +66,6 @@ def _maybe_grouped(cells: list[str]) -> list[str]:
 
 
 def _numbers(path: Path, words: list[str], lines: list[int], separator: str) -> Floats:
-    import polars as pl
-
-    from hedgerow.formats.spreadsheet import parse_numbers, refuse_rows
-
     parts = pl.Series(words).str.split_exact("/", 1).struct.rename_fields(["payoff", "divisor"]).struct.unnest()
     frame = parse_numbers(path, parts.with_columns(line=pl.Series(lines)), ["payoff", "divisor"], separator)
     frame = frame.with_columns(pl.col("payoff") / pl.col("divisor").fill_null(1))
@@ -77,23 +74,20 @@ def _numbers(path: Path, words: list[str], lines: list[int], separator: str) -> 
 
 
 def _from_list(path: Path, headers: Mapping[str, str]) -> PayoffTable:
-    from hedgerow.formats.spreadsheet import Column, check_names, read_columns, refuse_rows
-
-    sides, paid = _SIDES, _PAID
-    check_names(headers, sides + paid)
-    frame = read_columns(path, [*(Column(side, "text") for side in sides), *map(Column, paid)], headers)
-    refuse_rows(path, frame, frame.select(sides).is_duplicated(), "column", "listed once with each row")
-    actions = tuple(tuple(frame[side].unique(maintain_order=True)) for side in sides)
+    check_names(headers, _SIDES + _PAID)
+    frame = read_columns(path, [*(Column(side, "text") for side in _SIDES), *map(Column, _PAID)], headers)
+    refuse_rows(path, frame, frame.select(_SIDES).is_duplicated(), "column", "listed once with each row")
+    actions = tuple(tuple(frame[side].unique(maintain_order=True)) for side in _SIDES)
     if not len(frame):
         raise InputError(f"{path}: found no payoffs below the header")
     if len(frame) != len(actions[0]) * len(actions[1]):
-        listed = set(frame.select(sides).rows())
+        listed = set(frame.select(_SIDES).rows())
         missing = next(pair for pair in itertools.product(*actions) if pair not in listed)
         raise InputError(f"{path}: every pair of actions needs a line; there is none for {missing}")
-    places = [frame[side].replace_strict(names, range(len(names))) for side, names in zip(sides, actions, strict=True)]
+    places = [frame[side].replace_strict(names, range(len(names))) for side, names in zip(_SIDES, actions, strict=True)]
     payoffs = np.empty((2, *map(len, actions)))
-    payoffs[:, places[0], places[1]] = frame.select(paid).to_numpy().T
-    return PayoffTable(payoffs, sides, actions)
+    payoffs[:, places[0], places[1]] = frame.select(_PAID).to_numpy().T
+    return PayoffTable(payoffs, _SIDES, actions)
 
 
 def _folded(names: list[str]) -> list[str]:
@@ -170,7 +164,6 @@ def _from_pairs(path: Path, data: list[Row], may_be_single: bool) -> Floats:
 
 def read_payoff_csv(path: Path, headers: Mapping[str, str] | None = None) -> PayoffTable:
     """Read any of the layouts, or raise an `InputError` that says which would work. `headers` names a list's own."""
-    from hedgerow.formats.spreadsheet import Column, find_columns
 
     def payoff_headers(cells: list[str]) -> int:
         return len(find_columns(cells, list(map(Column, _PAID)))) // len(_PAID)

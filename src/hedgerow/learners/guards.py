@@ -12,8 +12,8 @@ from numba.extending import overload
 from hedgerow._numba.compile import inline, is_compiled, kernel
 from hedgerow.core.learner import Learner, Player
 from hedgerow.errors import InputError
+from hedgerow.numerics.current import around
 from hedgerow.numerics.rows import is_distribution
-from hedgerow.numerics.users import around
 
 Kernel = Callable[..., Any]
 

@@ -3,12 +3,13 @@
 import functools
 import threading
 import types
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numba
 import numpy as np
 
-from hedgerow._numba.compile import compile_like
+from hedgerow._numba.compile import compile_like, is_compiled
 from hedgerow.errors import InputError
 from hedgerow.numerics.hashing import Hasher, is_kernel, is_users
 from hedgerow.settings import Settings
@@ -120,3 +121,9 @@ def refreshed(value: Value) -> Value:
     hasher.hash(value)
     forget_outdated(hasher)
     return value
+
+
+def around(users: Callable[..., Any], outer: Callable[..., Any], mark: Any) -> Callable[..., Any]:
+    """Give `outer` the decorator `mark` if the user's function is compiled, and its name, which no disk cache keeps."""
+    outer.__module__, outer.__qualname__ = users.__module__, users.__qualname__
+    return mark(outer) if mark and is_compiled(users) else outer

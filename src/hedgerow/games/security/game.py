@@ -12,18 +12,20 @@ import pydantic
 from hedgerow._numba.compile import inline
 from hedgerow.core.game import Game, GameState, Plan, Seat, Setup
 from hedgerow.core.result import Result
+from hedgerow.equilibria.answer import TableAnswer, solve_table
+from hedgerow.equilibria.concepts import Options, known_concepts
 from hedgerow.errors import InputError
 from hedgerow.formats.table import PayoffTable, numbered
 from hedgerow.games.security import report
-from hedgerow.games.security.coverage import Commitment, Stakes, checked, origami, safest_target
+from hedgerow.games.security.coverage import Commitment, Stakes, checked, origami, safest_target, sample_patrols
 from hedgerow.numerics.arrays import Floats
 from hedgerow.numerics.streams import branch, uniform
-from hedgerow.report.answer import Answer
 from hedgerow.report.blocks import Block
 from hedgerow.settings import Count, FiniteArray, Probability, SettingError
 
 _DEFENDER = 0
 _MOST_CELLS = 2_000_000
+_SAMPLE_DAYS = 7
 
 
 class _Field(NamedTuple):
@@ -138,10 +140,32 @@ class Security(Game):
         payoffs = np.array([np.where(covered, *side) for side in (self.stakes[:2], self.stakes[2:])])
         return PayoffTable(payoffs, ("defender", "attacker"), (labels, self.names))
 
-    def solve(self, concepts: Sequence[str] | None = None, **options: Any) -> Answer:
-        from hedgerow.games.security.solving import solve_security
+    def _commitment_summary(self) -> dict[str, Any]:
+        best = self.commitment
+        return {
+            "value": best.value,
+            "guaranteed": float(self.stakes.defender(best.coverage)[safest_target(self.stakes, best.coverage)]),
+            "strategy": best.coverage.tolist(),
+            "reply": best.target,
+            "follower_value": best.attacker_value,
+            "gap": best.gap,
+            "leader": 0,
+            "patrols": [patrol.tolist() for patrol in sample_patrols(best.coverage, _SAMPLE_DAYS)],
+        }
 
-        return solve_security(self, concepts, **options)
+    def solve(self, concepts: Sequence[str] | None = None, threads: int | None = None, **options: Any) -> TableAnswer:
+        """By default the defender's commitment alone. Its `strategy` is each target's coverage."""
+        names = known_concepts(concepts or ["stackelberg"])
+        if Options(**options).leader:
+            raise InputError("leader: in a security game the defender, 0, leads; got 1")
+        title = f"A security game with {len(self.names):,} targets"
+        data = {"objective": "welfare", "skipped": {}, "partial": {}}
+        answer = TableAnswer(title, ("defender", "attacker"), ((), self.names), data)
+        if others := [name for name in names if name != "stackelberg"]:
+            answer = solve_table(self, others, **options)
+        if "stackelberg" in names:
+            answer.data["stackelberg"] = self._commitment_summary()
+        return answer
 
     @classmethod
     def report_blocks(cls, result: Result) -> Iterable[Block]:

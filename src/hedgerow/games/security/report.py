@@ -6,13 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from hedgerow.core.result import Result
+from hedgerow.numerics.arrays import Floats
 from hedgerow.report.blocks import Block, Plot, Table, number
 from hedgerow.report.run_plots import names_of
 
 _MOST_TARGETS = 15
 
 
-def _draw(names: Sequence[str], coverage: Any, attacks: Any, figure: Any) -> None:
+def _draw(names: Sequence[str], coverage: Floats, attacks: Floats, figure: Any) -> None:
     axes, places = figure.subplots(), np.arange(len(names))
     axes.barh(places - 0.2, coverage, 0.4, label="covered")
     axes.barh(places + 0.2, attacks, 0.4, label="attacked")
@@ -21,7 +23,7 @@ def _draw(names: Sequence[str], coverage: Any, attacks: Any, figure: Any) -> Non
     axes.legend()
 
 
-def run_blocks(result: Any) -> Iterator[Block]:
+def run_blocks(result: Result) -> Iterator[Block]:
     summary = result.summary()
     defender, attacker = summary["players"]
     coverage, attacks = np.array(summary["security"]["coverage"]), np.array(attacker["average_strategy"])
