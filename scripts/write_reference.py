@@ -7,12 +7,13 @@ import re
 import textwrap
 from pathlib import Path
 
+import schema
+
 import hedgerow
 from hedgerow.cli import app
 from hedgerow.core.registry import Registered
 from hedgerow.core.scenario import Event, Population, Scenario
 from hedgerow.settings import Settings
-from hedgerow.verbs import schema
 from hedgerow.verbs.catalog import FAMILIES
 
 ROOT = Path(__file__).parents[1]
