@@ -101,6 +101,18 @@ def link_variables(network: Network) -> dict[str, Variable]:
     return variables
 
 
+def link_history(networks: list[Network]) -> dict[str, Variable]:
+    """The links at first and after each event, and the units of time and of tolls."""
+    columns = {
+        "closed": [network.closed | np.isinf(network.roads.time) for network in networks],
+        "toll": [network.tolls for network in networks],
+        "capacity": [network.roads.capacity for network in networks],
+    }
+    roads = networks[0].roads
+    history = {f"history_{name}": (("events_past", "link"), np.array(rows)) for name, rows in columns.items()}
+    return {**history, "units": (("unit",), np.array([roads.time_unit, roads.currency]))}
+
+
 def event_notes(networks: list[Network], rounds: Sequence[int]) -> dict[str, Variable]:
     """What each event left out, if any did."""
     notes = [

@@ -77,6 +77,10 @@ class Sources(Settings):
     """For GMNS, in place of config.csv's: mile, km, metre or foot."""
     speed_unit: str | None = None
     """For GMNS, in place of config.csv's: mph, km/h or m/s."""
+    time_unit: str | None = None
+    """For reports: the unit of the links' times, such as "minutes". A city's and a GMNS network's are minutes."""
+    currency: str | None = None
+    """For reports: the unit of tolls, such as "dollars"."""
     toll_weight: NonNegative | None = None
     """The cost of one unit of the file's tolls. By default as its tags say, or else 0."""
     distance_weight: NonNegative | None = None
@@ -99,6 +103,7 @@ class Sources(Settings):
             ("length_unit", folder),
             ("speed_unit", folder),
             ("period", folder),
+            ("time_unit", not (folder or self.city) or self.time_unit == "minutes"),
             ("nodes", self.links),
             ("node_file", self.network and not folder),
         ):
@@ -111,8 +116,9 @@ class Sources(Settings):
             if self.through_zones is not None:
                 is_zone = np.isin(np.arange(len(roads.nodes)), [roads.zones.get(zone, -1) for zone in trips.zones])
                 roads = replace(roads, through=roads.through & ~is_zone | self.through_zones)
+        time_unit = "minutes" if folder or self.city else self.time_unit or ""
         return make_network(
-            roads,
+            replace(roads, time_unit=time_unit, currency=self.currency or ""),
             trips,
             toll_weight=self.toll_weight,
             distance_weight=self.distance_weight,

@@ -17,7 +17,7 @@ from hedgerow.games.routing.menus import make_quotes
 from hedgerow.games.routing.network import Network
 from hedgerow.games.routing.paths import Paths, extended, no_paths
 from hedgerow.games.routing.population import reseat, seated, trip_codes, whole_drivers
-from hedgerow.games.routing.results import SAMPLED_GAP, Stages, event_notes, link_variables
+from hedgerow.games.routing.results import SAMPLED_GAP, Stages, event_notes, link_history, link_variables
 from hedgerow.games.routing.steps import round_steps
 from hedgerow.games.routing.traffic import Drivers, Links, Traffic, empty_log
 from hedgerow.games.routing.trees import Forest, update_trees
@@ -272,5 +272,6 @@ class RoadState(GameState):
             "equilibrium_flow": (("run", "link"), self._solved["equilibrium"].flows[None]),
             **self._stages.variables(),
             **event_notes(self._networks, setup.event_rounds),
+            **link_history(self._networks),
             **link_variables(self._networks[self._stage]),
         }

@@ -44,6 +44,9 @@ class Roads:
     toll_weight: float | None = None
     distance_weight: float | None = None
     notes: tuple[str, ...] = ()
+    time_unit: str = ""
+    currency: str = ""
+    """For reports to show, and empty where unknown."""
 
     def __post_init__(self) -> None:
         if not len(self.tail):
