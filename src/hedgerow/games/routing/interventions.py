@@ -1,29 +1,21 @@
 """What a planner can change: close or add links, change capacity or demand, and charge tolls."""
 
+import contextlib
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
-from pydantic import BeforeValidator
 
 from hedgerow.errors import InputError
+from hedgerow.games.routing.classes import DriverClass
+from hedgerow.games.routing.cordon import Cordon
 from hedgerow.games.routing.formats.road_lists import Link, link_columns
-from hedgerow.games.routing.formats.roads import Roads, label, repeats_numbered
+from hedgerow.games.routing.formats.roads import Roads, repeats_numbered
 from hedgerow.games.routing.network import Network
-from hedgerow.games.routing.population import trip_codes
-from hedgerow.numerics.arrays import Flags, Floats
-from hedgerow.settings import NonNegative, Positive, Settings, under
-
-ARROW = "->"
-
-
-def _reference(value: Any) -> str:
-    return ARROW.join(map(label, value)) if isinstance(value, list | tuple) else label(value)
-
-
-Reference = Annotated[str, BeforeValidator(_reference)]
-"""A link's id, or the nodes or zones at its ends, as "10->15" or [10, 15]."""
+from hedgerow.games.routing.references import LinkFinder, Reference, pair_nodes
+from hedgerow.numerics.arrays import Flags
+from hedgerow.settings import NonNegative, Positive, SettingError, Settings, under
 
 
 class Interventions(Settings):
@@ -42,7 +34,9 @@ class Interventions(Settings):
     demand_scale: Positive = 1
     """A factor on all demand."""
     tolls: dict[Reference, NonNegative] = {}
-    """Fixed tolls by link, in the units of cost, usually minutes."""
+    """Fixed tolls by link, in money. Without classes, one unit of money is one of cost."""
+    cordon: Cordon | None = None
+    """A toll on the links that cross into a polygon, on top of `tolls`."""
     marginal_tolls: bool = False
     """Charge each trip the delay that it causes others, at the current flow."""
 
@@ -74,44 +68,15 @@ def _with_links(roads: Roads, links: Sequence[Link]) -> Roads:
     )
 
 
-class _Finder:
-    """Looks up links by id or by their ends. Parallel links answer to their ends together."""
-
-    def __init__(self, roads: Roads, present: Flags) -> None:
-        self.roads, self.present = roads, present
-        self.named: dict[str, list[int]] = {}
-
-    def __call__(self, reference: str) -> list[int]:
-        roads = self.roads
-        if not self.named:
-            for link in np.flatnonzero(self.present).tolist():
-                ends = roads.nodes[roads.tail[link]] + ARROW + roads.nodes[roads.head[link]]
-                for name in {roads.link_id(link), ends}:
-                    self.named.setdefault(name, []).append(link)
-        found = self.named.get(reference) or self.named.get(_reference(reference.split(ARROW)))
-        if not found:
-            example = f'"{roads.nodes[roads.tail[0]]}{ARROW}{roads.nodes[roads.head[0]]}"'
-            raise InputError(
-                f'there is no link "{reference}"; name one by its id, such as "{roads.link_id(0)}", '
-                f"or by its nodes, such as {example}"
-            )
-        return found
-
-    def spread(self, key: str, values: dict[str, float], default: Floats) -> Floats:
-        result = default.copy()
-        with under(key):
-            for reference, value in values.items():
-                result[self(reference)] = value
-        return result
-
-
-def pair_nodes(roads: Roads, pair: Any) -> tuple[int, int]:
-    reference = _reference(pair)
-    ends = [roads.zones.get(label(zone), -1) for zone in reference.split(ARROW)]
-    if len(ends) != 2 or -1 in ends or ends[0] == ends[1]:
-        example = ARROW.join(list(roads.zones)[:2])
-        raise InputError(f'"{reference}" is not two different zones of the network; write a pair such as "{example}"')
-    return ends[0], ends[1]
+def banned_links(classes: Sequence[DriverClass], roads: Roads, *, strict: bool = True) -> Flags:
+    """By class and link. Unless `strict`, a class may name a link that is yet to be added."""
+    links = len(roads.tail)
+    find, banned = LinkFinder(roads, np.ones(links, bool)), np.zeros((len(classes) or 1, links), bool)
+    for place, each in enumerate(classes):
+        for reference in each.closed:
+            with under("classes", place, "closed") if strict else contextlib.suppress(InputError):
+                banned[place, find(reference)] = True
+    return banned
 
 
 def intervene(base: Network, stages: Sequence[Interventions]) -> list[Network]:
@@ -119,34 +84,39 @@ def intervene(base: Network, stages: Sequence[Interventions]) -> list[Network]:
     added = list(dict.fromkeys(entry for stage in stages for entry in repeats_numbered(stage.added)))
     with under("added"):
         roads = _with_links(base.roads, [link for link, _ in added])
-    links = len(roads.tail)
+    links, banned = len(roads.tail), banned_links(base.classes, roads)
     with under("demand"):
-        settings = [
-            {trip_codes(*pair_nodes(roads, pair)): trips for pair, trips in stage.demand.items()} for stage in stages
-        ]
-    codes, demand = trip_codes(base.origin, base.destination), base.demand
-    if any(settings):
-        old, codes = codes, np.union1d(codes, [code for setting in settings for code in setting])
-        demand = np.bincount(np.searchsorted(codes, old), base.demand, len(codes)).astype(float)
+        settings = [{pair_nodes(roads, pair): trips for pair, trips in stage.demand.items()} for stage in stages]
+        base, splits = base.with_pairs([pair for setting in settings for pair in setting])
+        for rows, _ in splits.values():
+            if base.elastic is not None and base.elastic.responds[rows].any():
+                raise InputError(f"the trips {base.pair_name(rows[0])} follow a demand curve; use demand_scale")
     networks = []
     for stage, setting in zip(stages, settings, strict=True):
         own = set(repeats_numbered(stage.added))
         present = np.append(np.ones(links - len(added), bool), np.array([entry in own for entry in added], bool))
-        find = _Finder(roads, present)
+        find = LinkFinder(roads, present)
         capacity = find.spread("capacity", stage.capacity, roads.capacity)
         capacity *= find.spread("capacity_scale", stage.capacity_scale, np.ones(links))
-        trips = demand.copy()
-        trips[np.searchsorted(codes, list(setting))] = list(setting.values())
+        trips = base.demand.copy() if setting else base.demand
+        for pair, volume in setting.items():
+            rows, shares = splits[pair]
+            trips[rows] = volume * shares
         if not trips.any():
             raise InputError("demand: no trips are left; keep at least one pair above zero")
+        if stage.marginal_tolls and np.ptp(base.pce):
+            raise SettingError("marginal_tolls", "need classes of one pce; use tolls, or solve for the optimum")
+        tolls = find.spread("tolls", stage.tolls, np.zeros(links))
+        if stage.cordon:
+            with under("cordon"):
+                tolls += stage.cordon.toll * stage.cordon.crossings(roads)
         network = replace(
             base,
             roads=replace(roads, capacity=capacity),
-            origin=codes >> 32,
-            destination=codes & 0xFFFFFFFF,
-            demand=trips * stage.demand_scale,
+            demand=trips if stage.demand_scale == 1 else trips * stage.demand_scale,
             closed=~present | (find.spread("closed", dict.fromkeys(stage.closed, 1), np.zeros(links)) > 0),
-            tolls=find.spread("tolls", stage.tolls, np.zeros(links)),
+            banned=banned,
+            tolls=tolls,
             marginal_tolls=stage.marginal_tolls,
         )
         networks.append(network)

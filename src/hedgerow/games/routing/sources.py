@@ -1,41 +1,29 @@
 """Where a routing game's roads and trips come from."""
 
+import functools
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
 import pydantic
-from pydantic import BeforeValidator
 
 from hedgerow.errors import InputError
 from hedgerow.formats.cells import csv_named, csv_stem
+from hedgerow.games.routing.calibration import with_elasticity, with_lines
 from hedgerow.games.routing.city import City
+from hedgerow.games.routing.classes import DriverClass, TripSource, class_shares
+from hedgerow.games.routing.elastic import DemandLine, Elasticity
 from hedgerow.games.routing.formats import tntp
 from hedgerow.games.routing.formats.coordinates import NODE_COLUMNS, is_geojson, nodes_beside, read_coordinates
 from hedgerow.games.routing.formats.demand import DEMAND_COLUMNS, read_demand
 from hedgerow.games.routing.formats.road_lists import Label, Link, Node, graph_lists, listed_roads
-from hedgerow.games.routing.formats.roads import Roads, Trips, file_named, trips_between
-from hedgerow.games.routing.interventions import ARROW, Reference
-from hedgerow.games.routing.network import Network, make_network
-from hedgerow.settings import File, NonNegative, SettingError, Settings
-
-
-class _TripFile(Settings):
-    trips: File
-
-
-class _TripTable(Settings):
-    trips: dict[Reference, NonNegative]
-
-
-def _file_or_table(value: Any) -> Any:
-    try:
-        return value if value is None else (_TripTable if isinstance(value, Mapping) else _TripFile)(trips=value).trips
-    except SettingError as error:
-        raise SettingError(error.key.removeprefix("trips").lstrip("."), error.problem) from None
+from hedgerow.games.routing.formats.roads import Roads, Trips, file_named, joined, trips_between
+from hedgerow.games.routing.network import Network, make_network, with_classes
+from hedgerow.games.routing.references import ARROW, Reference
+from hedgerow.settings import File, NonNegative, SettingError, Settings, under
 
 
 def _gmns_folder(path: Path) -> Path | None:
@@ -59,8 +47,14 @@ class Sources(Settings):
     """With `links`: where their nodes are, and whether routes may pass through them."""
     city: City | None = None
     """In place of `network` and `trips`: a generated city."""
-    trips: Annotated[Any, BeforeValidator(_file_or_table)] = None
+    trips: TripSource = None
     """A TNTP, CSV or OMX file, or a table such as { "1->2" = 400 }. By default the file beside the network."""
+    classes: tuple[DriverClass, ...] = ()
+    """Kinds of drivers, each with its own value of time, size, banned links and trips."""
+    elastic: dict[Reference, DemandLine] = {}
+    """Demand curves by pair, such as { "1->2" = { intercept = 50, slope = 0.01 } }, in place of those pairs' trips."""
+    elasticity: Elasticity | None = None
+    """In place of `elastic`: how all trips answer their cost, such as -0.3, from the unchanged network's equilibrium."""
     node_file: File | None = None
     """Coordinates for a TNTP network, as TNTP, GeoJSON or CSV. By default the file beside the network."""
     columns: dict[str, str] = {}
@@ -95,6 +89,15 @@ class Sources(Settings):
         links, nodes = graph_lists(graph)
         return {key: value for key, value in values.items() if key != "network"} | {"links": links, "nodes": nodes}
 
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def _lift_elasticity(cls, values: Any) -> Any:
+        elastic = values.get("elastic")
+        if not isinstance(elastic, Mapping) or "elasticity" not in elastic:
+            return values
+        by_pair = {pair: line for pair, line in elastic.items() if pair != "elasticity"}
+        return {**values, "elastic": by_pair, "elasticity": elastic["elasticity"]}
+
     def read_network(self, drop_unreachable: bool) -> Network:
         if sum(map(bool, (self.network, self.links, self.city))) != 1:
             raise SettingError("network", "give exactly one of network (a file or folder), links and city")
@@ -109,21 +112,30 @@ class Sources(Settings):
         ):
             if getattr(self, key) and not applies:
                 raise SettingError(key, "does not apply to this kind of network; leave it out")
+        if self.elastic and self.elasticity:
+            raise SettingError("elasticity", "give either one elasticity or curves by pair in elastic")
         if folder:
-            roads, trips = self._read_gmns(folder)
+            roads, tables = self._read_gmns(folder)
         else:
-            roads, trips = self._read_tntp(self.network) if self.network else self._written_out()
+            roads, tables = self._read_tntp(self.network) if self.network else self._written_out()
             if self.through_zones is not None:
-                is_zone = np.isin(np.arange(len(roads.nodes)), [roads.zones.get(zone, -1) for zone in trips.zones])
+                zones = [roads.zones.get(zone, -1) for trips in tables for zone in trips.zones]
+                is_zone = np.isin(np.arange(len(roads.nodes)), zones)
                 roads = replace(roads, through=roads.through & ~is_zone | self.through_zones)
-        time_unit = "minutes" if folder or self.city else self.time_unit or ""
-        return make_network(
-            replace(roads, time_unit=time_unit, currency=self.currency or ""),
-            trips,
-            toll_weight=self.toll_weight,
-            distance_weight=self.distance_weight,
-            drop_unreachable=drop_unreachable,
+        weights = {"toll_weight": self.toll_weight, "distance_weight": self.distance_weight}
+        matched = functools.cache(
+            lambda trips: make_network(roads, trips, **weights, drop_unreachable=drop_unreachable)
         )
+        networks = [matched(trips) for trips in tables]
+        if self.classes:
+            for place, share in enumerate(class_shares(self.classes)):
+                if self.classes[place].share is not None:
+                    networks[place] = replace(networks[place], demand=networks[place].demand * share)
+        network = with_classes(self.classes, networks) if self.classes else networks[0]
+        if self.elasticity:
+            return with_elasticity(network, self.elasticity, drop_unreachable)
+        with under("elastic"):
+            return with_lines(network, self.elastic)
 
     @property
     def _headers(self) -> dict[str, str]:
@@ -135,30 +147,32 @@ class Sources(Settings):
         from hedgerow.formats.spreadsheet import check_names
 
         trips = None if isinstance(self.trips, dict) else self.trips or trips
-        if not (known := [*(DEMAND_COLUMNS if trips and csv_stem(trips) else ()), *others]):
+        files = [file for file in (trips, *(each.trips for each in self.classes)) if isinstance(file, Path)]
+        if not (known := [*(DEMAND_COLUMNS if any(map(csv_stem, files)) else ()), *others]):
             raise SettingError("columns", "only CSV and GeoJSON files have columns to name; leave it out")
         check_names(self.columns, known)
 
-    def _written_out(self) -> tuple[Roads, Trips]:
+    def _written_out(self) -> tuple[Roads, list[Trips]]:
         self._check_columns(None)
         if self.city is None:
             return listed_roads(self.links, self.nodes), self._read_trips(None)
         roads, trips = self.city.build()
-        return roads, trips if self.trips is None else self._read_trips(None)
+        return roads, self._read_trips(trips)
 
-    def _read_gmns(self, folder: Path) -> tuple[Roads, Trips]:
+    def _read_gmns(self, folder: Path) -> tuple[Roads, list[Trips]]:
         from hedgerow.games.routing.formats.gmns import read_gmns
         from hedgerow.games.routing.formats.gmns_tables import COLUMNS
 
         beside = csv_named(folder, "demand") or file_named(folder, "demand.omx")
         self._check_columns(beside, [column.name for column in (*COLUMNS["node"], *COLUMNS["link"])])
-        trips, units = self._read_trips(beside), (self.length_unit, self.speed_unit)
+        tables, units = self._read_trips(beside), (self.length_unit, self.speed_unit)
+        trips = joined(list(dict.fromkeys(tables)))
         roads = read_gmns(
             folder, trips, *units, through_zones=self.through_zones, period=self.period, headers=self._headers
         )
-        return roads, trips
+        return roads, tables
 
-    def _read_tntp(self, path: Path) -> tuple[Roads, Trips]:
+    def _read_tntp(self, path: Path) -> tuple[Roads, list[Trips]]:
         if path.is_dir():
             found = tntp.networks_in(path)
             if len(found) != 1:
@@ -177,15 +191,35 @@ class Sources(Settings):
                 roads = replace(roads, notes=(*roads.notes, note))
         return roads, self._read_trips(tntp.beside_baseline(path, "trip"))
 
-    def _read_trips(self, beside: Path | None) -> Trips:
-        if isinstance(self.trips, dict):
-            ends = [pair.split(ARROW) for pair in self.trips]
-            if wrong := [pair for pair in self.trips if pair.count(ARROW) != 1]:
-                raise SettingError("trips", f'name each pair by its zones, such as "1{ARROW}2"; got "{wrong[0]}"')
-            volume = np.array(list(self.trips.values()), float)
-            return trips_between("trips", [pair[0] for pair in ends], [pair[1] for pair in ends], volume)
-        path = self.trips or beside
-        if path is None:
+    def _read_trips(self, beside: Path | Trips | None) -> list[Trips]:
+        """The table that each class draws on."""
+        given = beside if self.trips is None else self.trips
+        if given is None and self.elastic:
+            given = dict.fromkeys(self.elastic, 1.0)
+        shared = functools.cache(lambda: self._read_table(given, self.matrix))
+        if self.classes and self.trips is not None and all(each.trips is not None for each in self.classes):
+            raise SettingError("trips", "no class has a share of these trips; give one a share, or leave them out")
+        tables = []
+        for place, each in enumerate(self.classes):
+            if each.share is not None:
+                tables.append(shared())
+                continue
+            with under("classes", place):
+                tables.append(self._read_table(given if each.trips is None else each.trips, each.matrix))
+        return tables or [shared()]
+
+    def _read_table(self, given: Path | Trips | dict[str, float] | None, matrix: str | None) -> Trips:
+        if given is None:
             where = f"no one trips file lies beside {self.network}" if self.network else "this key is required"
             raise SettingError("trips", f'{where}; give a TNTP, CSV or OMX file, or a table such as {{ "1->2" = 400 }}')
-        return read_demand(path, self.matrix, self.lookup, self._headers)
+        if isinstance(given, Path):
+            return read_demand(given, matrix, self.lookup, self._headers)
+        if matrix:
+            raise SettingError("matrix", "chooses within an OMX file, and the trips are in none; leave it out")
+        if isinstance(given, Trips):
+            return given
+        ends = [pair.split(ARROW) for pair in given]
+        if wrong := [pair for pair in given if pair.count(ARROW) != 1]:
+            raise SettingError("trips", f'name each pair by its zones, such as "1{ARROW}2"; got "{wrong[0]}"')
+        volume = np.array(list(given.values()), float)
+        return trips_between("trips", [pair[0] for pair in ends], [pair[1] for pair in ends], volume)

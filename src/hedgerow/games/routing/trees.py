@@ -50,9 +50,12 @@ class Forest(NamedTuple):
     shortest: Floats  # by pair
 
 
-def make_forest(graph: Graph, origin: Ints, destination: Ints) -> Forest:
-    """Bare trees for pairs of nodes, among which equal origins stand together."""
-    first = np.flatnonzero(np.diff(origin, prepend=-1))
+def make_forest(graph: Graph, origin: Ints, destination: Ints, pair_class: SmallInts | None = None) -> Forest:
+    """Bare trees for pairs of nodes, among which equal origins of one class stand together."""
+    begins = np.diff(origin, prepend=-1) != 0
+    if pair_class is not None:
+        begins[1:] |= pair_class[1:] != pair_class[:-1]
+    first = np.flatnonzero(begins)
     vertices = len(graph.first_out) - 1
     return Forest(
         graph.exit[origin[first]],
@@ -161,14 +164,17 @@ def repair_trees(graph: Graph, cost: Floats, forest: Forest, first: int, end: in
             forest.shortest[pair] = space.distance[unsigned(forest.destination[pair])]
 
 
-def update_trees(graph: Graph, cost: Floats, forest: Forest, threads: int = 1) -> None:
-    """Make every tree shortest under `cost`, and fill `forest.shortest`."""
-    trees = len(forest.root)
+def update_trees(graph: Graph, cost: Floats, forest: Forest, threads: int = 1, pairs: slice | None = None) -> None:
+    """Make every tree shortest under `cost`, or those of one class's `pairs`, and fill `forest.shortest`."""
+    first, end = (
+        np.searchsorted(forest.first_pair, [pairs.start, pairs.stop]).tolist() if pairs else (0, len(forest.root))
+    )
+    trees = end - first
     threads = min(threads, trees, trees * len(cost) // _WORK_PER_THREAD)
     if threads <= 1:
-        repair_trees(graph, cost, forest, 0, trees)
+        repair_trees(graph, cost, forest, first, end)
         return
-    cuts = [trees * piece // (4 * threads) for piece in range(4 * threads + 1)]
+    cuts = [first + trees * piece // (4 * threads) for piece in range(4 * threads + 1)]
     with ThreadPoolExecutor(threads) as pool:
         list(pool.map(functools.partial(repair_trees, graph, cost, forest), cuts[:-1], cuts[1:]))
 

@@ -1,6 +1,6 @@
 """What every road format is read into: links between labelled nodes, and trips between labelled zones."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
@@ -122,6 +122,17 @@ def trips_between(source: str, origins: list[str], destinations: list[str], volu
     index = {text: zones.setdefault(label(text), len(zones)) for text in dict.fromkeys([*origins, *destinations])}
     origin, destination = (np.array([index[zone] for zone in end], np.int64) for end in (origins, destinations))
     return Trips(source, list(zones), origin, destination, volume)
+
+
+def joined(tables: Sequence[Trips]) -> Trips:
+    """The rows of several trip tables as one."""
+    if len(tables) == 1:
+        return tables[0]
+    zones = {zone: place for place, zone in enumerate(dict.fromkeys(zone for each in tables for zone in each.zones))}
+    places = [np.array([zones[zone] for zone in each.zones], np.int64) for each in tables]
+    rows = [(own[each.origin], own[each.destination], each.volume) for own, each in zip(places, tables, strict=True)]
+    origin, destination, volume = map(np.concatenate, zip(*rows, strict=True))
+    return Trips(tables[0].source, list(zones), origin, destination, volume)
 
 
 def repeats_numbered(links: Iterable[Item]) -> list[tuple[Item, int]]:
