@@ -4,6 +4,7 @@ from hedgerow import lazy_exports
 from hedgerow.core.learner import Learner, Memory, Player, Situation
 from hedgerow.learners.adaptive_rates import AdaHedge, OptimisticHedge
 from hedgerow.learners.bandits import Exp3, Exp3IX, Exp3S, LogBarrier
+from hedgerow.learners.commuter import Commuter
 from hedgerow.learners.coordinated import Coordinated
 from hedgerow.learners.external import External
 from hedgerow.learners.fixed_share import Default, FixedShare
@@ -27,6 +28,7 @@ __all__ = [
     "Agent",
     "BestResponse",
     "BlumMansour",
+    "Commuter",
     "Coordinated",
     "Default",
     "Discounted",

@@ -18,6 +18,7 @@ from hedgerow.numerics.rows import copy, highest, normalise
 from hedgerow.settings import Number
 
 Share = Annotated[Number, Field(gt=0, le=1)]
+_LEAST_START = 0.01
 
 
 class Tuning(NamedTuple):
@@ -61,6 +62,16 @@ def _credit(me: Player, estimate: float) -> None:
 def _mix_in_uniform(me: Player, share: float) -> None:
     for k in packs(me.strategy):
         me.strategy[k] = (1.0 - share) * me.strategy[k] + where(me.available[k], share / me.choices, 0.0)
+
+
+@inline
+def _mix_in_start(me: Player, share: float) -> None:
+    start, sums = me.rows[1], 0.0
+    for k in packs(start):
+        sums = sums + where(me.available[k], 1.0 + start[k], 0.0)
+    scale = share / total(sums)
+    for k in packs(start):
+        me.strategy[k] = (1.0 - share) * me.strategy[k] + where(me.available[k], scale * (1.0 + start[k]), 0.0)
 
 
 @inline
@@ -147,6 +158,9 @@ class Exp3S(Bandit):
     play. Expected regret against any sequence of actions with k switches is then at most
     1.25 (k + 4) sqrt(d T ln(d (T + 1))). With a rate r it learns from losses under the highest payoff, and with
     mixing m that regret is at most A / r + r d T / 2, where A is as for `fixed-share`.
+
+    After an uneven start it mixes in that start, and not uniform play, which would wipe it out in a few rounds. Each
+    action keeps at least a hundredth of an even share, so each switch adds at most ln(100) to A.
     """
 
     name = "exp3-s"
@@ -163,12 +177,20 @@ class Exp3S(Bandit):
     @inline
     def begin(tuning: Tuning, me: Player) -> None:
         copy(me.strategy, me.weights)
+        if len(me.rows) > 1:
+            # Relative to an even share, so that actions that appear later start level.
+            for k in packs(me.strategy):
+                me.rows[1][k] = where(me.available[k], (1 - _LEAST_START) * (me.strategy[k] * me.choices - 1.0), 0.0)
 
     @staticmethod
     @inline
     def offer(tuning: Tuning, me: Player) -> None:
         normalise(me.weights, me.available, me.strategy)
-        _mix_in_uniform(me, 1.0 / (me.age + 1.0) if math.isnan(tuning.mixing) else tuning.mixing)
+        share = 1.0 / (me.age + 1.0) if math.isnan(tuning.mixing) else tuning.mixing
+        if len(me.rows) > 1:
+            _mix_in_start(me, share)
+        else:
+            _mix_in_uniform(me, share)
 
     @staticmethod
     @inline

@@ -14,12 +14,20 @@ from hedgerow.numerics.rows import copy, fill, highest, normalise, softmax
 from hedgerow.settings import Number, Positive
 
 Inertia = Annotated[Number, Field(ge=0, lt=1)]
+CROWD = "crowd"
+"""Side information of a game in which many players react to the same round: how many there are of each kind."""
 _SHARPNESS = 10.0
+_INERTIA, _CROWDS_INERTIA = 0.5, 0.95
 
 
 class Response(NamedTuple):
     inertia: float
     learning_rate: float = math.nan
+
+
+def _inertia(given: float | None, situation: Situation) -> float:
+    """If half of a crowd moves at once, it overshoots by more than it set out to mend."""
+    return given if given is not None else _CROWDS_INERTIA if CROWD in situation.side else _INERTIA
 
 
 class FictitiousPlay(Learner):
@@ -75,11 +83,11 @@ class BestResponse(Learner):
     name = "best-response"
     rows = ("gains", "played")
 
-    inertia: Inertia = 0.5
-    """The chance of repeating the last action anyway."""
+    inertia: Inertia | None = None
+    """The chance of repeating the last action anyway. By default 0.5, or 0.95 in the crowd on a road network."""
 
     def prepare(self, situation: Situation) -> Response:
-        return Response(self.inertia)
+        return Response(_inertia(self.inertia, situation))
 
     @staticmethod
     @inline
@@ -111,11 +119,11 @@ class LogitResponse(Learner):
 
     learning_rate: Positive | None = None
     """Multiplies payoffs in the game's own units. By default 10 over the widest span of one round's payoffs so far."""
-    inertia: Inertia = 0.5
-    """The chance of repeating the last action."""
+    inertia: Inertia | None = None
+    """The chance of repeating the last action. By default 0.5, or 0.95 in the crowd on a road network."""
 
     def prepare(self, situation: Situation) -> Response:
-        return Response(self.inertia, or_tuned(self.learning_rate))
+        return Response(_inertia(self.inertia, situation), or_tuned(self.learning_rate))
 
     @staticmethod
     @inline
