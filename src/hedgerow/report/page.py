@@ -16,7 +16,8 @@ import hedgerow
 from hedgerow.errors import printable
 from hedgerow.formats.files import replacing
 from hedgerow.report.answer import Answer
-from hedgerow.report.blocks import Plot
+from hedgerow.report.blocks import Block, Plot
+from hedgerow.report.interactive import Interactive
 
 # Okabe and Ito's colours, which stay apart under colour blindness.
 _COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555", "#f0e442"]
@@ -53,18 +54,38 @@ def _image(plot: Plot) -> str:
     return "data:image/svg+xml;base64," + base64.b64encode(printable(picture.getvalue()).encode()).decode()
 
 
-def _render(answer: Answer, template: str) -> str:
+def _layout(block: Block) -> Any:
+    """An interactive plot as plain data."""
+    if not isinstance(block, Interactive):
+        return None
+    from bokeh.embed import json_item
+
+    return json_item(block.build())
+
+
+def _scripts() -> list[str]:
+    from bokeh.resources import Resources
+
+    return Resources(mode="inline", components=["bokeh", "bokeh-widgets"], log_level="warn").js_raw
+
+
+def _render(answer: Answer, template: str, *, interactive: bool) -> str:
     templates = jinja2.Environment(loader=jinja2.PackageLoader("hedgerow.report"), autoescape=True, trim_blocks=True)
-    blocks = [(block, _image(block) if isinstance(block, Plot) else None) for block in answer.blocks()]
+    # Bokeh defines an object where it first comes, and later refers to it.
+    templates.policies["json.dumps_kwargs"] = {"sort_keys": False, "separators": (",", ":")}
+    blocks = [
+        (block, isinstance(block, Plot) and _image(block), interactive and _layout(block)) for block in answer.blocks()
+    ]
+    scripts = _scripts() if any(layout for *_, layout in blocks) else []
     return templates.get_template(template).render(
-        title=answer.heading(), blocks=blocks, appendix=answer.appendix(), version=hedgerow.__version__
+        title=answer.heading(), blocks=blocks, scripts=scripts, appendix=answer.appendix(), version=hedgerow.__version__
     )
 
 
 def write_report(answer: Answer, path: Path) -> None:
     with replacing(path, ".html") as scratch:
-        scratch.write_text(_render(answer, "page.html"), encoding="utf-8")
+        scratch.write_text(_render(answer, "page.html", interactive=True), encoding="utf-8")
 
 
 def notebook_view(answer: Answer) -> str:
-    return _render(answer, "body.html")
+    return _render(answer, "body.html", interactive=False)

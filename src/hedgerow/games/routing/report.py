@@ -1,13 +1,21 @@
 """The view of a solved road network, and what a routing run adds to the view of a run."""
 
 import functools
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from hedgerow.core.result import Result
-from hedgerow.games.routing.maps import LinkMap, change_blocks, load_blocks
-from hedgerow.games.routing.results import final_mean, link_variables
+from hedgerow.games.routing.assignment import Assignment
+from hedgerow.games.routing.changes import link_changes, other_changes
+from hedgerow.games.routing.curves import costs_at
+from hedgerow.games.routing.map_views import Change, LinkMap, Stage, Units, in_units
+from hedgerow.games.routing.maps import link_blocks
+from hedgerow.games.routing.results import link_variables
+from hedgerow.games.routing.run_stages import run_changes, run_stages
 from hedgerow.report import run_plots
 from hedgerow.report.blocks import Block, Plot, Row, Table, counted, number, with_error
 
@@ -16,7 +24,19 @@ if TYPE_CHECKING:
 
 _PARTS = {"travel_time": "Travel time", "time_lost": "Time lost", "tolls_paid": "Tolls paid"}
 _PARTS_NOTE = "Time lost is the part of travel time above free flow. Tolls are transfers, so cost leaves them out."
-_MOST_ROWS = 20
+_SOLVED = {"baseline": "Flows without the changes", "equilibrium": "Flows at equilibrium", "optimum": "Optimal flows"}
+_MOST_ROWS, _STILL_CHANGES = 20, 4
+
+
+def _labels(units: Units) -> dict[str, str]:
+    """Of the totals, by key."""
+    total = units.time and f"vehicle-{units.time}"
+    parts = {"cost": "Cost"} | _PARTS
+    return {key: in_units(label, units.money if key == "tolls_paid" else total) for key, label in parts.items()}
+
+
+def _parts_note(units: Units) -> str:
+    return _PARTS_NOTE + " Times are in the unit of the network's links, which `time_unit` can name." * (not units.time)
 
 
 def _notes(notes: list[str]) -> Iterator[Block]:
@@ -42,27 +62,48 @@ def _braess(found: Mapping[str, Any]) -> Table:
     )
 
 
+def _totals(summary: Mapping[str, Any], units: Units) -> Table:
+    solved = {name: summary[name] for name in _SOLVED if name in summary}
+    rows = [(label, *(number(each[key]) for each in solved.values())) for key, label in _labels(units).items()]
+    gaps = (f"{each['gap']:.1e}" + ("" if each["converged"] else " NOT CONVERGED") for each in solved.values())
+    rows.append(("Relative gap", *gaps))
+    if ratio := summary.get("price_of_anarchy"):
+        rows.append(("Price of anarchy", *(f"{ratio:.5f}" * (name == "equilibrium") for name in solved)))
+    tolls, length = summary["toll_weight"], summary["distance_weight"]
+    note = "Cost is travel time" + f" + {tolls:g} x the file's tolls" * bool(tolls)
+    note += f" + {length:g} x length" * bool(length) + ". "
+    note += "The baseline is the equilibrium without the changes. " * ("baseline" in solved)
+    return Table("Totals over all trips", rows, ("", *map(str.capitalize, solved)), note + _parts_note(units))
+
+
+def _stage(name: str, solved: Assignment) -> Stage:
+    network = solved.network
+    closed = network.closed | np.isinf(network.roads.time)
+    cost = costs_at(network.cost_curves, solved.flows)
+    return Stage(name, solved.flows, cost, network.roads.capacity, closed, network.tolls)
+
+
+def _solved_links(links: LinkMap, stages: Mapping[str, Stage], units: Units) -> Iterator[Block]:
+    changes, main = [], "equilibrium" if "equilibrium" in stages else "optimum"
+    if "baseline" in stages:
+        changes.append(Change("Equilibrium against the baseline", stages["baseline"], stages["equilibrium"]))
+    stills = len(changes)
+    if {"equilibrium", "optimum"} <= stages.keys():
+        changes.append(Change("Optimum against the equilibrium", stages["equilibrium"], stages["optimum"]))
+    return link_blocks(links, list(stages.values()), list(stages).index(main), changes, stills, units)
+
+
 def blocks(solution: "RoadSolution") -> Iterator[Block]:
-    summary = solution.summary()
-    solved = {name: summary[name] for name in ("baseline", "equilibrium", "optimum") if name in summary}
-    if solved:
-        rows = [
-            (label, *(number(each[key]) for each in solved.values()))
-            for key, label in ({"cost": "Cost"} | _PARTS).items()
-        ]
-        gaps = (f"{each['gap']:.1e}" + ("" if each["converged"] else " NOT CONVERGED") for each in solved.values())
-        rows.append(("Relative gap", *gaps))
-        if summary.get("price_of_anarchy"):
-            rows.append(
-                (
-                    "Price of anarchy",
-                    *(f"{summary['price_of_anarchy']:.5f}" * (name == "equilibrium") for name in solved),
-                )
-            )
-        tolls, length = summary["toll_weight"], summary["distance_weight"]
-        note = f"Cost is travel time + {tolls:g} x the file's tolls + {length:g} x length. "
-        note += "The baseline is the equilibrium without the changes. " * ("baseline" in solved)
-        yield Table("Totals over all trips", rows, ("", *map(str.capitalize, solved)), note + _PARTS_NOTE)
+    summary, network = solution.summary(), solution.network
+    units = Units(network.roads.time_unit, network.roads.currency)
+    links = LinkMap.of({name: values for name, (_, values) in link_variables(network).items()})
+    stages = {key: _stage(name, solved) for key, name in _SOLVED.items() if (solved := getattr(solution, key))}
+    if "baseline" in stages:
+        said = [*link_changes(links, stages["baseline"], stages["equilibrium"], units)]
+        said += other_changes({"marginal_tolls": network.marginal_tolls or None})
+        yield Table("The scheme", [("-", sentence) for sentence in said or ["Changes nothing."]])
+    if stages:
+        yield _totals(summary, units)
     if both := summary.get("bicriteria"):
         names = ("equilibrium", "optimum_at_twice_demand", "ratio")
         rows = [(name.replace("_", " ").capitalize(), number(both[name])) for name in names]
@@ -70,25 +111,33 @@ def blocks(solution: "RoadSolution") -> Iterator[Block]:
         yield Table("Against twice the demand", rows, note=note + f"Relative gap {both['gap']:.1e}.")
     if "braess" in summary:
         yield _braess(summary["braess"])
-    if shown := solution.equilibrium or solution.optimum:
-        links = LinkMap.of({name: values for name, (_, values) in link_variables(solution.network).items()})
-        yield from load_blocks(links, shown.flows, "At equilibrium" if solution.equilibrium else "At the optimum")
-        if solution.baseline:
-            yield from change_blocks(links, solution.baseline.flows, shown.flows, "Equilibrium against the baseline")
+    if stages:
+        yield from _solved_links(links, stages, units)
     yield from _notes(summary["notes"])
 
 
-def _events(summary: Mapping[str, Any]) -> Table:
-    rows = []
-    for event in summary["events"][:_MOST_ROWS]:
-        settled = "not settled" if event["rounds_to_settle"] is None else number(event["rounds_to_settle"])
-        changes = (
-            f"{number(event['before'][key])} to {number(event['after'][key])}"
-            for key in ("trips", "value", "time_lost", "tolls_paid")
-        )
-        rows.append((f"{event['round']:,}", *changes, settled))
-    header = ("After round", "Trips", "Cost", "Time lost", "Tolls paid", "Rounds to settle")
-    return Table("Events", rows, header, "Means over the last quarter of the rounds before and after each event.")
+def _event(event: Mapping[str, Any], said: Sequence[str], units: Units) -> Table:
+    labels = {"trips": "Trips"} | {"value" if key == "cost" else key: text for key, text in _labels(units).items()}
+    before, after = event["before"], event["after"]
+    rows = [(label, number(before[key]), number(after[key])) for key, label in labels.items()]
+    settled = (
+        "did not settle" if (rounds := event["rounds_to_settle"]) is None else f"settled in {number(rounds)} rounds"
+    )
+    note = f"Means over the last quarter of the rounds on each side. Traffic {settled}."
+    return Table(f"After round {event['round']:,}", rows, ("", "Before", "After"), note)
+
+
+def _events(result: Result, links: LinkMap, stages: Sequence[Stage], units: Units) -> Iterator[Table]:
+    events, rows = result.summary()["events"], []
+    for event, before, after in zip(events, stages, stages[1:], strict=False):
+        said = [*link_changes(links, before, after, units)]
+        for settings in result.scenario["events"]:
+            said += other_changes(settings) if settings["round"] == event["round"] else ()
+        rows.append((f"{event['round']:,}", " ".join(said) or "Sets the links again."))
+    hidden = len(rows) - _MOST_ROWS
+    yield Table("Events", rows[:_MOST_ROWS], ("After round", "What it does"), f"And {hidden} more." * (hidden > 0))
+    for event in events[:_MOST_ROWS]:
+        yield _event(event, [], units)
 
 
 def _draw_gap(result: Result, figure: Any) -> None:
@@ -113,22 +162,15 @@ def outcome_rows(result: Result) -> Iterator[Row]:
 
 def run_blocks(result: Result) -> Iterator[Block]:
     data, summary = result.data, result.summary()
-    errors = summary.get("standard_error", {})
-    rows = [(label, number(summary[key], errors.get(key))) for key, label in _PARTS.items()]
-    rows.append(("Cost in the last quarter", number(float(data["stage_value"].values[:, -1].mean()))))
-    yield Table("On the roads", [*rows, ("Routes per pair", f"{summary['routes_per_pair']:.1f}")], note=_PARTS_NOTE)
+    units, links = Units(*data["units"].values.tolist()) if "units" in data else Units(), LinkMap.of(data)
+    labels, stages = _labels(units), run_stages(data, result.scenario, links)
+    rows = [(labels[key], with_error(summary, key)) for key in _PARTS]
+    rows.append((f"{labels['cost']} in the last quarter", number(float(data["stage_value"].values[:, -1].mean()))))
+    rows.append(("Routes per pair", f"{summary['routes_per_pair']:.1f}"))
+    yield Table("On the roads", rows, note=f"Totals over all trips in a round. {_parts_note(units)}")
     if "events" in summary:
-        yield _events(summary)
-    links, flows = LinkMap.of(data), final_mean(data, "flow")
-    stages = data["stage_flow"].values.mean(axis=0)
-    if len(stages) > 1:
-        yield from load_blocks(links, stages[-1], "Mean flows late in the run, after the last event")
-    else:
-        yield from load_blocks(links, flows, "Mean flows after warm-up")
-    if "baseline_flow" in data:
-        yield from change_blocks(links, data["baseline_flow"].values, flows, "Mean flows against the baseline run")
-    elif len(stages) > 1:
-        yield from change_blocks(links, stages[0], stages[-1], "After the last event, against before the first")
+        yield from _events(result, links, stages, units)
+    yield from link_blocks(links, stages, len(stages) - 1, run_changes(data, stages), _STILL_CHANGES, units)
     note = "The share of what drivers pay that they would save on the day's shortest routes, over all routes."
     yield Plot("Distance from equilibrium", functools.partial(_draw_gap, result), note, height=2.6)
     yield from _notes(summary["notes"])

@@ -122,6 +122,8 @@ class Sources(Settings):
                 zones = [roads.zones.get(zone, -1) for trips in tables for zone in trips.zones]
                 is_zone = np.isin(np.arange(len(roads.nodes)), zones)
                 roads = replace(roads, through=roads.through & ~is_zone | self.through_zones)
+        time_unit = "minutes" if folder or self.city else self.time_unit or ""
+        roads = replace(roads, time_unit=time_unit, currency=self.currency or "")
         weights = {"toll_weight": self.toll_weight, "distance_weight": self.distance_weight}
         matched = functools.cache(
             lambda trips: make_network(roads, trips, **weights, drop_unreachable=drop_unreachable)
