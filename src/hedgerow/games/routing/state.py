@@ -20,7 +20,7 @@ from hedgerow.games.routing.population import reseat, seated, trip_codes, whole_
 from hedgerow.games.routing.results import SAMPLED_GAP, Stages, event_notes, link_history, link_variables
 from hedgerow.games.routing.steps import round_steps
 from hedgerow.games.routing.traffic import Drivers, Links, Traffic, empty_log
-from hedgerow.games.routing.trees import Forest, update_trees
+from hedgerow.games.routing.trees import update_trees
 from hedgerow.numerics.arrays import Flags, Floats, Ints
 from hedgerow.numerics.limits import check_memory
 
@@ -217,13 +217,13 @@ class RoadState(GameState):
     @property
     def _warm_starts(self) -> dict[str, Any]:
         """Of each solve, what the next one starts from."""
-        return {name: (solved.flows, solved.paths, solved.forest) for name, solved in self._solved.items()}
+        return {name: solved.warm_start for name, solved in self._solved.items()}
 
     @_warm_starts.setter
     def _warm_starts(self, starts: dict[str, Any]) -> None:
         self._solved = {
-            name: Assignment(self._networks[self._stage], flows, np.nan, False, 0, Paths(*paths), Forest(*forest))
-            for name, (flows, paths, forest) in starts.items()
+            name: Assignment.from_warm_start(self._networks[self._stage], arrays)
+            for name, arrays in starts.items()
         }
 
     def benchmarks(self) -> Mapping[str, Benchmark]:

@@ -7,8 +7,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from hedgerow.games.routing.balance import Detours
-from hedgerow.games.routing.curves import PER_CAPACITY, POWER, RISE, costs_at
+from hedgerow.games.routing.balance import COST, SLOPE, link_state
+from hedgerow.games.routing.detours import Detours
 from hedgerow.numerics.arrays import Floats
 
 _RESTARTS, _STEPS = 12, 60
@@ -57,14 +57,14 @@ def joint_step(curves: Floats, flows: Floats, path_flow: Floats, detours: Detour
 
     signs = np.repeat(np.tile([1.0, -1.0], len(detours.main)), np.diff(detours.bounds))
     along = csr_array((signs, detours.links[: len(signs)], detours.bounds[::2]), (len(detours.main), len(flows)))
-    excess = along @ costs_at(curves, flows)
+    state = link_state(curves, flows)
+    excess = along @ state[:, COST] + detours.toll
     free = np.flatnonzero((path_flow[detours.main] > 0) & ((path_flow[detours.side] > 0) | (excess < 0)))
     along, excess, side, main = along[free], excess[free], detours.side[free], detours.main[free]
     low, high = -path_flow[side], path_flow[main] / np.bincount(main)[main]
     if not excess.any():
         return
-    loaded, onto_links = np.maximum(flows, 1e-30), along.T.tocsr()
-    slope = curves[:, POWER] * curves[:, RISE] * (loaded * curves[:, PER_CAPACITY]) ** curves[:, POWER] / loaded
+    slope, onto_links = state[:, SLOPE].copy(), along.T.tocsr()
     # Detours that move the same links share a step in proportion to their room, so few hit a bound.
     # The floor lets a path with hardly any flow grow.
     room = np.maximum(np.minimum(-low, high), _LEAST_ROOM * (high - low))
@@ -75,10 +75,11 @@ def joint_step(curves: Floats, flows: Floats, path_flow: Floats, detours: Detour
 
     step = _bounded_step(curvature, 1 / (abs(along) @ slope + damping), excess, low, high)
     change = onto_links @ step
-    moved = change != 0
+    moved, tolls = change != 0, (detours.toll[free] * step).sum()
     for share in _SHARES:
         # The cost halfway along tells whether the step lowers the objective.
-        if (costs_at(curves[moved], flows[moved] + share / 2 * change[moved]) * change[moved]).sum() < 0:
+        halfway = link_state(curves[moved], flows[moved] + share / 2 * change[moved])[:, COST]
+        if (halfway * change[moved]).sum() + tolls < 0:
             path_flow[side] += share * step
             np.subtract.at(path_flow, main, share * step)
             np.maximum(path_flow, 0, out=path_flow)
