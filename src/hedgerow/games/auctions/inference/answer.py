@@ -7,11 +7,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from hedgerow.errors import InputError, choices
 from hedgerow.games.auctions.inference.audit import audit, finite, has_no_losers
 from hedgerow.games.auctions.inference.bid_log import read_bid_log
+from hedgerow.games.auctions.inference.bid_values import choose_model, move_together, quantiles_by, values_behind_bids
 from hedgerow.games.auctions.inference.book import Log, open_log
+from hedgerow.games.auctions.inference.efficiency import Sample, efficiency
+from hedgerow.games.auctions.inference.valuation import Valuation
 from hedgerow.games.auctions.inference.fitting import fit
 from hedgerow.games.auctions.inference.sets import Curve, RationalizableSet, curve_of, set_of
 from hedgerow.games.auctions.inference.statuses import describe, exhausted_budgets
@@ -37,6 +41,9 @@ class Estimates:
     bidders: list[dict[str, Any]]
     facts: dict[str, Any]
     file: Path | None
+    valuation: Valuation
+    row_values: Floats | None
+    """On the book's side of the mirror and per unit of scale, where any bidder gets a value for each bid."""
 
     def summary(self) -> dict[str, Any]:
         """Plain data: what `--json` prints."""
@@ -56,6 +63,19 @@ class Estimates:
         """The clicks and payments that each constant bid would have brought this bidder, all contexts together."""
         pooled = replace(self.log.rows, frame=self.log.rows.frame.drop("context", strict=False))
         return curve_of(replace(self.log, rows=pooled), self._rows(bidder))
+
+    def bid_values(self) -> pl.DataFrame:
+        """The log's `line`, `auction`, `bidder` and `bid`, with the `value` behind each bid, in money, or null."""
+        log, bidders = self.log, self.log.column("bidder")
+        own = np.array([entry["value"] for entry in self.bidders], dtype=float)[bidders]
+        values = own if self.row_values is None else log.shown(self.row_values)
+        return log.rows.frame.select(
+            "line",
+            auction=log.rows.auctions["auction"].gather(log.book.auctions),
+            bidder=pl.Series(log.rows.names).gather(bidders),
+            bid="bid",
+            value=pl.Series(values * log.book.scales).fill_nan(None),
+        ).sort("line")
 
     def __repr__(self) -> str:
         return f"<Inference: {len(self.bidders):,} bidders in {self.facts['auctions']:,} auctions>"
@@ -79,13 +99,16 @@ def _add_windows(log: Log, bidders: list[dict[str, Any]], exhausted: Flags) -> l
     return [{"first": str(marks[edges[at]]), "last": str(marks[edges[at + 1] - 1])} for at in range(windows)]
 
 
-def _add_truth(log: Log, bidders: list[dict[str, Any]]) -> float | None:
-    """Returns the median relative error."""
+def _add_truth(log: Log, bidders: list[dict[str, Any]], row_values: Floats | None) -> float | None:
+    """Returns the median relative error, over bidders or else over bids."""
     truth = log.column("true_value")
     with np.errstate(all="ignore"):
         means = log.by_bidder(np.nan_to_num(truth)) / log.by_bidder(~np.isnan(truth))
     for entry, mean in zip(bidders, means, strict=True):
         entry["true_value"] = finite(mean)
+    if row_values is not None:
+        errors = np.abs(log.shown(row_values)[truth > 0] / truth[truth > 0] - 1)
+        return None if np.isnan(errors).all() else float(np.nanmedian(errors))
     known = [entry for entry in bidders if entry["true_value"] and entry["value"] is not None]
     return float(np.median([abs(entry["value"] / entry["true_value"] - 1) for entry in known])) if known else None
 
@@ -115,6 +138,34 @@ def _median(bidders: list[dict[str, Any]], terms: Terms) -> dict[str, Any]:
     }
 
 
+def _add_row_values(valuation: Valuation, bidders: list[dict[str, Any]], facts: dict[str, Any]) -> Floats | None:
+    """Where values are fixed, only the rare bidders in groups get a value for each bid."""
+    log, labels, varies = valuation.log, valuation.log.column("bidder"), facts["values"] == "varying"
+    if not varies and not log.has("group"):
+        return None
+    values = values_behind_bids(valuation)
+    if not varies:
+        own = log.shown(np.array([entry["value"] for entry in bidders], dtype=float))
+        values = np.where(valuation.is_rare, values, own[labels])
+    for entry, quantiles in zip(bidders, quantiles_by(labels, log.shown(values)), strict=True):
+        entry["quantiles"] = quantiles
+        has_one = log.terms.values != "varying" and not {"varying-value", "few-auctions"} & {*entry["flags"]}
+        if quantiles and not has_one:
+            entry["value"] = quantiles["0.5"]
+    if log.has("group"):
+        found = zip(log.rows.groups, np.bincount(groups := log.column("group")).tolist(), strict=True)
+        facts["groups"] = [
+            {"group": name, "bids": bids, "quantiles": quantiles}
+            for (name, bids), quantiles in zip(found, quantiles_by(groups, log.shown(values)), strict=True)
+        ]
+    if varies and not log.terms.is_truthful and move_together(log):
+        log.notes.append(
+            "Bids in one auction rise and fall together, so bidders see something that the log lacks, and margins are "
+            "overstated. Name it with --column value_scale=HEADER or --column context=HEADER."
+        )
+    return values
+
+
 def estimate_values(source: Any, terms: Terms) -> Estimates:
     table = read_bid_log(source, terms.columns, terms.procurement, terms.dates)
     headers, rows = table.headers, tidy(table, terms)
@@ -136,8 +187,15 @@ def estimate_values(source: Any, terms: Terms) -> Estimates:
     usual = _USUAL_RESAMPLES * (len(rows.frame) <= _BOOTSTRAP_UP_TO)
     resamples, exhausted = usual if terms.bootstrap is None else terms.bootstrap, exhausted_budgets(log)
     labels = log.column("bidder")
-    found = describe(log, labels, fit(log, labels, len(rows.names), resamples), exhausted)
+    sample, valuation = Sample(log), Valuation(log)
+    fitted = fit(log, labels, len(rows.names), resamples, sample.tolerance)
+    found = describe(log, labels, fitted, exhausted)
     bidders: list[dict[str, Any]] = [{"bidder": name} | entry for name, entry in zip(rows.names, found, strict=True)]
+    model: dict[str, Any] = dict(zip(("values", "values_reason"), choose_model(log, bidders), strict=True))
+    row_values, varies = _add_row_values(valuation, bidders, model), model["values"] == "varying"
+    values = log.shown(working_values(bidders))[labels]
+    if row_values is not None:
+        values = np.where(np.isnan(row_values), log.book.bids / log.book.scales if varies else values, row_values)
     facts = {
         "rule": terms.rule,
         "procurement": terms.procurement,
@@ -146,7 +204,9 @@ def estimate_values(source: Any, terms: Terms) -> Estimates:
         "auctions": len(rows.auctions),
         "columns": headers,
         "value_scale": log.scaled_by,
+        **model,
         **_median(bidders, terms),
+        "efficiency": efficiency(sample, valuation, values, None if varies else fitted, exhausted),
         "bootstrap": resamples,
         "ranges": dict(RANGES),
         "audit": checked,
@@ -158,5 +218,6 @@ def estimate_values(source: Any, terms: Terms) -> Estimates:
     if terms.windows > 1:
         facts["windows"] = _add_windows(log, bidders, exhausted)
     if log.has("true_value"):
-        facts["median_error"] = _add_truth(log, bidders)
-    return Estimates(log, bidders, facts, rows.place.resolve() if isinstance(source, str | os.PathLike) else None)
+        facts["median_error"] = _add_truth(log, bidders, row_values if varies else None)
+    file = rows.place.resolve() if isinstance(source, str | os.PathLike) else None
+    return Estimates(log, bidders, facts, file, valuation, row_values)

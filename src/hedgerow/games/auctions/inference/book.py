@@ -90,6 +90,10 @@ def _rank(book: Book, ranking: Ranking) -> None:
                     book.ties[rank, 0], book.ties[rank, 1] = first, end
 
 
+def reserves_by_row(book: Book) -> Floats:
+    return np.broadcast_to(book.reserves, len(book.entered))[book.auctions]
+
+
 @dataclass
 class Log:
     """A book, and what is needed to speak of it in the user's terms."""
@@ -116,6 +120,11 @@ class Log:
     def by_row(self, numbers: Floats) -> Floats:
         return np.broadcast_to(numbers, len(self.book.bids))
 
+    @property
+    def reserves(self) -> Floats:
+        """By row."""
+        return reserves_by_row(self.book)
+
     def by_auction(self, numbers: Floats) -> Floats:
         """Each auction's mean of numbers that go by row."""
         return np.add.reduceat(self.by_row(numbers), self.book.starts[:-1]) / np.diff(self.book.starts)
@@ -125,7 +134,7 @@ class Log:
         return np.bincount(self.column("bidder"), self.by_row(numbers * self.book.weights), len(self.rows.names))
 
 
-def _frozen(numbers: Any) -> Floats:
+def frozen(numbers: Any) -> Floats:
     """Polars lends its memory read-only, and Numba would compile again for each mix of that with writable arrays."""
     array = np.ascontiguousarray(np.atleast_1d(numbers), dtype=np.float64).view()
     array.flags.writeable = False
@@ -208,13 +217,13 @@ def open_log(rows: Rows, terms: Terms) -> Log:
         slots,
         terms.tick or 0.0,
         rows.starts,
-        _frozen(reserves),
-        _frozen(bids),
-        _frozen(scores),
-        _frozen(qualities),
-        _frozen(scales),
-        _frozen(weights),
-        _frozen(limits),
+        frozen(reserves),
+        frozen(bids),
+        frozen(scores),
+        frozen(qualities),
+        frozen(scales),
+        frozen(weights),
+        frozen(limits),
         auctions=np.empty(len(bids), dtype=np.int32),
         entered=np.empty(len(sizes), dtype=np.int32),
         tied=np.empty(len(sizes), dtype=np.bool_),

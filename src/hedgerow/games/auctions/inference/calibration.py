@@ -51,7 +51,7 @@ def calibrated(scenario: Scenario, terms: Terms, auctions: int) -> Any:
     """The scenario's game with corrected values, taking its players to have begun learning as the log began."""
     game: Any = scenario.game
     kept = {key: getattr(terms, key) for key in ("rule", "click_rates", "procurement", "estimator", "rationality")}
-    simple, fitted = Terms(**kept, bootstrap=0), values_of(game)
+    simple, fitted = Terms(**kept, bootstrap=0, values="fixed"), values_of(game)
     order, values, seed = np.argsort(fitted), fitted.copy(), scenario.seed
     # A seller's stake is its margin under the reserve.
     room = _FURTHEST * np.abs(game.reserve - fitted if terms.procurement else fitted)

@@ -16,9 +16,11 @@ from hedgerow.numerics.arrays import Floats, Ints
 
 SLOPE, WIDTH = range(2)
 LOW, HIGH, REGRET, RATIO, RATIO_LOW, RATIO_HIGH, QUANTAL, FORGONE, NEAR_LOW, NEAR_HIGH, OUTSIDE = range(11)
+TOLERATED_LOW, TOLERATED_HIGH = 11, 12
 """Columns of an estimate. `RATIO` is multiplicative regret, and `FORGONE` the share of the most clicks to be
 had that the bidder went without, or just some share above `FEW_CLICKS`.
-From `NEAR_LOW` to `NEAR_HIGH`, regret is at most its least plus the size of that."""
+From `NEAR_LOW` to `NEAR_HIGH`, regret is at most its least plus the size of that. Between the tolerated values it
+is at most that or a given tolerance, whichever is more."""
 ROUNDING = 1e-9
 FEW_CLICKS = 0.05
 _CLEAR_RISE = 1e-4
@@ -68,9 +70,9 @@ def _additive(edges: Floats, won: float, paid: float, lowest: float, highest: fl
 
 
 @inline
-def _near(edges: Floats, won: float, paid: float, out: Floats) -> None:
+def _within(edges: Floats, won: float, paid: float, regret: float, out: Floats) -> tuple[float, float]:
     """Against each corner of the hull regret is a line in the value, which bounds it from below or from above."""
-    rise, room = -won, out[REGRET] + abs(out[REGRET]) - paid
+    rise, room = -won, regret - paid
     low, high = room / rise if won > 0.0 else -np.inf, np.inf
     for edge in range(len(edges)):
         if edges[edge, SLOPE] > high:
@@ -80,7 +82,7 @@ def _near(edges: Floats, won: float, paid: float, out: Floats) -> None:
             high = min(high, room / rise)
         elif rise < -ROUNDING * won and edges[edge, SLOPE] < low:
             low = max(low, room / rise)
-    out[NEAR_LOW], out[NEAR_HIGH] = min(low, out[LOW]), max(high, out[HIGH])
+    return min(low, out[LOW]), max(high, out[HIGH])
 
 
 @inline
@@ -140,7 +142,7 @@ def _quantal(edges: Floats, won: float, paid: float, lowest: float, highest: flo
 
 @compiled
 def _estimate(
-    edges: Floats, starts: Ints, earned: Floats, lowest: float, highest: float, rationality: float, out: Floats
+    edges: Floats, starts: Ints, earned: Floats, lowest: float, highest: float, rationality: float, slack: float, out: Floats
 ) -> None:
     for bidder in range(len(earned)):
         own, row = edges[starts[bidder] : starts[bidder + 1]], out[bidder]
@@ -148,14 +150,17 @@ def _estimate(
         _additive(own, won, paid, lowest, highest, row)
         _multiplicative(own, won, paid, lowest, highest, row)
         if row[REGRET] > -np.inf:
-            _near(own, won, paid, row)
+            near = row[REGRET] + abs(row[REGRET])
+            row[NEAR_LOW], row[NEAR_HIGH] = _within(own, won, paid, near, row)
+            if slack:
+                row[TOLERATED_LOW], row[TOLERATED_HIGH] = _within(own, won, paid, max(near, slack * weight), row)
             if rationality:
                 row[QUANTAL] = _quantal(own, won, paid, lowest, highest, rationality / weight, row[REGRET])
         row[REGRET] /= weight
 
 
-def estimate(edges: Floats, starts: Ints, earned: Floats, span: tuple[float, float], rationality: float) -> Floats:
+def estimate(edges: Floats, starts: Ints, earned: Floats, span: tuple[float, float], rationality: float, tolerance: float = 0.0) -> Floats:
     """A row for each bidder, from its edges and the sums of what it earned. Values lie within `span`."""
-    out = np.full((len(earned), OUTSIDE + 1), np.nan)
-    _estimate(edges, starts, earned, *span, rationality, out)
+    out = np.full((len(earned), TOLERATED_HIGH + 1), np.nan)
+    _estimate(edges, starts, earned, *span, rationality, tolerance, out)
     return out

@@ -325,4 +325,4 @@ def _replayed(estimates: Estimates, base: Scenario, values: Floats, **proposal: 
     """The frozen bids at these values, leaving out the same share of the log as the warm-up is of a run."""
     log, game = estimates.log, base.game
     worth = game.mirror - values if isinstance(game, ProcurementAuction) else values
-    return replay(log, worth / money_unit(log), len(log.book.entered) * base.warmup // base.rounds, **proposal)
+    return replay(log, worth[log.column("bidder")] / money_unit(log), len(log.book.entered) * base.warmup // base.rounds, **proposal)

@@ -4,33 +4,48 @@ from typing import Any
 
 import numpy as np
 
-from hedgerow.games.auctions.inference.book import Log
-from hedgerow.games.auctions.pricing import TIE, Cleared, clear
+from hedgerow.games.auctions.inference.book import Book, Log, frozen
+from hedgerow.games.auctions.pricing import RULES, TIE, Cleared, clear, slots_of
 from hedgerow.numerics.arrays import Floats
 
 
-def replay_rows(log: Log, rule: str | None = None, click_rates: Any = None, reserve: float | None = None) -> Cleared:
-    """On the book's side of the mirror. With a value scale, `reserve` is for an auction of the mean scale."""
+def book_under(log: Log, rule: str | None = None, click_rates: Any = None, reserve: float | None = None) -> Book:
+    """Its ranking stays the log's. Where the logged reserve varies, `reserve` is for an auction of the mean scale."""
     book = log.book
-    reserves = book.reserves
     if reserve is not None:
-        scales = log.by_auction(book.scales)
-        reserves = np.maximum(log.shown(reserve / scales.mean()), 0.0) * scales
-    bids = np.where(book.bids * (1 - TIE) <= book.limits, book.bids, -1.0)
-    rates = log.terms.rates if click_rates is None else click_rates
-    return clear(rule or log.terms.rule, rates, bids, book.starts, book.scores, book.qualities, reserves)
+        follows = log.mirror or np.ptp(book.reserves) > 0
+        scales = log.by_auction(book.scales) if follows else np.ones(1)
+        book = book._replace(reserves=frozen(np.maximum(log.shown(reserve / scales.mean()), 0.0) * scales))
+    slots = book.slots if click_rates is None else slots_of(np.asarray(click_rates, dtype=np.float64))
+    return book._replace(rule=RULES[rule or log.terms.rule], slots=slots)
+
+
+def replay_rows(log: Log, rule: str | None = None, click_rates: Any = None, reserve: float | None = None) -> Cleared:
+    """On the book's side of the mirror."""
+    book = book_under(log, rule, click_rates, reserve)
+    bids, rates = np.where(book.bids * (1 - TIE) <= book.limits, book.bids, -1.0), book.slots.rates[:-1]
+    return clear(rule or log.terms.rule, rates, bids, book.starts, book.scores, book.qualities, book.reserves)
+
+
+def payments(log: Log, clicks: Floats, cost: Floats) -> Floats:
+    """By row, on the user's side of the mirror."""
+    return log.mirror * log.book.scales * clicks - cost if log.mirror else cost
+
+
+def surplus(log: Log, values: Floats) -> Floats:
+    """By row: the welfare of a click. A contract is taken to be worth its logged reserve to the buyer."""
+    return values - log.reserves if log.mirror else values
 
 
 def replay(log: Log, values: Floats, first: int = 0, **rules: Any) -> dict[str, float]:
-    """Means over the auctions from `first` on. `values` are each bidder's contribution to welfare per click."""
+    """Means over the auctions from `first` on. `values` are each row's welfare per click and unit of scale."""
     book, cleared = log.book, replay_rows(log, **rules)
     later, weights = slice(book.starts[first], None), log.by_row(book.weights)
     scales = log.by_auction(book.scales)
     # These auctions may be larger or smaller than the log's mean, at which a fitted market plays.
     size = scales[first:].mean() / scales.mean()
     auctions = log.by_auction(book.weights)[first:].sum() * size
-    revenue = log.mirror * book.scales * cleared.clicks - cleared.cost if log.mirror else cleared.cost
-    welfare = values[log.column("bidder")] * book.scales * cleared.clicks
+    revenue, welfare = payments(log, cleared.clicks, cleared.cost), values * book.scales * cleared.clicks
     return {
         "revenue": float(revenue[later] @ weights[later] / auctions),
         "welfare": float(welfare[later] @ weights[later] / auctions),

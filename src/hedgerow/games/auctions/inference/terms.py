@@ -48,6 +48,8 @@ class Terms(Settings):
     """Also estimate in this many stretches of time."""
     value_range: tuple[NonNegative, Positive] | None = None
     """The lowest and highest value to consider."""
+    values: Literal["auto", "fixed", "varying"] = "auto"
+    """Whether each bidder has one value, or a value for each bid. By default the log decides."""
     estimator: Literal["additive", "multiplicative", "quantal"] = "additive"
     """Which estimate is the value."""
     rationality: Positive | None = None

@@ -34,6 +34,7 @@ class Rows:
     """Lines, by their fault."""
     respelled: list[str]
     """The bidders whose names the log spells in several ways."""
+    groups: list[str]
 
 
 def _starts(labels: pl.Series) -> Ints:
@@ -173,8 +174,9 @@ def tidy(table: LogTable, terms: Terms) -> Rows:
         bidders, kept = _numbered(frame["bidder"])
         frame, names = frame.with_columns(bidders), [names[int(number)] for number in kept]
     auctions = frame.select(pl.col("^(auction|time)$").gather(starts[:-1]))
-    if "context" in frame and frame["context"].dtype == pl.String:
-        frame = frame.with_columns(pl.col("context").str.to_lowercase())
-    others = [_numbered(frame[name])[0] for name in ("context", "period") if name in frame]
+    words = [name for name in ("context", "group") if frame.schema.get(name) == pl.String]
+    frame = frame.with_columns(pl.col(words).str.to_lowercase())
+    groups = _numbered(frame["group"])[1] if "group" in frame else []
+    others = [_numbered(frame[name])[0] for name in ("context", "group", "period") if name in frame]
     frame = frame.drop(auctions.columns).with_columns(others)
-    return Rows(place, frame, starts, auctions, names, throttled, dropped, respelled)
+    return Rows(place, frame, starts, auctions, names, throttled, dropped, respelled, groups)
