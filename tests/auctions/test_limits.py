@@ -112,8 +112,8 @@ def test_the_bound_lies_just_above_a_linear_program(turnover, scale, last_rounds
     for round in range(400):
         windows.seated[0, arrives[round]] = -1
         for seat in range(5):
-            liquid.note_bidder(windows, 0, seat, worths[round, seat], limits[seat])
-        liquid.end_round(windows, 0, round, rates)
+            liquid.note_bidder(windows, 0, seat, round, worths[round, seat], limits[seat])
+        liquid.end_round(windows, 0, round, rates, limits)
     best = planner(worths, owners, np.bincount(owners.ravel(), np.tile(limits, 400)), rates)
     assert 1 - 1e-9 <= windows.bounds[0] / best <= 1 + slack
 

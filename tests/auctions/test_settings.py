@@ -34,7 +34,7 @@ DRAWN = {"size": 2, "values": {"uniform": [0, 1]}}
         (POSITION | {"budgets": 10}, "period"),
         (POSITION | {"values": {"uniform": [0, 1]}}, "size: .*required"),
         (POSITION | DRAWN | {"values": {"uniform": [-1, 1]}}, "values.uniform"),
-        (POSITION | DRAWN | {"values": {"uniform": [0, 1], "redraw": True}}, "values.redraw: .*finite set"),
+        (POSITION | DRAWN | {"values": {"beta": [2, 2], "redraw": True, "count": 2000}}, "values.count: .*1,000"),
         (POSITION | DRAWN | {"values": {"unifrom": [0, 1]}}, "did you mean 'uniform'"),
         (POSITION | DRAWN | {"values": {"normal": [1, 1]}}, "values.normal: can be negative"),
         (POSITION | DRAWN | {"values": {"beta": [2]}}, "values.beta: cannot take"),

@@ -20,8 +20,8 @@ from hedgerow.games.auctions.bidders import RULE, SERIES, VALUE_BINS, Bidders
 from hedgerow.games.auctions.certificate.markets import positive_range
 from hedgerow.games.auctions.grid import EVEN, TRUTHFUL, Steps, deviation_shape, grid_of
 from hedgerow.games.auctions.pricing import ALL_PAY, FIRST_PRICE, TIE
-from hedgerow.games.auctions.usual_bids import above_values, joined, through_crowds, up_the_tail
-from hedgerow.games.auctions.values import Draw, Numbers, source_of
+from hedgerow.games.auctions.usual_bids import above_values, joined, through_cells, through_crowds, up_the_tail
+from hedgerow.games.auctions.values import MOST_CONTEXTS, Draw, Numbers, source_of
 from hedgerow.numerics.arrays import Floats, Ints
 from hedgerow.report.blocks import Block, Row
 from hedgerow.settings import Count, SettingError, amounts, under
@@ -29,7 +29,6 @@ from hedgerow.stability.roster import ExactOptimum, StableBenchmark
 from hedgerow.stability.smoothness import Constants, SmoothGame, Smoothness
 
 MOST_BIDDERS = 10**8
-_MOST_CONTEXTS = 1000
 _MOST_NAMES = 20_000
 _DEVIATIONS = {TRUTHFUL: (1.0, "v"), EVEN: (0.5, "v U"), 1.0: (1 - 1 / math.e, "v (1 - exp(-U))")}
 
@@ -56,6 +55,12 @@ class Auction(SmoothGame):
 
     @pydantic.model_validator(mode="after")
     def _check_bidders(self) -> Self:
+        self.check_values()
+        with under(self.grid_key):
+            _ = self.grid
+        return self
+
+    def check_values(self) -> None:
         if self.size is None and (self.is_drawn or self.values.ndim == 0):
             raise SettingError("size", "this key is required unless values lists every bidder")
         with under("values"):
@@ -64,22 +69,37 @@ class Auction(SmoothGame):
             if self.is_redrawn:
                 self.check_redraw()
             _ = self.given
-        with under(self.grid_key):
-            _ = self.grid
-        return self
 
     def check_redraw(self) -> None:
-        if not 0 < len(self.values.source.cumulative) <= _MOST_CONTEXTS:
-            wanted = f"a finite set of at most {_MOST_CONTEXTS:,}, such as {{ uniform = [0, 1], count = 21 }}"
-            raise SettingError("redraw", f"each value has its own learner, so this needs {wanted}")
+        if self.contexts > MOST_CONTEXTS:
+            raise SettingError("count", f"each cell has its own learner, so there may be at most {MOST_CONTEXTS:,}")
+
+    @property
+    def draws(self) -> tuple[Draw, ...]:
+        """The distributions of values: none, one for all, or one for each seat."""
+        return (self.values,) if isinstance(self.values, Draw) else self.values if type(self.values) is tuple else ()
 
     @property
     def is_drawn(self) -> bool:
-        return isinstance(self.values, Draw)
+        return bool(self.draws)
 
     @property
     def is_redrawn(self) -> bool:
-        return self.is_drawn and self.values.redraw
+        return any(draw.redraw for draw in self.draws)
+
+    @property
+    def has_cells(self) -> bool:
+        """Whether values vary within one learner's context, and its open bids with them."""
+        return any(draw.source.cells for draw in self.draws)
+
+    @property
+    def contexts(self) -> int:
+        return max((draw.contexts for draw in self.draws), default=1)
+
+    @property
+    def pooled_values(self) -> Draw | Floats:
+        """All bidders' values together, to fit the grid to."""
+        return self.values
 
     @property
     def sits_out(self) -> bool:
@@ -109,7 +129,7 @@ class Auction(SmoothGame):
 
     @property
     def high_value(self) -> float:
-        return float(self.values.high if self.is_drawn else self.values.max()) or 1.0
+        return float(max(draw.high for draw in self.draws) if self.is_drawn else np.max(self.pooled_values)) or 1.0
 
     @property
     def high_bid(self) -> float:
@@ -127,8 +147,14 @@ class Auction(SmoothGame):
 
     def usual_grid(self, bids: Steps) -> Floats:
         """The grid where the user has given neither a count nor a step."""
-        grid = through_crowds(bids.numbers(self.high_bid), self.values)
-        return grid if bids.high else above_values(up_the_tail(grid, self.values, self.seats), self.reach)
+        grid = self.grid_among_values(bids)
+        return grid if bids.high else above_values(up_the_tail(grid, self.pooled_values, self.seats), self.reach)
+
+    def grid_among_values(self, bids: Steps) -> Floats:
+        even = bids.numbers(self.high_bid)
+        grid = through_crowds(even, self.pooled_values)
+        grid = through_cells(grid, self.pooled_values) if self.has_cells else grid
+        return grid[(even[0] <= grid) & (grid <= even[-1])]
 
     @property
     def reach(self) -> float:
@@ -158,13 +184,15 @@ class Auction(SmoothGame):
         return np.searchsorted(self.grid, values * (1 + TIE) + (np.inf if self.overbidding else 0), side="right")
 
     def plan_with(self, most_actions: int, series: tuple[str, ...] = SERIES, **traits: Any) -> Plan:
-        contexts = (len(self.values.source.points) if self.is_redrawn else 1) + self.sits_out
+        contexts = self.contexts + self.sits_out
+        traits["actions_vanish"] = traits.get("actions_vanish", False) or self.has_cells
         return Plan(self.seats, most_actions, contexts=contexts, series=series, self_contained=True, **traits)
 
     def plan_of_bids(self, all_on_menu: bool = False, **traits: Any) -> Plan:
         """The plan of a game whose actions are the bids themselves."""
         count, names = len(self.grid), [f"{bid:g}" for bid in self.grid]
-        fixed = None if self.is_drawn else np.maximum(self.count_bids(self.given[:, 0]), 1).tolist()
+        varies = self.is_drawn or self.is_redrawn
+        fixed = None if varies else np.maximum(self.count_bids(self.given[:, 0]), 1).tolist()
         actions = count if self.overbidding or all_on_menu else fixed
         return self.plan_with(count, actions=actions, action_names=self.names(count, lambda seat: names), **traits)
 
@@ -233,7 +261,7 @@ class Auction(SmoothGame):
 
     def greatest_gain(self, later: Sequence[Self]) -> float:
         """The most that one round can be worth to a bidder, in any stage."""
-        return positive_range(self.values)[1]
+        return max(positive_range(values)[1] for values in self.draws or [self.values])
 
     @property
     def losers_pay(self) -> bool:

@@ -9,13 +9,14 @@ import numpy as np
 
 from hedgerow._numba.compile import inline
 from hedgerow.core.game import Game, GameState, Plan, Play, Setup, Step, Variable
-from hedgerow.core.measure import Measure, MeasureState, Watched
+from hedgerow.core.measure import Measure, MeasureState
 from hedgerow.core.result import Result
 from hedgerow.errors import InputError
-from hedgerow.games.auctions.bidders import RESERVE, RULE
+from hedgerow.games.auctions.bidders import RULE
+from hedgerow.games.auctions.entry import ABSENT
 from hedgerow.games.auctions.position import PositionAuction, ProcurementAuction, SingleItemAuction
 from hedgerow.games.auctions.position_kernels import Positions, bid_of
-from hedgerow.games.auctions.pricing import price
+from hedgerow.games.auctions.pricing import price_above
 from hedgerow.numerics.arrays import Floats, Ints
 from hedgerow.numerics.streams import branch, uniform
 
@@ -47,10 +48,15 @@ def _note_round(diary: Diary, play: Play, run: int) -> None:
     for group in range(len(seen)):
         seen[group] = 0
     for seat in range(len(entries)):
-        entry, bid, weight = entries[seat], bid_of(data, play.actions[seat, run]), data.weights[seat, run]
+        entry, reserve = entries[seat], data.least_scores[seat, run]
+        entry[_IS_NEW] = data.born[seat, run] == play.round > diary.warmup
+        if data.entry.rows[seat, run] == ABSENT:
+            entry[_BID] = np.nan
+            continue
+        bid, weight = bid_of(data, play.actions[seat, run]), data.weights[seat, run]
         entry[_BID] = (mirror - bid if mirror else bid) if data.levels[seat, run] else np.nan
         entry[_SCORE], entry[_QUALITY], entry[_PRICE] = weight, data.qualities[seat, run], np.nan
-        entry[_RESERVE] = mirror - terms[RESERVE] if mirror else terms[RESERVE]
+        entry[_RESERVE] = mirror - reserve if mirror else reserve
         entry[_VALUE], group = data.bidders.types[seat, run, 0], data.groups[seat, run]
         if 0 <= group < ranking.groups[run]:
             # The simulation pays ties their expectation. A log shows one outcome: the order, turned at random.
@@ -58,17 +64,10 @@ def _note_round(diary: Diary, play: Play, run: int) -> None:
             slot = first + (int(uniform(key, _TIE_DRAWS + group) * size) + seen[group]) % size
             seen[group] += 1
             if slot < slots:
-                below, displaced = ranking.ranked[run, slot + 1], ranking.displaced[run, slot, 1]
-                clicks, fixed, slope = price(int(terms[RULE]), data.slots, slot, 0, below, displaced)
+                ranked = ranking.ranked[run]
+                clicks, fixed, slope = price_above(int(terms[RULE]), data.slots, ranked, slot, 0, slot, reserve)
                 paid = (fixed / weight + slope * bid) / clicks
                 entry[_SLOT], entry[_PRICE] = slot + 1, mirror - paid if mirror else paid
-
-
-@inline
-def _note_newcomer(diary: Diary, watched: Watched) -> None:
-    me = watched.player
-    if watched.length == 0 and me.round > diary.warmup:
-        diary.entries[me.run, me.round - diary.warmup, me.seat, _IS_NEW] = 1.0
 
 
 @dataclass(kw_only=True)
@@ -95,7 +94,7 @@ class BidLog(Measure):
         entries = np.zeros((setup.runs, setup.rounds - setup.warmup, setup.plan.size, len(_FIELDS)))
         seen = np.zeros((setup.runs, len(game_state.data.slots.rates) + 1), dtype=np.int64)
         diary = Diary(game_state.data, entries, seen, setup.warmup)
-        return _State(data=diary, watch=_note_newcomer, steps=[Step(_note_round, setup.runs)])
+        return _State(data=diary, steps=[Step(_note_round, setup.runs)])
 
 
 def log_rows(dataset: Any, scenario: Mapping[str, Any]) -> Any:
@@ -110,6 +109,7 @@ def log_rows(dataset: Any, scenario: Mapping[str, Any]) -> Any:
     turn = pl.lit(pl.Series(np.cumsum(entries[..., _IS_NEW], axis=1, dtype=np.int32).ravel() + 1))
     prefix, suffix = pl.when(runs > 1).then(pl.format("r{}-", run + 1)), pl.when(turn > 1).then(pl.format("-{}", turn))
     kept = [name for name, key in (("score", "scores"), ("quality", "qualities")) if key in game]
+    kept = ["score", *kept] if "queries" in game and "click_rates" in game and "score" not in kept else kept
     columns = {
         "auction": auction + 1,
         "bidder": pl.concat_str(prefix, pl.format("b{}", seat + 1), suffix, ignore_nulls=True),

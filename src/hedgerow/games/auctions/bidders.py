@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 from hedgerow._numba.compile import inline
 from hedgerow.core.game import Seat
 from hedgerow.games.auctions.grid import Grid, bids_up_to
-from hedgerow.games.auctions.values import Source, drifted, quantile
+from hedgerow.games.auctions.values import Source, drifted, quantile, redrawn
 from hedgerow.numerics.arrays import Flags, Floats
-from hedgerow.numerics.streams import branch, pick, uniform
+from hedgerow.numerics.streams import branch, uniform
 from hedgerow.numerics.subsets import draw_subset
 
 VALUE, REVENUE, OPTIMUM = range(3)
@@ -82,8 +82,7 @@ def drift(data: Any, seat: Seat) -> None:
 def redraw(data: Any, seat: Seat) -> int:
     bidders = data.bidders
     _mark_changed(bidders, seat)
-    context = pick(bidders.source.cumulative, uniform(seat.key, 0))
-    bidders.types[seat.number, seat.run, 0] = bidders.source.points[context]
+    bidders.types[seat.number, seat.run, 0], context = redrawn(bidders.source, uniform(seat.key, 0))
     return context
 
 
@@ -99,7 +98,12 @@ def allowed_bids(bidders: Bidders, value: float) -> int:
 
 @inline
 def note_bid(bidders: Bidders, run: int, value: float, bid: float) -> None:
-    sums = bidders.curve[run, int(min(value * bidders.bins_per_value, VALUE_BINS - 1.0))]
+    add_to_curve(bidders, bidders.curve[run], value, bid)
+
+
+@inline
+def add_to_curve(bidders: Bidders, curve: Floats, value: float, bid: float) -> None:
+    sums = curve[int(min(value * bidders.bins_per_value, VALUE_BINS - 1.0))]
     sums[0] += 1.0
     sums[1] += value
     sums[2] += bid

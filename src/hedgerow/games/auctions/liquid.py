@@ -13,10 +13,12 @@ import numpy as np
 
 from hedgerow._numba.compile import compiled, inline
 from hedgerow.numerics.arrays import Floats, Ints, SmallInts
+from hedgerow.numerics.lp import NEVER, Deadline, maximise
 
 MULTIPLIER, IS_FIXED, GRANTED, BIDS, SQUARES, SUM = range(6)
 ROUNDS, LIVES, STAGE = range(3)
 _BIDS_PER_WINDOW, _ROUNDS_PER_WINDOW, _LIVES_PER_WINDOW = 2**16, 16, 2**13
+_SPARSE_BIDS, _MOST_SPARSE_BIDS = 2**9, 2**20
 _PASSES = 32
 _LEAST_MULTIPLIER = 1e-12
 
@@ -38,23 +40,30 @@ class Windows(NamedTuple):
     """By lifetime, the columns above."""
     seated: SmallInts
     """By seat: its lifetime, or -1 for a bidder not yet seen."""
+    granted_to: Ints
+    """By seat: the first round whose budget its lifetime has yet to be granted."""
     leaders: SmallInts
     scores: Floats
     """These two go by slot."""
     bounds: Floats
 
 
-def new_windows(runs: int, seats: int, slots: int, first_round: int, last_rounds: list[int]) -> Windows:
-    bids = min(max(_BIDS_PER_WINDOW, _ROUNDS_PER_WINDOW * seats), (last_rounds[-1] + 1 - first_round) * seats)
+def new_windows(
+    runs: int, seats: int, slots: int, first_round: int, last_rounds: list[int], sparse: bool = False
+) -> Windows:
+    # Where few bidders meet at a time, each wins too seldom for a short window to tell its multiplier.
+    bids = max(_BIDS_PER_WINDOW, _ROUNDS_PER_WINDOW * seats, sparse * min(_SPARSE_BIDS * seats, _MOST_SPARSE_BIDS))
+    bids = min(bids, (last_rounds[-1] + 1 - first_round) * seats)
     return Windows(
         first_round=first_round,
         last_rounds=np.array(last_rounds, dtype=np.int64),
-        counts=np.zeros((runs, 3), dtype=np.int64),
-        starts=np.zeros((runs, bids + 1), dtype=np.int32),
+        counts=np.tile([0, seats, 0], (runs, 1)),
+        starts=np.zeros((runs, bids + 2), dtype=np.int32),
         owners=np.zeros((runs, bids), dtype=np.int32),
         worths=np.zeros((runs, bids)),
-        lives=np.zeros((runs, 2 * seats + min(bids, _LIVES_PER_WINDOW), SUM + 1)),
+        lives=np.zeros((runs, 3 * seats + min(bids, _LIVES_PER_WINDOW), SUM + 1)),
         seated=np.full((runs, seats), -1, dtype=np.int32),
+        granted_to=np.full((runs, seats), first_round),
         leaders=np.zeros((runs, slots), dtype=np.int32),
         scores=np.zeros((runs, slots)),
         bounds=np.zeros(runs),
@@ -100,8 +109,10 @@ def _fit(windows: Windows, run: int, rates: Floats) -> None:
 
 
 @inline
-def _close(windows: Windows, run: int, rates: Floats) -> None:
+def _close(windows: Windows, run: int, end: int, rates: Floats, budgets: Floats) -> None:
     lives, count, seated = windows.lives[run], windows.counts[run, LIVES], windows.seated[run]
+    for seat in range(len(seated)):
+        grant(windows, run, seat, end, budgets[seat])
     for life in lives[:count]:
         if life[BIDS] and not life[IS_FIXED]:
             _fit(windows, run, rates)
@@ -113,27 +124,36 @@ def _close(windows: Windows, run: int, rates: Floats) -> None:
         if life[IS_FIXED]:
             windows.bounds[run] += (1.0 - life[MULTIPLIER]) * life[GRANTED]
             life[GRANTED] = life[BIDS] = 0.0
-    # A seat's lifetime is never listed before its own place, so this overwrites none that is still needed.
+    # The first places are kept for the lifetimes that go on, one for each seat.
     for seat in range(len(seated)):
-        for column in range(SUM + 1):
-            lives[seat, column] = lives[seated[seat], column]
-        seated[seat] = seat
+        if seated[seat] >= 0:
+            for column in range(SUM + 1):
+                lives[seat, column] = lives[seated[seat], column]
+            seated[seat] = seat
+    windows.starts[run, 1] = 0
     windows.counts[run, ROUNDS], windows.counts[run, LIVES] = 0, len(seated)
 
 
 @inline
-def note_bidder(windows: Windows, run: int, seat: int, worth: float, budget: float) -> None:
-    """Call it for each seat in turn, and then `end_round`."""
+def grant(windows: Windows, run: int, seat: int, end: int, budget: float) -> None:
+    """Give the seat's lifetime its `budget` for each round before `end` that it has not had yet."""
+    rounds, life = max(end - windows.granted_to[run, seat], 0), windows.seated[run, seat]
+    windows.granted_to[run, seat] += rounds
+    if life >= 0 and budget < np.inf:
+        windows.lives[run, life, GRANTED] += rounds * budget
+
+
+@inline
+def note_bidder(windows: Windows, run: int, seat: int, round: int, worth: float, budget: float) -> None:
+    """Call it for each bidder in the round, and then `end_round`."""
     counts = windows.counts[run]
-    if seat == 0:
-        windows.starts[run, counts[ROUNDS] + 1] = windows.starts[run, counts[ROUNDS]]
     if windows.seated[run, seat] < 0:
         windows.seated[run, seat], life = counts[LIVES], windows.lives[run, counts[LIVES]]
         counts[LIVES] += 1
         life[GRANTED] = life[BIDS] = life[SQUARES] = life[SUM] = 0.0
         life[MULTIPLIER], life[IS_FIXED] = budget > 0.0, not 0.0 < budget < np.inf
     owner, bid = windows.seated[run, seat], windows.starts[run, counts[ROUNDS] + 1]
-    windows.lives[run, owner, GRANTED] += budget if budget < np.inf else 0.0
+    grant(windows, run, seat, round + 1, budget)
     if worth > 0.0:
         windows.owners[run, bid], windows.worths[run, bid] = owner, worth
         windows.lives[run, owner, BIDS] += 1.0
@@ -141,22 +161,23 @@ def note_bidder(windows: Windows, run: int, seat: int, worth: float, budget: flo
 
 
 @inline
-def end_round(windows: Windows, run: int, round: int, rates: Floats) -> None:
+def end_round(windows: Windows, run: int, round: int, rates: Floats, budgets: Floats) -> None:
     counts, seats = windows.counts[run], windows.seated.shape[1]
     counts[ROUNDS] += 1
+    windows.starts[run, counts[ROUNDS] + 1] = windows.starts[run, counts[ROUNDS]]
     is_last = round == windows.last_rounds[counts[STAGE]]
     counts[STAGE] += is_last
     is_full = max(windows.starts[run, counts[ROUNDS]], counts[ROUNDS]) + seats > windows.owners.shape[1]
     if is_last or is_full or counts[LIVES] + seats > windows.lives.shape[1]:
-        _close(windows, run, rates)
+        _close(windows, run, round + 1, rates, budgets)
 
 
 @compiled
-def close_windows(windows: Windows, rates: Floats) -> None:
+def close_windows(windows: Windows, end: int, rates: Floats, budgets: Floats) -> None:
     """For runs that end before their last round."""
     for run in range(len(windows.bounds)):
         if windows.counts[run, ROUNDS]:
-            _close(windows, run, rates)
+            _close(windows, run, end, rates, budgets)
 
 
 def steady_optimum(worths: Floats, budgets: Floats, rates: Floats) -> float:
@@ -172,3 +193,34 @@ def steady_optimum(worths: Floats, budgets: Floats, rates: Floats) -> float:
         given, best = np.sort(np.append(given, clicks))[::-1], best + clicks * worths[seat]
         given = np.append(given[: len(room)], given[len(room) :].sum())
     return float(best)
+
+
+def optimum_of_queries(
+    weights: Floats,
+    queries: Ints,
+    seats: Ints,
+    worths: Floats,
+    budgets: Floats,
+    rates: Floats,
+    deadline: Deadline = NEVER,
+) -> float:
+    """The exact optimum, by a linear program over each bidder's share of each slot of each query.
+
+    `weights` go by query and `budgets` by seat. The rest go by bidder in a query.
+    """
+    from scipy import sparse
+
+    row, slot = np.indices((len(seats), np.count_nonzero(rates))).reshape(2, -1)
+    won = weights[queries[row]] * worths[row] * rates[slot]
+    if not won.any():
+        return 0.0
+    unit, ones = won[won > 0].mean(), np.ones(len(row))
+
+    def sums(places: Ints, numbers: Floats, count: int) -> sparse.csr_array:
+        return sparse.csr_array((numbers, (places, np.arange(len(places)))), shape=(count, len(places)))
+
+    # Shares are divisible, so nothing is lost by giving no bidder more than its budget is worth.
+    spending = sums(seats[row], won / unit, len(budgets))
+    shares = [sums(queries[row] * len(rates) + slot, ones, len(weights) * len(rates)), sums(row, ones, len(seats))]
+    upper = np.concatenate([budgets / unit, np.ones(sum(part.shape[0] for part in shares))])
+    return unit * maximise(won / unit, sparse.vstack([spending, *shares]), upper=upper, deadline=deadline).value

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 import pydantic
@@ -14,25 +14,53 @@ from hedgerow.core.result import Result
 from hedgerow.formats.table import PayoffTable
 from hedgerow.games.auctions import position_kernels as kernels
 from hedgerow.games.auctions import pricing
-from hedgerow.games.auctions.auction import Auction
+from hedgerow.games.auctions.attendance import Attended
 from hedgerow.games.auctions.bidders import SERIES
 from hedgerow.games.auctions.certificate.markets import SortedBidders, positive_range
 from hedgerow.games.auctions.grid import TRUTHFUL, Bids, Steps, deviation_shape
 from hedgerow.games.auctions.position_state import SIDE, is_redrawn, open_slots
 from hedgerow.games.auctions.pricing import RULES, TIE, ClickRates, Rule
-from hedgerow.games.auctions.usual_bids import through_crowds
-from hedgerow.games.auctions.values import Draw, Numbers
+from hedgerow.games.auctions.values import Draw, Numbers, SeatNumbers
 from hedgerow.numerics.arrays import Flags, Floats
-from hedgerow.settings import Amounts, Count, Index, NonNegative, Positive, SettingError
+from hedgerow.settings import Amounts, Count, Index, Positive, SettingError, amounts
 from hedgerow.stability.roster import StableBenchmark
 from hedgerow.stability.smoothness import Smoothness
 
 _MOST_LIQUID_RUNS = 32
 _MOST_SCORES_IN_GRID = 20
+_MOST_BIDDERS_IN_SUMMARY = 10_000
 _REACH_FOR_TARGETS = 8.0
+_BY_SEAT = (
+    "scores",
+    "qualities",
+    "budgets",
+    "targets",
+    "score_factors",
+    "quality_factors",
+    "reserve",
+    "floors",
+    "risk",
+)
 
 
-class _Ranked(Auction):
+def _one_or_each(given: Any) -> float | Floats | None:
+    if given is None:
+        return None
+    numbers = amounts(given)
+    return numbers if numbers.ndim else float(numbers)
+
+
+Reserve = Annotated[Any, pydantic.BeforeValidator(_one_or_each)]
+
+
+def _few(numbers: Any) -> Floats:
+    """The different positive ones, or none if they are many."""
+    distinct = np.unique(np.array(numbers, dtype=np.float64))
+    distinct = distinct[distinct > 0]
+    return distinct if len(distinct) <= _MOST_SCORES_IN_GRID else distinct[:0]
+
+
+class _Ranked(Attended):
     """Bids ranked for slots. A share of an allocation is the number of a slot, from 0."""
 
     losers_can_pay: ClassVar[bool] = False
@@ -41,20 +69,18 @@ class _Ranked(Auction):
     """One of "first-price" ("gfp"), "second-price" ("gsp"), "vcg" or, for a single item, "all-pay"."""
     bids: Bids = Steps()
     """A rising list, a count, a step, or a table of `low`, `high` and either. By default fitted to the values."""
-    participation: Amounts | None = None
-    """The chance of taking part in each auction: one for all, or one for each seat. 1 by default."""
 
     @pydantic.model_validator(mode="after")
     def _check_ranking(self) -> Self:
         if RULES[self.rule] == pricing.ALL_PAY and not self.losers_can_pay:
             raise SettingError("rule", f"a {self.name} takes first-price (gfp), second-price (gsp) or vcg; got all-pay")
-        for key in ("scores", "qualities", "budgets", "targets", "participation", "score_factors", "quality_factors"):
+        for key in (*_BY_SEAT, "participation"):
             numbers = self.optional(key)
             if isinstance(numbers, np.ndarray) and numbers.shape not in ((), (self.seats,)):
                 raise SettingError(
                     key, f"needs one number, or one for each of {self.seats} bidders; got {numbers.size}"
                 )
-            if key in ("scores", "score_factors", "targets") and numbers is not None:
+            if key in ("scores", "score_factors", "targets", "risk") and numbers is not None:
                 drawn = isinstance(numbers, Draw)
                 if (numbers.source.points if drawn else numbers).min() <= 0:
                     raise SettingError(key, "must be above 0")
@@ -63,6 +89,12 @@ class _Ranked(Auction):
                 raise SettingError(key, f"they multiply drawn {of}, so {of} must be a distribution")
         if self.participation is not None and self.participation.max() > 1:
             raise SettingError("participation", f"must be chances, at most 1; got {self.participation.max():g}")
+        if self.optional("risk") is not None and self.optional("risk").max() > 1:
+            raise SettingError("risk", f"must be at most 1, which is neutral; got {self.optional('risk').max():g}")
+        if self.is_averse and self.losers_pay:
+            raise SettingError("risk", "an all-pay auction's losses have no such utility; leave it out")
+        if len(self.meetings.scores) and "scores" not in type(self).model_fields:
+            raise SettingError("queries", f"scores need a position-auction, and this is a {self.name}")
         if (self.optional("budgets") is None) != (self.optional("period") is None):
             raise SettingError("period", "budgets and period go together: each may spend its budget in so many rounds")
         if self.optional("throttling") and self.optional("budgets") is None:
@@ -75,7 +107,42 @@ class _Ranked(Auction):
 
     @property
     def sits_out(self) -> bool:
-        return self.participation is not None or bool(self.optional("throttling"))
+        return super().sits_out or bool(self.optional("throttling"))
+
+    @property
+    def is_averse(self) -> bool:
+        return self.optional("risk") is not None and bool(self.optional("risk").min() < 1)
+
+    def as_scores(self, reserves: Any) -> Any:
+        """Reserves as the least scores that the kernels accept. NaN is no reserve."""
+        return np.nan_to_num(reserves)
+
+    @property
+    def least_scores(self) -> Floats:
+        """By seat."""
+        return self.as_scores(np.full(self.seats, self.optional("reserve"), dtype=np.float64))
+
+    @property
+    def least_bids(self) -> Floats:
+        """By seat."""
+        return np.zeros(self.seats) + (0.0 if self.optional("floors") is None else self.optional("floors"))
+
+    @property
+    def query_reserves(self) -> Floats:
+        return self.as_scores(self.meetings.reserves)
+
+    @property
+    def has_personal_reserves(self) -> bool:
+        return bool(np.ptp(self.least_scores) or self.least_bids.any())
+
+    @property
+    def stated_reserves(self) -> Floats:
+        """Those of the game, and of its queries unless they would crowd the grid."""
+        return np.concatenate([_few(self.optional("reserve")), _few(self.meetings.reserves)])
+
+    @property
+    def reserve_bids(self) -> list[float]:
+        return [*self.stated_reserves.tolist(), *_few(self.optional("floors")).tolist()]
 
     @property
     def has_liquid_welfare(self) -> bool:
@@ -96,18 +163,18 @@ class _Ranked(Auction):
 
     @property
     def terms(self) -> tuple[float, float]:
-        return RULES[self.rule], self.optional("reserve")
+        return RULES[self.rule], float(self.least_scores.min())
 
     @property
     def is_truthful(self) -> bool:
         return deviation_shape(RULES[self.rule], bool(self.rates[1:].any())) == TRUTHFUL
 
     def plan(self, later: Sequence[Self] = ()) -> Plan:
-        limited = self.optional("budgets") is not None or self.participation is not None
+        limited = self.optional("budgets") is not None or self.sits_out
         redraws = is_redrawn(self.optional("scores")) or is_redrawn(self.optional("qualities"))
         most_runs = _MOST_LIQUID_RUNS if self.has_liquid_welfare else None
         plan = self.plan_of_bids(
-            side=SIDE, menus_change=limited or redraws, actions_vanish=limited, most_runs=most_runs
+            side=SIDE, menus_change=limited or redraws or self.few_act, actions_vanish=limited, most_runs=most_runs
         )
         if isinstance(plan.actions, Sequence):
             return dataclasses.replace(plan, actions=np.where(self.overbidders, len(self.grid), plan.actions).tolist())
@@ -124,13 +191,21 @@ class _Ranked(Auction):
             raise SettingError("budgets", "they link the rounds, so one round's table is not the game; leave them out")
         if self.participation is not None:
             raise SettingError("participation", "it changes who bids, so there is no single table; leave it out")
+        self._require_plain_rounds("so there is no single table")
         return super().table()
+
+    def _require_plain_rounds(self, consequence: str) -> None:
+        if self.queries is not None:
+            raise SettingError("queries", f"they change who bids, {consequence}; leave them out")
+        if self.is_averse:
+            raise SettingError("risk", f"payoffs are then not money, {consequence}; leave it out")
 
     def smoothness(self) -> Smoothness:
         if self.optional("budgets") is not None:
             raise SettingError("budgets", "no smoothness constants are known under budgets; leave them out")
         if self.participation is not None:
             raise SettingError("participation", "smoothness needs every bidder in every auction; leave it out")
+        self._require_plain_rounds("so no smoothness constants are known")
         if self.optional("qualities") is not None:
             raise SettingError("qualities", "smoothness needs bids to be ranked by quality; give scores alone")
         return self.smoothness_of_bids(bool(self.rates[1:].any()), kernels.deviate, kernels.appraise)
@@ -155,8 +230,8 @@ class _Ranked(Auction):
 
 
 class _Sale(_Ranked):
-    reserve: NonNegative = 0.0
-    """The least score, which is the bid times the ranking weight, that is accepted."""
+    reserve: Reserve = 0.0
+    """The least score, which is the bid times the ranking weight, that is accepted: one for all, or one a seat."""
     budgets: Amounts | None = None
     """What each bidder may spend in one `period`."""
     period: Count | None = None
@@ -189,9 +264,10 @@ class _Sale(_Ranked):
     @property
     def reserve_bids(self) -> list[float]:
         scores = self.optional("scores")
-        scores = np.unique(scores) if isinstance(scores, np.ndarray) else np.zeros(0)
-        scores = scores[scores > 0] if len(scores) <= _MOST_SCORES_IN_GRID else scores[:0]
-        own = self.reserve / scores
+        fits = (
+            isinstance(scores, np.ndarray) and scores.all() and {scores.size, np.size(self.reserve)} <= {1, self.seats}
+        )
+        own = _few(self.reserve / scores if fits else None)
         return [*super().reserve_bids, *own[own <= self.high_value * self.reach].tolist()]
 
     def for_scenario(self, later: Sequence[Self], learners: Sequence[tuple[Any, int]]) -> Self:
@@ -211,9 +287,28 @@ class _Sale(_Ranked):
         return ("liquid_welfare", "liquid_optimum") if self.has_liquid_welfare else super().compared_figures
 
     def conclude(self, dataset: Any) -> dict[str, Any]:
-        if "liquid_optimum" not in dataset:
-            return {}
-        return {"liquid_optimum_is": "exact" if dataset["_liquid_exact"].values else "bound"}
+        found: dict[str, Any] = {}
+        if "liquid_optimum" in dataset:
+            found["liquid_optimum_is"] = "exact" if dataset["_liquid_exact"].values else "bound"
+        if (self.has_liquid_welfare or self.queries is not None) and self.seats <= _MOST_BIDDERS_IN_SUMMARY:
+            gains, spends = (dataset[name].values.mean(axis=0) for name in ("player_gain", "player_spend"))
+            found["bidders"] = self.accounts(dataset["player_multiplier"].mean("run").values, gains, spends)
+        return found
+
+    @property
+    def budgets_per_round(self) -> Floats:
+        """By seat; infinite without budgets."""
+        return np.full(self.seats, np.inf if self.budgets is None else self.budgets / (self.period or 1))
+
+    def accounts(self, multipliers: Floats, gains: Floats, spends: Floats) -> list[dict[str, Any]]:
+        """Each bidder's figures as plain data, with None for those that it has not got."""
+        limits = self.budgets_per_round
+        columns = {"multiplier": multipliers, "value": gains, "spend": spends}
+        columns["budget_spent"] = spends / np.where(np.isfinite(limits) & (limits > 0), limits, np.nan)
+        columns["return"] = gains / np.where(spends > 0, spends, np.nan)
+        rows = np.where(np.isfinite(table := np.transpose([*columns.values()])), table, None).tolist()  # type: ignore[call-overload]
+        names = self.player_names or range(self.seats)
+        return [{"bidder": name} | dict(zip(columns, row, strict=True)) for name, row in zip(names, rows, strict=True)]
 
     def require_safe_bid(self, losers_pay: bool = False) -> None:
         if self.overbidding is None and self.value_maximisers:
@@ -228,12 +323,15 @@ class SingleItemAuction(_Sale):
     changeable = ("reserve", "rule")
     losers_can_pay = True
 
+    risk: Amounts | None = None
+    """A winner's utility is its surplus to this power, up to 1: one for all, or one for each seat. 1 by default."""
+
 
 class PositionAuction(_Sale):
     """Slots with falling click rates, sold by GSP, GFP or VCG to bidders who value clicks."""
 
     name = "position-auction"
-    changeable = ("reserve", "rule", "click_rates")
+    changeable = ("reserve", "rule", "click_rates", "floors")
 
     click_rates: ClickRates
     """Each slot's clicks, from the top."""
@@ -245,6 +343,8 @@ class PositionAuction(_Sale):
     """One for each seat, by which its drawn scores are multiplied."""
     quality_factors: Amounts | None = None
     """The same for drawn qualities."""
+    floors: Amounts | None = None
+    """The least bid and price per click, whatever the score: one for all, or one for each seat."""
 
     @property
     def rates(self) -> Floats:
@@ -257,10 +357,12 @@ class ProcurementAuction(_Ranked):
     name = "procurement-auction"
     changeable = ("reserve", "rule")
 
-    values: Numbers = pydantic.Field(validation_alias=pydantic.AliasChoices("values", "costs"))
-    """The sellers' costs: one for each seat, or a distribution. Also spelt `costs`."""
-    reserve: Positive | None = None
-    """The highest bid accepted. By default the buyer's value."""
+    values: SeatNumbers = pydantic.Field(default=None, validation_alias=pydantic.AliasChoices("values", "costs"))
+    """The sellers' costs: a distribution, or a number or distribution for each seat. Also spelt `costs`."""
+    reserve: Reserve = None
+    """The highest bid accepted: one for all, or one for each seat. By default the buyer's value."""
+    risk: Amounts | None = None
+    """A winner's utility is its profit to this power, up to 1: one for all, or one for each seat. 1 by default."""
     buyer_value: Positive | None = None
     """Welfare is this less the winner's cost. By default the highest bid on the grid, or the reserve if higher."""
 
@@ -268,33 +370,39 @@ class ProcurementAuction(_Ranked):
     def _check_reserve(self) -> Self:
         if not self.mirror:
             raise SettingError("bids", "needs a bid above 0")
-        if (self.reserve or 0) > self.mirror:
-            raise SettingError("reserve", f"must be at most buyer_value ({self.mirror:g}); got {self.reserve:g}")
+        if self.reserve is not None and np.min(self.reserve) <= 0:
+            raise SettingError("reserve", "must be greater than 0")
+        if self.top_reserve > self.mirror:
+            raise SettingError("reserve", f"must be at most buyer_value ({self.mirror:g}); got {self.top_reserve:g}")
         return self
 
     @property
+    def top_reserve(self) -> float:
+        own = np.max(0.0 if self.reserve is None else self.reserve, initial=0.0)
+        return float(own or (0.0 if self.buyer_value else np.nan_to_num(self.meetings.reserves).max(initial=0.0)))
+
+    @property
     def high_bid(self) -> float:
-        return self.buyer_value or max(self.reserve or 0.0, self.high_value)
+        return self.buyer_value or max(self.top_reserve, self.high_value)
 
     def usual_grid(self, bids: Steps) -> Floats:
         """The lowest costs win, so the tail does not matter."""
-        return through_crowds(bids.numbers(self.high_bid), self.values)
+        return self.grid_among_values(bids)
 
     @functools.cached_property
     def mirror(self) -> float:
-        return self.buyer_value or max(float(self.grid[-1]), self.reserve or 0.0)
+        return self.buyer_value or max(float(self.grid[-1]), self.top_reserve)
 
-    @property
-    def terms(self) -> tuple[float, float]:
-        return RULES[self.rule], max(self.mirror - (self.reserve or self.mirror) * (1 + TIE / 100), 0.0)
+    def as_scores(self, reserves: Any) -> Any:
+        return np.fmax(self.mirror - reserves * (1 + TIE / 100), 0.0)
 
     def after(self, changes: Mapping[str, Any]) -> Self:
         # The defaults of these two follow the reserve, and an event must not move them.
         return _Ranked.after(self.with_settings(bids=self.grid, buyer_value=self.mirror), changes)
 
     def plan(self, later: Sequence[Self] = ()) -> Plan:
-        sits_out = self.participation is not None
-        return self.plan_of_bids(all_on_menu=True, series=(*SERIES, "buyer_surplus"), menus_change=sits_out)
+        changes = self.sits_out or self.few_act
+        return self.plan_of_bids(all_on_menu=True, series=(*SERIES, "buyer_surplus"), menus_change=changes)
 
     def require_safe_bid(self, losers_pay: bool = False) -> None:
         if self.overbidding:

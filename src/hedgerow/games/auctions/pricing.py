@@ -179,17 +179,44 @@ def standing(ranking: Ranking, auction: int, score: float) -> tuple[int, bool]:
 
 
 @inline
+def _place(slots: Slots, ranking: Ranking, auction: int, own: int, group: int, ties: bool) -> tuple[int, int, int]:
+    """How many rivals are above a standing and level with it, and the rank of the bidder's present score."""
+    ahead, count = ranking.ahead[auction], len(slots.rates) - 1
+    above = ahead[group] - (0 <= own < group)
+    tied = ahead[group + 1] - ahead[group] - (own == group) if ties else 0
+    return above, tied, count if own < 0 else min(ahead[own], count)
+
+
+@inline
 def quote(
     rule: int, slots: Slots, ranking: Ranking, auction: int, own: int, group: int, ties: bool
 ) -> tuple[float, float, float]:
     """`price` at another `standing` for a bidder now in group `own`, which is -1 if it entered no score."""
-    ahead, displaced, count = ranking.ahead[auction], ranking.displaced[auction], len(slots.rates) - 1
-    above = ahead[group] - (0 <= own < group)
-    tied = ahead[group + 1] - ahead[group] - (own == group) if ties else 0
-    last, rank = min(above + tied, count), count if own < 0 else min(ahead[own], count)
+    above, tied, rank = _place(slots, ranking, auction, own, group, ties)
+    displaced, last = ranking.displaced[auction], min(above + tied, len(slots.rates) - 1)
     split = max(last, rank)
     harm = displaced[last, 0] - displaced[split, 0] + displaced[split, 1]
     return price(rule, slots, above, tied, ranking.ranked[auction, last + (last >= rank)], harm)
+
+
+@inline
+def quote_above(
+    rule: int, slots: Slots, ranking: Ranking, auction: int, own: int, group: int, ties: bool, floor: float
+) -> tuple[float, float, float]:
+    """`quote` for a bidder whose own reserve is `floor`. It takes longer, since VCG's sums cannot be shared."""
+    above, tied, rank = _place(slots, ranking, auction, own, group, ties)
+    return price_above(rule, slots, ranking.ranked[auction], above, tied, rank, floor)
+
+
+@inline
+def price_above(
+    rule: int, slots: Slots, ranked: Floats, above: int, tied: int, rank: int, floor: float
+) -> tuple[float, float, float]:
+    """`price` for a bidder whose own score now stands at `rank`, and who needs `floor` for any slot."""
+    last, harm = min(above + tied, len(slots.rates) - 1), 0.0
+    for slot in range(last, len(slots.rates) - 1 if rule == VCG else 0):
+        harm += (slots.rates[slot] - slots.rates[slot + 1]) * max(ranked[slot + (slot >= rank)], floor)
+    return price(rule, slots, above, tied, max(ranked[last + (last >= rank)], floor), harm)
 
 
 class Cleared(NamedTuple):

@@ -22,6 +22,12 @@ def moved(weights: Floats, places: Ints, width: int) -> Floats:
     return sums
 
 
+def curve_arrays(curve: Floats, axes: tuple[str, ...], prefix: str = "") -> dict[str, Variable]:
+    means = curve / np.maximum(curve[..., :1], 1.0)
+    columns = {"bid_count": curve[..., 0], "bid_value": means[..., 1], "bid_mean": means[..., 2]}
+    return {prefix + name: (axes, column) for name, column in columns.items()}
+
+
 @dataclass(kw_only=True)
 class AuctionState(SmoothState):
     game: Any
@@ -32,11 +38,11 @@ class AuctionState(SmoothState):
 
     @classmethod
     def start_with(cls, game: Auction, setup: Setup, data: Any, **parts: Any) -> Self:
-        parts = {"arrive": arrive, "context": redraw if game.is_redrawn else None} | parts
+        parts = {"arrive": arrive, "context": redraw if game.is_redrawn else None, "drift": drift} | parts
+        parts |= {} if game.is_drawn and not game.is_redrawn else {"drift": None}
         return cls(
             game=game,
             data=data,
-            drift=drift if game.is_drawn and not game.is_redrawn else None,
             types=data.bidders.types,
             types_vary=True,
             warmup=setup.warmup,
@@ -49,8 +55,10 @@ class AuctionState(SmoothState):
         return self.data.bidders.types.shape[2] - self.game.wanted
 
     def can_take_over(self, same_type: Flags) -> Flags:
-        """Redrawn values make all bidders alike. Among several goods, a twin would keep bidding against its model."""
-        return (same_type | self.game.is_redrawn) & (self.game.goods <= 1)
+        """Values redrawn from one distribution make all bidders alike, and other varying values make none so. Among
+        several goods, a twin would keep bidding against its model."""
+        alike = np.full_like(same_type, len(self.game.draws) == 1) if self.game.is_redrawn else same_type
+        return alike & (self.game.goods <= 1)
 
     def same_shares(self, theirs: Floats, mine: Floats) -> Ints:
         """By pair of values and by bid at the first: the bid at the second that is about the same share of it."""
@@ -85,10 +93,7 @@ class AuctionState(SmoothState):
             self.sales.fill(0.0)
 
     def finish(self, played: int) -> Mapping[str, Variable]:
-        curve, by_value = self.data.bidders.curve, ("run", "value_bin")
-        means = curve / np.maximum(curve[..., :1], 1.0)
-        arrays = {"bid_count": (by_value, curve[..., 0]), "bid_value": (by_value, means[..., 1])}
-        arrays["bid_mean"] = by_value, means[..., 2]
+        arrays = curve_arrays(self.data.bidders.curve, ("run", "value_bin"))
         if self.sales is not None:
             for place, name in enumerate(("sold", "takings")):
                 arrays[name] = ("run", self.sold_by), self.sales[..., place] / (played - self.warmup)

@@ -12,6 +12,7 @@ _CROWD = 3
 _BEYOND_EVEN_STEPS, _BEYOND_THE_GRID = 0.001, 0.02
 """The share of a long tail that even steps leave out, and how many bidders the whole grid may leave out."""
 _STEPS_PER_DOUBLING = 6
+_CELLS = 80
 
 
 def _at_ranks(values: Draw | Floats, ranks: Floats) -> Floats:
@@ -36,6 +37,11 @@ def through_crowds(grid: Floats, values: Draw | Floats) -> Floats:
         if len(inside) >= _CROWD and (inside[0] < inside[-1] or bid == 0):
             grid = joined(grid, marks[steps == step])
     return grid
+
+
+def through_cells(grid: Floats, values: Draw | Floats) -> Floats:
+    """Add quantiles throughout, since values that fall between bids are rounded down in every round."""
+    return joined(grid, np.array([float(f"{bid:.4g}") for bid in _at_ranks(values, np.arange(1, _CELLS) / _CELLS)]))
 
 
 def up_the_tail(grid: Floats, values: Draw | Floats, size: int) -> Floats:

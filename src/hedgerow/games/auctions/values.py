@@ -3,14 +3,14 @@
 import functools
 import math
 import reprlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
 import pydantic
 from pydantic import BeforeValidator, Field
 
-from hedgerow._numba.compile import inline
+from hedgerow._numba.compile import inline, view
 from hedgerow.errors import InputError, choices
 from hedgerow.games.auctions.distributions import (
     FAMILIAR,
@@ -22,7 +22,7 @@ from hedgerow.games.auctions.distributions import (
     tabulate,
 )
 from hedgerow.games.auctions.grid import Steps
-from hedgerow.numerics.arrays import Floats
+from hedgerow.numerics.arrays import Floats, Ints
 from hedgerow.numerics.streams import Key, pick, uniform
 from hedgerow.settings import (
     LARGEST,
@@ -39,6 +39,7 @@ from hedgerow.settings import (
 )
 
 _FORMS = ("uniform", "choice", "file", "distribution", "quantiles")
+MOST_CONTEXTS, _USUAL_CELLS = 1000, 64
 
 
 class Source(NamedTuple):
@@ -49,6 +50,8 @@ class Source(NamedTuple):
     cumulative: Floats
     """Running totals of a finite set's weights; otherwise empty."""
     drift: float
+    cells: int = 0
+    """Into how many equally likely cells redrawn values fall, or 0 if each value has its own learner."""
 
 
 class Draw(Settings):
@@ -57,7 +60,7 @@ class Draw(Settings):
     uniform: Annotated[list[NonNegative], Field(min_length=2, max_length=2)] | None = None
     """The lowest and highest number. With `count` or `step`, even steps between them."""
     count: Count | None = None
-    """With `uniform`: how many even steps."""
+    """With `uniform`: how many even steps. Otherwise, with `redraw`: how many cells of values have a learner each."""
     step: Positive | None = None
     """With `uniform`: the distance between even steps."""
     choice: Amounts | None = None
@@ -91,9 +94,11 @@ class Draw(Settings):
         forms = [key for key in _FORMS if getattr(self, key) is not None]
         if len(forms) != 1:
             raise InputError(f"needs exactly one of uniform, choice, file or a SciPy name; got {forms or 'none'}")
-        for key, form in (("count", "uniform"), ("step", "uniform"), ("weights", "choice")):
+        for key, form in (("step", "uniform"), ("weights", "choice")):
             if getattr(self, key) is not None and forms != [form]:
                 raise SettingError(key, f"goes only with {form}")
+        if self.count and not (self.uniform or self.redraw):
+            raise SettingError("count", "goes only with uniform or redraw")
         _ = self.source
         return self
 
@@ -117,10 +122,27 @@ class Draw(Settings):
                 raise SettingError("weights", f"needs {len(points)} numbers, not all 0; got {reprlib.repr(weights)}")
         if not points.max() <= LARGEST:
             raise InputError(f"can exceed {LARGEST:g}; use smaller units or a lighter tail")
+        cells = 0 if self.uniform else self.count or 0
         if weights is None:
-            return Source(points, np.zeros(0), self.drift)
+            return Source(points, np.zeros(0), self.drift, (cells or _USUAL_CELLS) * self.redraw)
         distinct, places = np.unique(points[weights > 0], return_inverse=True)
-        return Source(distinct, np.cumsum(np.bincount(places, weights[weights > 0])), self.drift)
+        cells = cells or _USUAL_CELLS * (self.redraw and len(distinct) > MOST_CONTEXTS)
+        return Source(distinct, np.cumsum(np.bincount(places, weights[weights > 0])), self.drift, cells)
+
+    @property
+    def contexts(self) -> int:
+        """How many learners a bidder with these values has."""
+        return self.source.cells or len(self.source.points) if self.redraw else 1
+
+    def at_ranks(self, ranks: Floats) -> Floats:
+        """`quantile` for many ranks at once."""
+        points, cumulative = self.source.points, self.source.cumulative
+        if len(cumulative):
+            return points[np.minimum(np.searchsorted(cumulative, ranks * cumulative[-1], "right"), len(points) - 1)]
+        if len(points) == 2:
+            return points[0] + ranks * (points[1] - points[0])
+        odds = np.log(np.maximum(ranks, 2.0**-53) / np.maximum(1 - ranks, 2.0**-53))
+        return np.interp((odds + REACH) * PER_UNIT, np.arange(len(points)), points)
 
     def _even(self, low: float, high: float) -> tuple[Floats, Floats | None]:
         if low >= high:
@@ -205,9 +227,51 @@ Numbers = Annotated[Any, BeforeValidator(_read_numbers)]
 """An array, or a `Draw`."""
 
 
+def _read_by_seat(given: Any) -> Draw | Floats | tuple[Draw, ...] | None:
+    def is_drawn(entry: Any) -> bool:
+        return isinstance(entry, Draw | Mapping) or is_distribution(entry)
+
+    if not (isinstance(given, list | tuple) and any(map(is_drawn, given))):
+        return None if given is None else _read_numbers(given)
+    draws: list[Any] = []
+    for seat, entry in enumerate(given):
+        with under(seat):
+            draws.append(_read_numbers(entry if is_drawn(entry) else {"choice": [entry]}))
+    return tuple(draws)
+
+
+SeatNumbers = Annotated[Any, BeforeValidator(_read_by_seat)]
+"""Those, or a tuple with a `Draw` for each seat."""
+
+
 def source_of(numbers: Draw | Floats | None) -> Source:
     """With no points unless the numbers are drawn."""
     return numbers.source if isinstance(numbers, Draw) else Source(np.zeros(0), np.zeros(0), 0.0)
+
+
+class Sources(NamedTuple):
+    """A distribution for each seat, end to end."""
+
+    points: Floats
+    cumulative: Floats
+    layout: Ints
+    """By seat: where its points begin and end, the same for its weights, its cells, and whether it is redrawn."""
+    drifts: Floats
+
+
+def sources_of(draws: Sequence[Draw]) -> Sources:
+    sources = [draw.source for draw in draws]
+    points, weights = ([np.zeros(0), *(source[part] for source in sources)] for part in range(2))
+    ends, tops = (np.cumsum([*map(len, parts)]) for parts in (points, weights))
+    columns = ends[:-1], ends[1:], tops[:-1], tops[1:], [one.cells for one in sources], [one.redraw for one in draws]
+    layout, drifts = np.array(columns, dtype=np.int64).T.copy(), np.array([draw.drift for draw in draws])
+    return Sources(np.concatenate(points), np.concatenate(weights), layout, drifts)
+
+
+@view
+def source_at(sources: Sources, seat: int) -> Source:
+    at = sources.layout[seat]
+    return Source(sources.points[at[0] : at[1]], sources.cumulative[at[2] : at[3]], sources.drifts[seat], at[4])
 
 
 @inline
@@ -220,6 +284,15 @@ def quantile(source: Source, rank: float) -> float:
     place = (math.log(max(rank, 2.0**-53) / max(1.0 - rank, 2.0**-53)) + REACH) * PER_UNIT
     below = int(place)
     return points[below] + (place - below) * (points[below + 1] - points[below])
+
+
+@inline
+def redrawn(source: Source, rank: float) -> tuple[float, int]:
+    """A value, and the context in which it is played."""
+    if source.cells:
+        return quantile(source, rank), int(rank * source.cells)
+    context = pick(source.cumulative, rank)
+    return source.points[context], context
 
 
 @inline
