@@ -2,18 +2,17 @@
 
 import functools
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from hedgerow.core.result import Result
-from hedgerow.games.routing.assignment import Assignment
 from hedgerow.games.routing.changes import link_changes, other_changes
-from hedgerow.games.routing.curves import costs_at
+from hedgerow.games.routing.gains import class_blocks, gain_blocks
 from hedgerow.games.routing.map_views import Change, LinkMap, Stage, Units, in_units
 from hedgerow.games.routing.maps import link_blocks
+from hedgerow.games.routing.outcome import Assignment
 from hedgerow.games.routing.results import link_variables
 from hedgerow.games.routing.run_stages import run_changes, run_stages
 from hedgerow.report import run_plots
@@ -22,21 +21,24 @@ from hedgerow.report.blocks import Block, Plot, Row, Table, counted, number, wit
 if TYPE_CHECKING:
     from hedgerow.games.routing.solution import RoadSolution
 
-_PARTS = {"travel_time": "Travel time", "time_lost": "Time lost", "tolls_paid": "Tolls paid"}
+_IN_TIME = {"cost": "Cost", "value": "Cost", "travel_time": "Travel time", "time_lost": "Time lost"}
+_IN_MONEY = {"tolls_paid": "Tolls paid", "consumer_surplus": "Consumer surplus", "welfare": "Welfare"}
 _PARTS_NOTE = "Time lost is the part of travel time above free flow. Tolls are transfers, so cost leaves them out."
 _SOLVED = {"baseline": "Flows without the changes", "equilibrium": "Flows at equilibrium", "optimum": "Optimal flows"}
 _MOST_ROWS, _STILL_CHANGES = 20, 4
 
 
-def _labels(units: Units) -> dict[str, str]:
-    """Of the totals, by key."""
-    total = units.time and f"vehicle-{units.time}"
-    parts = {"cost": "Cost"} | _PARTS
-    return {key: in_units(label, units.money if key == "tolls_paid" else total) for key, label in parts.items()}
+def _labels(totals: Mapping[str, Any], units: Units) -> dict[str, str]:
+    """By key, for those of the totals that are there."""
+    time = units.time and f"vehicle-{units.time}"
+    labels = {"trips": "Trips"} | {key: in_units(label, time) for key, label in _IN_TIME.items()}
+    labels |= {key: in_units(label, units.money) for key, label in _IN_MONEY.items()}
+    return {key: label for key, label in labels.items() if key in totals}
 
 
-def _parts_note(units: Units) -> str:
-    return _PARTS_NOTE + " Times are in the unit of the network's links, which `time_unit` can name." * (not units.time)
+def _parts_note(totals: Mapping[str, Any], units: Units) -> str:
+    note = _PARTS_NOTE + " Welfare is consumer surplus plus tolls paid." * ("welfare" in totals)
+    return note + " Times are in the unit of the network's links, which `time_unit` can name." * (not units.time)
 
 
 def _notes(notes: list[str]) -> Iterator[Block]:
@@ -46,8 +48,8 @@ def _notes(notes: list[str]) -> Iterator[Block]:
 
 def heading(solution: "RoadSolution") -> str:
     network = solution.network
-    size = f"{counted(len(network.tolls), 'link')} and {number(network.demand.sum())} trips"
-    return f"{Path(network.roads.source).name}: {size}"
+    trips = f"{number(network.demand.sum())} {'possible trips' if network.elastic else 'trips'}"
+    return f"{Path(network.roads.source).name}: {counted(len(network.tolls), 'link')} and {trips}"
 
 
 def _braess(found: Mapping[str, Any]) -> Table:
@@ -64,7 +66,8 @@ def _braess(found: Mapping[str, Any]) -> Table:
 
 def _totals(summary: Mapping[str, Any], units: Units) -> Table:
     solved = {name: summary[name] for name in _SOLVED if name in summary}
-    rows = [(label, *(number(each[key]) for each in solved.values())) for key, label in _labels(units).items()]
+    labels = _labels(next(iter(solved.values())), units)
+    rows = [(label, *(number(each[key]) for each in solved.values())) for key, label in labels.items()]
     gaps = (f"{each['gap']:.1e}" + ("" if each["converged"] else " NOT CONVERGED") for each in solved.values())
     rows.append(("Relative gap", *gaps))
     if ratio := summary.get("price_of_anarchy"):
@@ -73,14 +76,14 @@ def _totals(summary: Mapping[str, Any], units: Units) -> Table:
     note = "Cost is travel time" + f" + {tolls:g} x the file's tolls" * bool(tolls)
     note += f" + {length:g} x length" * bool(length) + ". "
     note += "The baseline is the equilibrium without the changes. " * ("baseline" in solved)
-    return Table("Totals over all trips", rows, ("", *map(str.capitalize, solved)), note + _parts_note(units))
+    return Table("Totals over all trips", rows, ("", *map(str.capitalize, solved)), note + _parts_note(labels, units))
 
 
 def _stage(name: str, solved: Assignment) -> Stage:
     network = solved.network
     closed = network.closed | np.isinf(network.roads.time)
-    cost = costs_at(network.cost_curves, solved.flows)
-    return Stage(name, solved.flows, cost, network.roads.capacity, closed, network.tolls)
+    classes = {each.name: vehicles for each, vehicles in zip(network.classes, solved.vehicles, strict=False)}
+    return Stage(name, solved.flows, solved.costs, network.roads.capacity, closed, network.tolls, classes)
 
 
 def _solved_links(links: LinkMap, stages: Mapping[str, Stage], units: Units) -> Iterator[Block]:
@@ -104,6 +107,11 @@ def blocks(solution: "RoadSolution") -> Iterator[Block]:
         yield Table("The scheme", [("-", sentence) for sentence in said or ["Changes nothing."]])
     if stages:
         yield _totals(summary, units)
+    if "baseline" in stages:
+        values_of_time = {each.name: each.value_of_time for each in network.classes}
+        yield from gain_blocks(summary["baseline"], summary["equilibrium"], values_of_time, units)
+    for key in stages:
+        yield from class_blocks(summary[key], units, key.capitalize()) if key != "baseline" else ()
     if both := summary.get("bicriteria"):
         names = ("equilibrium", "optimum_at_twice_demand", "ratio")
         rows = [(name.replace("_", " ").capitalize(), number(both[name])) for name in names]
@@ -116,8 +124,8 @@ def blocks(solution: "RoadSolution") -> Iterator[Block]:
     yield from _notes(summary["notes"])
 
 
-def _event(event: Mapping[str, Any], said: Sequence[str], units: Units) -> Table:
-    labels = {"trips": "Trips"} | {"value" if key == "cost" else key: text for key, text in _labels(units).items()}
+def _event(event: Mapping[str, Any], units: Units) -> Table:
+    labels = _labels(event["after"], units)
     before, after = event["before"], event["after"]
     rows = [(label, number(before[key]), number(after[key])) for key, label in labels.items()]
     settled = (
@@ -137,7 +145,7 @@ def _events(result: Result, links: LinkMap, stages: Sequence[Stage], units: Unit
     hidden = len(rows) - _MOST_ROWS
     yield Table("Events", rows[:_MOST_ROWS], ("After round", "What it does"), f"And {hidden} more." * (hidden > 0))
     for event in events[:_MOST_ROWS]:
-        yield _event(event, [], units)
+        yield _event(event, units)
 
 
 def _draw_gap(result: Result, figure: Any) -> None:
@@ -163,11 +171,11 @@ def outcome_rows(result: Result) -> Iterator[Row]:
 def run_blocks(result: Result) -> Iterator[Block]:
     data, summary = result.data, result.summary()
     units, links = Units(*data["units"].values.tolist()) if "units" in data else Units(), LinkMap.of(data)
-    labels, stages = _labels(units), run_stages(data, result.scenario, links)
-    rows = [(labels[key], with_error(summary, key)) for key in _PARTS]
-    rows.append((f"{labels['cost']} in the last quarter", number(float(data["stage_value"].values[:, -1].mean()))))
+    labels, stages = _labels(summary, units), run_stages(data, result.scenario, links)
+    rows = [(label, with_error(summary, key)) for key, label in labels.items() if key != "value"]
+    rows.append((f"{labels['value']} in the last quarter", number(float(data["stage_value"].values[:, -1].mean()))))
     rows.append(("Routes per pair", f"{summary['routes_per_pair']:.1f}"))
-    yield Table("On the roads", rows, note=f"Totals over all trips in a round. {_parts_note(units)}")
+    yield Table("On the roads", rows, note=f"Totals over all trips in a round. {_parts_note(labels, units)}")
     if "events" in summary:
         yield from _events(result, links, stages, units)
     yield from link_blocks(links, stages, len(stages) - 1, run_changes(data, stages), _STILL_CHANGES, units)
