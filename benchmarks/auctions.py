@@ -1,11 +1,12 @@
 """Auctions beside hand-tuned JAX loops, how their time grows, and a market of 100,000 bidders.
 
-python benchmarks/auctions.py [slots] [growth] [market] [optimum]
+python benchmarks/auctions.py [slots] [growth] [market] [optimum] [queries]
 """
 
 import functools
 import subprocess
 import sys
+import time
 
 from timing import best_seconds, print_header, print_row, use_cores
 
@@ -141,8 +142,31 @@ def optimum():
         print_row(f"{size:,} bidders and items", *(f"{1e3 * seconds:.3g}" for seconds in (fresh, twice / 2, other)))
 
 
+def queries():
+    """The target is a million auctions in 10 s."""
+    size, each, rounds = 1000, 20, 250_000
+    values, groups = random.lognormal(0, 0.5, size), [random.choice(size, each, replace=False) for _ in range(1000)]
+    met = [{"weight": 1, "bidders": seats} for seats in groups]
+    valued = [query | {"values": values[query["bidders"]] * random.lognormal(0, 0.2, each)} for query in met]
+    budgets = {"budgets": random.uniform(10, 100, size), "period": 20_000}
+    markets = {
+        "Independent entry": ({"values": values, "participation": each / size}, "default"),
+        "1,000 queries, one value a bidder": ({"values": values, "size": size, "queries": met}, "default"),
+        "1,000 queries with their own values": ({"size": size, "queries": valued}, "default"),
+        "The same, paced to budgets": ({"size": size, "queries": valued} | budgets, "pacing"),
+    }
+    print_header("1,000 advertisers, 20 in each auction", "Seconds for a million auctions", "Target / that")
+    for name, (market, learner) in markets.items():
+        game = hr.load_game({"kind": "single-item-auction", "rule": "second-price"} | market)
+        hr.simulate(game, learner, rounds=10, threads=1)
+        began = time.process_time()
+        hr.simulate(game, learner, rounds=rounds, threads=1)
+        seconds = (time.process_time() - began) * 1e6 / rounds
+        print_row(name, f"{seconds:.1f}", f"{10 / seconds:.2f}")
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (slots, growth, market, optimum)}
+    parts = {part.__name__: part for part in (slots, growth, market, optimum, queries)}
     for name in sys.argv[1:] or parts:
         parts[name]()
         print()

@@ -214,7 +214,7 @@ def optimum_of_queries(
     won = weights[queries[row]] * worths[row] * rates[slot]
     if not won.any():
         return 0.0
-    unit, ones = won[won > 0].mean(), np.ones(len(row))
+    unit, ones = float(won[won > 0].mean()), np.ones(len(row))
 
     def sums(places: Ints, numbers: Floats, count: int) -> sparse.csr_array:
         return sparse.csr_array((numbers, (places, np.arange(len(places)))), shape=(count, len(places)))

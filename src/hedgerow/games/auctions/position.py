@@ -22,6 +22,7 @@ from hedgerow.games.auctions.position_state import SIDE, is_redrawn, open_slots
 from hedgerow.games.auctions.pricing import RULES, TIE, ClickRates, Rule
 from hedgerow.games.auctions.values import Draw, Numbers, SeatNumbers
 from hedgerow.numerics.arrays import Flags, Floats
+from hedgerow.report.answer import Answer
 from hedgerow.settings import Amounts, Count, Index, Positive, SettingError, amounts
 from hedgerow.stability.roster import StableBenchmark
 from hedgerow.stability.smoothness import Smoothness
@@ -199,6 +200,11 @@ class _Ranked(Attended):
             raise SettingError("queries", f"they change who bids, {consequence}; leave them out")
         if self.is_averse:
             raise SettingError("risk", f"payoffs are then not money, {consequence}; leave it out")
+
+    def solve(self, concepts: Sequence[str] | None = None, **options: Any) -> Answer:
+        from hedgerow.games.auctions.solving.answer import solve_auction
+
+        return solve_auction(self, concepts, **options)
 
     def smoothness(self) -> Smoothness:
         if self.optional("budgets") is not None:

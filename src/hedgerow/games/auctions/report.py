@@ -1,17 +1,20 @@
 """What a run's report adds for auctions: revenue, bids against values, prices and budgets."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from hedgerow.core.result import Result
+from hedgerow.errors import InputError, SolverError
 from hedgerow.numerics.arrays import Floats
 from hedgerow.report import run_plots
 from hedgerow.report.blocks import Block, Plot, Row, Table, number, with_error
+from hedgerow.settings import without_users_code
 
 _MOST_ROWS, _MOST_BARS = 12, 60
+_SECONDS_FOR_EQUILIBRIUM = 10
 _HEADERS = {
     "slot": ("Slot", "Clicks", "Price per click", "Revenue"),
     "item": ("Item", "Units sold", "Price", "Revenue"),
@@ -33,18 +36,48 @@ def _draw_money(result: Result, figure: Any) -> None:
     figure.legend(loc="outside upper left", ncols=5)
 
 
+def _equilibrium(result: Result) -> Sequence[Mapping[str, Any]]:
+    """Each seat's bid function, where the whole run played one Bayesian auction that can be solved."""
+    if result.scenario["events"]:
+        return ()
+    try:
+        with without_users_code():
+            game: Any = result.kind.read(result.scenario["game"])
+        draws = [draw for draw in game.draws if len(draw.source.points) > 1]
+        if draws and all(draw.redraw for draw in draws):
+            return game.solve(["bayes_nash"], time_limit=_SECONDS_FOR_EQUILIBRIUM).summary()["bayes_nash"]["bids"]
+    except (InputError, SolverError):
+        pass
+    return ()
+
+
+def draw_equilibrium(axes: Any, functions: Sequence[Mapping[str, Any]], highest: float = np.inf) -> None:
+    """A line for each kind of bidder, in the colour of its first seat."""
+    firsts = {id(function): seat for seat, function in reversed([*enumerate(functions)])}
+    for seat in sorted(firsts.values()):
+        values, bids = (np.array(functions[seat][key]) for key in ("values", "bids"))
+        # The last points lie far out in any long tail.
+        shown = values <= min(highest, 1.25 * values[-3] if len(values) > 2 else np.inf)
+        label = "equilibrium" + f" of player {seat + 1}" * (len(firsts) > 1)
+        axes.plot(values[shown], bids[shown], color=f"C{seat if len(firsts) > 1 else 1}", linewidth=1.2, label=label)
+
+
 def _draw_bids(result: Result, figure: Any) -> None:
-    axes, counts = figure.subplots(), result.data["bid_count"].values
-    whole = counts.sum(axis=0)
-    seen = whole > 0
-    values, bids = (
-        (result.data[name].values * counts).sum(axis=0)[seen] / whole[seen] for name in ("bid_value", "bid_mean")
+    axes, prefix, highest = figure.subplots(), "player_" * ("player_bid_count" in result.data), 0.0
+    counts, *means = (
+        result.data[f"{prefix}bid_{name}"].values.reshape(result.data.sizes["run"], -1, result.data.sizes["value_bin"])
+        for name in ("count", "value", "mean")
     )
+    for seat, whole in enumerate(counts.sum(axis=0)):
+        seen, label = whole > 0, "mean bid" + f" of player {seat + 1}" * bool(prefix)
+        values, bids = ((mean * counts)[:, seat].sum(axis=0)[seen] / whole[seen] for mean in means)
+        axes.scatter(values, bids, s=8 + 32 * whole[seen] / whole.max(), color=f"C{seat}", label=label, zorder=3)
+        highest = max(highest, values.max(initial=0.0))
+    draw_equilibrium(axes, _equilibrium(result), 1.02 * highest)
     word = "cost" if _is_procurement(result) else "value"
-    axes.scatter(values, bids, s=8 + 32 * whole[seen] / whole.max(), label="mean bid", zorder=3)
-    axes.plot([0, values.max()], [0, values.max()], color="0.5", linewidth=1, linestyle="--", label=f"bid = {word}")
+    axes.plot([0, highest], [0, highest], color="0.5", linewidth=1, linestyle="--", label=f"bid = {word}")
     axes.set(xlabel=word, ylabel="bid")
-    figure.legend(loc="outside upper left", ncols=2)
+    figure.legend(loc="outside upper left", ncols=3)
 
 
 def _sales(result: Result) -> tuple[str, Floats, Floats, Floats]:
@@ -84,20 +117,28 @@ def _prices(result: Result) -> Table:
     return Table("Prices", rows, _HEADERS[thing if thing != "slot" or has_clicks else "item"], note)
 
 
+def accounts_table(bidders: Sequence[Mapping[str, Any]], note: str) -> Table:
+    """The bidders who spend most, in order of seat."""
+    seats = sorted(sorted(range(len(bidders)), key=lambda seat: -bidders[seat]["spend"])[:_MOST_ROWS])
+    rows = []
+    for seat in seats:
+        own, used = bidders[seat], bidders[seat]["budget_spent"]
+        name = own["bidder"] if isinstance(own["bidder"], str) else str(seat + 1)
+        multiplier, spend, value, gain = (number(own[key]) for key in ("multiplier", "spend", "value", "return"))
+        rows.append((name, multiplier, spend, "none" if used is None else f"{used:.1%}", value, gain))
+    note += f" These are the {len(seats)} of {len(bidders):,} who spend most." * (len(seats) < len(bidders))
+    return Table("Spending", rows, ("Player", "Bid / value", "Spend", "Of budget", "Value won", "Value / spend"), note)
+
+
 def _spending(result: Result) -> Table:
-    summary, game, rows = result.summary(), result.scenario["game"], []
+    summary = result.summary()
     note = "Means per round."
     if "liquid_welfare" in summary:
         liquid = number(summary["liquid_welfare"], summary.get("standard_error", {}).get("liquid_welfare"))
         note += f" Liquid welfare, which counts each bidder's value over its target, up to its budget, is {liquid}."
-    if "player_spend" not in result.data:
-        return Table("Spending", [("All bidders", number(summary["revenue"]))], note=note)
-    gains, spends = (result.data[name].values.mean(axis=0) for name in ("player_gain", "player_spend"))
-    budgets = np.broadcast_to(np.divide(game.get("budgets", np.inf), game.get("period", 1)), len(gains))
-    for seat, (gain, spend, budget) in enumerate(zip(gains[:_MOST_ROWS], spends, budgets, strict=False)):
-        figures = budget if budget < np.inf else None, spend, gain, gain / spend if spend else None
-        rows.append((str(seat + 1), *map(number, figures)))
-    return Table("Spending", rows, ("Player", "Budget", "Spend", "Value won", "Value / spend"), note)
+    if "bidders" in summary:
+        return accounts_table(summary["bidders"], note)
+    return Table("Spending", [("All bidders", number(summary["revenue"]))], note=note)
 
 
 def outcome_rows(result: Result) -> Iterator[Row]:
@@ -122,5 +163,5 @@ def run_blocks(result: Result) -> Iterator[Block]:
         yield _prices(result)
         if data["sold"].shape[1] > 1:
             yield Plot("Mean prices", functools.partial(_draw_prices, result), height=2.6)
-    if "liquid_welfare" in data or any(group["learner"] == "return-on-spend" for group in result.scenario["players"]):
+    if "liquid_welfare" in data or "bidders" in result.summary():
         yield _spending(result)

@@ -1,0 +1,123 @@
+"""`solve` for single-item, position and procurement auctions."""
+
+import functools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from hedgerow.equilibria.answer import TableAnswer, solve_table
+from hedgerow.equilibria.concepts import CONCEPTS, Options
+from hedgerow.errors import InputError, SolverError, choices
+from hedgerow.games.auctions.report import accounts_table, draw_equilibrium
+from hedgerow.games.auctions.solving.bayes_nash import bayes_nash
+from hedgerow.games.auctions.solving.myerson import myerson
+from hedgerow.games.auctions.solving.pacing import pacing
+from hedgerow.numerics.lp import Deadline, TooLarge
+from hedgerow.report.answer import Answer
+from hedgerow.report.blocks import Block, Plot, Table, counted, number
+
+_SOLVERS = {"bayes_nash": bayes_nash, "myerson": myerson, "pacing": pacing}
+_MOST_RESERVES_SHOWN = 12
+_WIDEST_GAP = 0.02
+_TITLES = {"bayes_nash": "Bayes-Nash equilibrium", "myerson": "Optimal auction", "pacing": "Pacing equilibrium"}
+_NOTES = {
+    "bayes_nash": "Bids may be any numbers. The gap is the most that a bidder with any value gains by another bid.",
+    "myerson": "It sells to the highest ironed virtual value, among the bidders who reach their own reserves.",
+    "pacing": "Each bidder bids one multiple of its value. The gap is the largest violation of a condition, as a "
+    "share. Only the game's own `targets` count here, and not those of a scenario's learners.",
+}
+_LABELS = {
+    "revenue": "Revenue",
+    "buyer_surplus": "Buyer's surplus",
+    "welfare": "Welfare",
+    "optimum": "Optimal welfare",
+    "liquid_welfare": "Liquid welfare",
+    "liquid_optimum": "Liquid optimum",
+    "sold": "Share of auctions with a sale",
+    "sampled_auctions": "Auctions sampled",
+    "gap": "Gap",
+}
+
+
+def _draw_bids(found: dict[str, Any], figure: Any) -> None:
+    axes = figure.subplots()
+    draw_equilibrium(axes, found["bids"])
+    axes.set(xlabel="cost" if "buyer_surplus" in found else "value", ylabel="bid")
+    figure.legend(loc="outside upper left", ncols=3)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class AuctionAnswer(Answer):
+    title: str
+    own: dict[str, Any]
+    table: TableAnswer | None
+    """For the concepts of a table of payoffs, if any were asked for."""
+    skipped: dict[str, str]
+
+    def summary(self) -> dict[str, Any]:
+        data = self.table.summary() if self.table else {}
+        return data | self.own | {"skipped": data.get("skipped", {}) | self.skipped}
+
+    def heading(self) -> str:
+        return self.title
+
+    def blocks(self) -> Iterator[Block]:
+        for name, found in self.own.items():
+            rows = [(label, number(found[key])) for key, label in _LABELS.items() if found.get(key) is not None]
+            reserves = found.get("reserves", [])
+            if len({*reserves}) == 1:
+                rows.append(("Reserve", number(reserves[0])))
+            else:
+                shown = enumerate(reserves[:_MOST_RESERVES_SHOWN], 1)
+                rows += [(f"Reserve of player {seat}", number(reserve)) for seat, reserve in shown]
+            yield Table(_TITLES[name], rows, note=_NOTES[name])
+            if "bids" in found:
+                yield Plot("Bids against values", functools.partial(_draw_bids, found))
+            if "bidders" in found:
+                yield accounts_table(found["bidders"], "Means per round.")
+        if self.skipped:
+            yield Table("Left out", [(_TITLES[name], reason) for name, reason in self.skipped.items()])
+        yield from self.table.blocks() if self.table else ()
+
+
+def _usual_concepts(game: Any) -> list[str]:
+    """Empty where the game is a plain table of payoffs."""
+    if not game.mirror and (game.has_liquid_welfare or game.queries is not None):
+        return ["pacing"] if game.optional("budgets") is not None or game.queries or game.is_drawn else []
+    return ["bayes_nash", "myerson"] if game.is_drawn else []
+
+
+def _solve(name: str, game: Any, deadline: Deadline) -> dict[str, Any]:
+    try:
+        found = _SOLVERS[name](game, deadline)
+    except TooLarge as limit:
+        raise TooLarge(f"{name}: {limit}; raise time_limit to go on") from None
+    # A Bayes-Nash gap is in units of utility, and a pacing gap is a share.
+    scale = found.get("optimum", 1.0)
+    scale = max(scale, scale ** game.risk.min()) if game.is_averse else scale
+    if not found.get("gap", 0.0) <= _WIDEST_GAP * scale:
+        raise SolverError(f"{name}: no equilibrium was found; the nearest has a gap of {found['gap']:.3g}")
+    return found
+
+
+def solve_auction(game: Any, concepts: Sequence[str] | None, threads: int | None = None, **options: Any) -> Answer:
+    wanted = _usual_concepts(game) if concepts is None else [str(name).strip().lower() for name in concepts]
+    own = [name for concept in wanted if (name := concept.replace("-", "_")) in _SOLVERS]
+    others = [concept for concept in wanted if concept.replace("-", "_") not in _SOLVERS]
+    for concept in others:
+        if concept.replace("-", "_") not in CONCEPTS:
+            raise InputError(f"unknown concept {concept!r}; {choices(concept, (*_SOLVERS, *CONCEPTS))}")
+    if not own:
+        return solve_table(game, concepts, **options)
+    if not others and (unused := sorted(options.keys() - {"time_limit"})):
+        raise InputError(f"{unused[0]}: this option does not apply to the concept {own[0]!r}")
+    table, found, failures = solve_table(game, others, **options) if others else None, {}, {}
+    for name in own:
+        try:
+            found[name] = _solve(name, game, Deadline(Options(**options).seconds(named=concepts is not None)))
+        except (InputError, SolverError) as failure:
+            failures[name] = failure
+    if failures and (concepts is not None or not found):
+        raise next(iter(failures.values()))
+    title = f"A {game.rule} {game.name} with {counted(game.seats, 'bidder')}"
+    return AuctionAnswer(title, found, table, {name: str(failure) for name, failure in failures.items()})
