@@ -17,10 +17,10 @@ from hedgerow.games.routing.menus import make_quotes
 from hedgerow.games.routing.network import Network
 from hedgerow.games.routing.paths import Paths, extended, no_paths
 from hedgerow.games.routing.population import reseat, seated, trip_codes, whole_drivers
-from hedgerow.games.routing.results import SAMPLED_GAP, Stages, event_notes, link_variables
+from hedgerow.games.routing.results import SAMPLED_GAP, Stages, event_notes, link_history, link_variables
 from hedgerow.games.routing.steps import round_steps
 from hedgerow.games.routing.traffic import Drivers, Links, Traffic, empty_log
-from hedgerow.games.routing.trees import Forest, update_trees
+from hedgerow.games.routing.trees import update_trees
 from hedgerow.numerics.arrays import Flags, Floats, Ints
 from hedgerow.numerics.limits import check_memory
 
@@ -217,13 +217,13 @@ class RoadState(GameState):
     @property
     def _warm_starts(self) -> dict[str, Any]:
         """Of each solve, what the next one starts from."""
-        return {name: (solved.flows, solved.paths, solved.forest) for name, solved in self._solved.items()}
+        return {name: solved.warm_start for name, solved in self._solved.items()}
 
     @_warm_starts.setter
     def _warm_starts(self, starts: dict[str, Any]) -> None:
         self._solved = {
-            name: Assignment(self._networks[self._stage], flows, np.nan, False, 0, Paths(*paths), Forest(*forest))
-            for name, (flows, paths, forest) in starts.items()
+            name: Assignment.from_warm_start(self._networks[self._stage], arrays)
+            for name, arrays in starts.items()
         }
 
     def benchmarks(self) -> Mapping[str, Benchmark]:
@@ -272,5 +272,6 @@ class RoadState(GameState):
             "equilibrium_flow": (("run", "link"), self._solved["equilibrium"].flows[None]),
             **self._stages.variables(),
             **event_notes(self._networks, setup.event_rounds),
+            **link_history(self._networks),
             **link_variables(self._networks[self._stage]),
         }
