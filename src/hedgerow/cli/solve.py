@@ -5,6 +5,7 @@ from cyclopts import Parameter
 
 import hedgerow
 from hedgerow.cli.options import DEFAULTS, Columns, Threaded, column_changes, listed
+from hedgerow.errors import InputError
 
 
 def solve(
@@ -20,6 +21,9 @@ def solve(
     time_limit: float | None = None,
     nfg: Path | None = None,
     flows: Path | None = None,
+    skims: Path | None = None,
+    select_link: list[str] | None = None,
+    selected: Path | None = None,
     columns: Columns = None,
     common: Threaded = DEFAULTS,
 ) -> None:
@@ -40,19 +44,31 @@ def solve(
     leader
         Who commits in `--concept stackelberg`: 0 for the row player, the default, or 1.
     precision
-        Where `--concept logit` stops; by default, where play is nearly rational.
+        Where `--concept logit` stops; by default, where play is nearly rational. On roads it is required.
     time_limit
         Seconds for each concept, except on roads; 20 by default, and 600 for those that are named.
     nfg
         Write the game's table to this Gambit .nfg file.
     flows
-        On roads, write link flows and costs to this .csv or .tntp file.
+        On roads, write link flows and costs to this .csv, .geojson or .tntp file.
+    skims
+        On roads, write each class's costs between zones to this .omx or .csv file.
+    select_link
+        On roads, links whose users to trace, such as `10->15,43`.
+    selected
+        Write the trips that use those links to this .omx or .csv file.
     """
-    with common.guarding(game, flows, nfg):
+    with common.guarding(game, flows, skims, selected, nfg):
         loaded = hedgerow.load_game(game, common.changes + column_changes(columns))
     if flows:
         loaded.writer_for("flows", flows)
-    options = {"gap": gap, "iterations": iterations, "candidates": candidates}
+    for path in filter(None, (skims, selected)):
+        from hedgerow.games.routing.formats.matrices import check_matrix_path
+
+        check_matrix_path(path)
+    if selected and not select_link:
+        raise InputError("--selected writes the trips that use some links; name those with --select-link")
+    options = {"gap": gap, "iterations": iterations, "candidates": candidates, "select_link": listed(select_link)}
     options |= {"leader": leader, "precision": precision, "time_limit": time_limit, "threads": common.threads}
     if nfg:
         from hedgerow.formats.nfg import write_nfg
@@ -60,4 +76,11 @@ def solve(
         write_nfg(loaded.table(), nfg)
     given: Any = {key: value for key, value in options.items() if value is not None}
     answer: Any = hedgerow.solve(loaded, listed(concepts), **given)
-    common.deliver(answer, (flows, lambda path: answer.write_flows(path)))
+    if skims and not hasattr(answer, "write_skims"):
+        raise InputError(f"{skims}: this game has no skims to write, since only a road network has zones")
+    common.deliver(
+        answer,
+        (flows, lambda path: answer.write_flows(path)),
+        (skims, lambda path: answer.write_skims(path)),
+        (selected, lambda path: answer.write_selected(path)),
+    )

@@ -29,6 +29,7 @@ class SolveOptions(TypedDict, total=False):
     gap: float
     iterations: int
     candidates: int
+    select_link: Sequence[str]
     threads: int
 
 
@@ -48,8 +49,9 @@ def solve(game: Source, concepts: Sequence[Concept] | Concept | None = None, **o
     Their options are the `leader` who commits, the `precision` at which logit play stops, the `time_limit` in seconds
     for each concept, and an `objective` by which to rank correlated equilibria.
 
-    Roads have "equilibrium", "optimum", "baseline", "bicriteria" and "braess". Their options are the relative `gap` to
-    reach, the most `iterations`, the most `candidates` that "braess" tries, and `threads`.
+    Roads have "equilibrium", "optimum", "logit", "baseline", "bicriteria" and "braess". Their options are the relative
+    `gap` to reach, the most `iterations`, the `precision` of logit choice, the most `candidates` that "braess" tries,
+    the links whose users `select_link` traces, and `threads`.
 
     Oligopolies also have "agreement" or "coalitions".
     """

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Self
 import pydantic
 from pydantic import BeforeValidator, Field
 
+from hedgerow.core.learner import Learner
 from hedgerow.games.routing.formats.road_lists import Label
 from hedgerow.games.routing.references import Reference
 from hedgerow.settings import File, NonNegative, Number, Probability, SettingError, Settings, sums_to_one, under
@@ -50,6 +51,8 @@ class DriverClass(Settings):
     """How many cars one of its vehicles counts as in a link's flow."""
     closed: tuple[Reference, ...] = ()
     """Links that it may not use."""
+    learner: Annotated[Learner, BeforeValidator(Learner.read)] | None = None
+    """In a run, its drivers' learner: a name, or a table with its settings. By default the scenario's `players`."""
 
     @pydantic.model_validator(mode="after")
     def _has_trips(self) -> Self:
@@ -66,6 +69,10 @@ def class_shares(classes: Sequence[DriverClass]) -> list[float]:
     for place, name in enumerate(names):
         if name in names[:place] or not name:
             raise SettingError(f"classes[{place}].name", f"each class needs a name of its own; got {name!r}")
+        if "/" in name:
+            raise SettingError(
+                f"classes[{place}].name", f"names matrices and columns, so it may not hold /; got {name!r}"
+            )
     if len(classes) > MOST_CLASSES:
         raise SettingError("classes", f"there may be at most {MOST_CLASSES}; got {len(classes)}")
     shares = [each.share or 0.0 for each in classes]

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -69,7 +70,7 @@ class Network:
     def class_pairs(self) -> list[slice]:
         """Each class's pairs."""
         cuts = np.searchsorted(self.pair_class, np.arange(len(self.pce) + 1, dtype=np.int32)).tolist()
-        return [slice(*ends) for ends in zip(cuts, cuts[1:], strict=False)]
+        return [slice(*ends) for ends in pairwise(cuts)]
 
     @cached_property
     def class_tolls(self) -> Floats:

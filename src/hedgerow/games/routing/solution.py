@@ -4,22 +4,30 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numba
 import numpy as np
 
 from hedgerow.errors import choices
 from hedgerow.games.routing import report as view
-from hedgerow.games.routing.assignment import DEFAULT_GAP, DEFAULT_ITERATIONS, Assignment, assign
+from hedgerow.games.routing.assignment import DEFAULT_GAP, DEFAULT_ITERATIONS, Assignment, assign, least_cost
 from hedgerow.games.routing.curves import costs_at
 from hedgerow.games.routing.formats.flows import write_flows
+from hedgerow.games.routing.formats.matrices import write_matrices
+from hedgerow.games.routing.logit import logit_equilibrium
 from hedgerow.games.routing.network import Network, link_labels
-from hedgerow.numerics.arrays import Floats
+from hedgerow.games.routing.paths import Paths
+from hedgerow.games.routing.references import LinkFinder, Reference
+from hedgerow.games.routing.skims import skims, trip_tables, zones_of
+from hedgerow.numerics.arrays import Flags, Floats
 from hedgerow.report.answer import Answer
-from hedgerow.settings import Count, Index, Positive, SettingError, Settings
+from hedgerow.settings import Count, Index, Positive, SettingError, Settings, under
 
-CONCEPTS = ("equilibrium", "optimum", "baseline", "bicriteria", "braess")
+if TYPE_CHECKING:
+    import xarray as xr
+
+CONCEPTS = ("equilibrium", "optimum", "logit", "baseline", "bicriteria", "braess")
 _SCREENING_GAP = 1e-7
 
 
@@ -30,22 +38,34 @@ class Effort(Settings):
     """The most that one solve takes."""
     candidates: Count | None = None
     """The most links that the Braess search tries, those most overused at equilibrium first."""
+    precision: Positive | None = None
+    """For the logit equilibrium: how sharply drivers choose, per unit of cost."""
+    select_link: tuple[Reference, ...] = ()
+    """Links whose users are traced."""
     threads: Count = numba.config.NUMBA_NUM_THREADS
     """All cores by default. The numbers do not depend on it."""
 
     def assign(self, network: Network, **settings: Any) -> Assignment:
-        return assign(network, **self.model_dump(exclude={"candidates"}) | settings)
+        return assign(network, **self.model_dump(include={"gap", "iterations", "threads"}) | settings)
 
 
-def flow_columns(network: Network, flows: Floats, prefix: str = "") -> dict[str, list[float]]:
-    columns = {
-        "flow": flows,
-        "cost": costs_at(network.cost_curves, flows),
-        "time": costs_at(network.time_curves, flows),
-    }
-    with np.errstate(invalid="ignore"):
-        columns["toll"] = np.nan_to_num(costs_at(network.price_curves, flows) - columns["cost"])
-    return {prefix + name: values.tolist() for name, values in columns.items()}
+def _flow_columns(solved: Assignment, prefix: str = "") -> dict[str, Floats]:
+    network = solved.network
+    columns = {"flow": solved.flows, "cost": solved.costs, "time": costs_at(network.time_curves, solved.flows)}
+    vehicles = solved.vehicles.sum(axis=0)
+    paid = (solved.vehicles * solved.tolls).sum(axis=0) / np.where(vehicles > 0, vehicles, 1)
+    columns["toll"] = np.where(vehicles > 0, paid, network.tolls) if network.marginal_tolls else network.tolls
+    columns |= {f"vehicles_{each.name}": row for each, row in zip(network.classes, solved.vehicles, strict=False)}
+    return {prefix + name: values for name, values in columns.items()}
+
+
+def _with_gains(after: Assignment, before: Assignment) -> dict[str, Any]:
+    """Each class's totals, with the change in its cost per trip and its gain in money."""
+    classes, earlier = after.class_totals(), before.class_totals()
+    for (name, own), gain in zip(classes.items(), (after.surplus - before.surplus).tolist(), strict=True):
+        costs = own["cost_per_trip"], earlier[name]["cost_per_trip"]
+        own |= {"change_per_trip": None if None in costs else costs[0] - costs[1], "gain": gain}
+    return classes
 
 
 @dataclass(frozen=True, repr=False)
@@ -59,11 +79,16 @@ class RoadSolution(Answer):
     """The equilibrium without the game's changes to roads and tolls."""
     bicriteria: dict[str, Any] | None = None
     braess: dict[str, Any] | None = None
+    logit: Assignment | None = None
+    least_cost: float | None = None
+    """Where the optimum is only local and demand is fixed: a cost that no flow is below."""
+    selected: Flags | None = None
+    """The links whose users are traced."""
 
     heading, blocks = view.heading, view.blocks
 
     def __repr__(self) -> str:
-        found = (("equilibrium", self.equilibrium), ("optimum", self.optimum))
+        found = (("equilibrium", self.equilibrium), ("logit", self.logit), ("optimum", self.optimum))
         costs = "".join(f", {name} {each.cost:.8g}" for name, each in found if each)
         return f"<Solved roads: {len(self.network.tolls):,} links{costs}>"
 
@@ -76,25 +101,87 @@ class RoadSolution(Answer):
             "distance_weight": network.distance_weight,
             "equilibrium": equilibrium and equilibrium.summary(),
             "optimum": optimum and optimum.summary(),
+            "logit": self.logit and self.logit.summary(),
             "baseline": self.baseline and self.baseline.summary(),
             "bicriteria": self.bicriteria,
             "braess": self.braess,
         }
         summary = {key: value for key, value in summary.items() if value is not None}
-        if equilibrium and optimum:
+        notes = list(network.notes)
+        if equilibrium and self.baseline and network.classes:
+            summary["equilibrium"]["classes"] = _with_gains(equilibrium, self.baseline)
+        if equilibrium and optimum and network.elastic:
+            summary["welfare_lost"] = summary["optimum"]["welfare"] - summary["equilibrium"]["welfare"]
+        elif equilibrium and optimum:
             summary["price_of_anarchy"] = equilibrium.cost / optimum.cost if optimum.cost > 0 else None
-        return summary | {"notes": list(network.notes)}
+        if optimum:
+            summary["optimum"]["exact"] = optimum.exact
+        if optimum and not optimum.exact:
+            notes.append("The optimum is a local one, since the classes' costs do not count in proportion to their pce")
+        if self.least_cost is not None:
+            summary["optimum"]["least_cost"] = self.least_cost
+            notes[-1] += f". No flow costs less than {self.least_cost:,.8g}"
+        if (
+            network.elastic
+            and not network.elastic.elasticity
+            and not network.elastic.responds[network.demand > 0].all()
+        ):
+            notes.append("Trips without a demand curve add only minus their cost to consumer surplus and welfare")
+        if network.elastic and network.elastic.elasticity:
+            notes.append("Under one elasticity, compare consumer surplus and welfare by differences, not by ratios")
+        if self.selected is not None:
+            trips = self.select_link()[0]
+            summary["select_link"] = {"trips": float(trips.sum()), "pairs": int(np.count_nonzero(trips))}
+            if network.classes:
+                by_class = zip(network.classes, network.class_pairs, strict=True)
+                summary["select_link"]["classes"] = {each.name: float(trips[own].sum()) for each, own in by_class}
+        return summary | {"notes": notes}
+
+    @property
+    def _main(self) -> Assignment:
+        if not (found := self.equilibrium or self.logit or self.optimum):
+            raise SettingError("concepts", "flows come from equilibrium, logit or optimum; ask for one of them")
+        return found
+
+    def select_link(self) -> tuple[Floats, Floats]:
+        """The vehicles that use any link of the option `select_link`: by pair, and by class and link."""
+        if self.selected is None:
+            raise SettingError("select_link", "name the links whose users to trace when solving")
+        return self._main.through(self.selected)
+
+    def skims(self) -> "xr.Dataset":
+        """Trips, cost, time, distance, toll and least cost, by class, origin and destination."""
+        import xarray as xr
+
+        zones, tables = list(zones_of(self.network)), dict(skims(self._main))
+        axes = {"class": list(tables), "origin": zones, "destination": zones}
+        keys = next(iter(tables.values()))
+        return xr.Dataset({key: (list(axes), np.array([own[key] for own in tables.values()])) for key in keys}, axes)
+
+    def write_skims(self, path: Path | str) -> None:
+        """Write the `skims` to an OMX or CSV file."""
+        write_matrices(path, list(zones_of(self.network)), skims(self._main))
+
+    def write_selected(self, path: Path | str) -> None:
+        """Write the trips that use the selected links, by class and pair, to an OMX or CSV file."""
+        tables = trip_tables(self.network, self.select_link()[0])
+        write_matrices(path, list(zones_of(self.network)), tables, only_trips=True)
 
     def write_flows(self, path: Path | str) -> None:
-        """Write the equilibrium's flows and costs, or else the optimum's. A CSV file takes both."""
-        found = [each for each in (self.equilibrium, self.optimum) if each]
-        if not found:
-            raise SettingError("concepts", "flows come from the equilibrium or the optimum; ask for one of them")
-        columns = flow_columns(self.network, found[0].flows)
-        if len(found) == 2:
-            second = flow_columns(self.network, found[1].flows, "optimum_")
-            columns |= {name: values for name, values in second.items() if name != "optimum_toll"}
-        write_flows(path, *link_labels(self.network.roads), columns)
+        """Write the flows and costs of the equilibrium, or else logit or the optimum. CSV and GeoJSON take all."""
+        main, roads = self._main, self.network.roads
+        columns = _flow_columns(main)
+        for name in ("optimum", "logit", "baseline"):
+            if (other := getattr(self, name)) and other is not main:
+                columns |= _flow_columns(other, f"{name}_")
+                del columns[f"{name}_toll"]
+        if self.baseline:
+            columns["flow_change"] = main.flows - self.baseline.flows
+        if self.selected is not None:
+            columns["selected_vehicles"] = self.select_link()[1].sum(axis=0)
+        places = roads.coordinates
+        lines = None if places is None else np.stack([places[roads.tail], places[roads.head]], axis=1)
+        write_flows(path, *link_labels(roads), {name: values.tolist() for name, values in columns.items()}, lines)
 
 
 def _bicriteria(equilibrium: Assignment, effort: Effort) -> dict[str, Any]:
@@ -144,23 +231,59 @@ def _braess(equilibrium: Assignment, optimum: Assignment, effort: Effort, bar: A
     }
 
 
-def solve_network(
-    network: Network, concepts: Sequence[str], baseline: Callable[[], Network | None], bar: Any, **options: Any
-) -> RoadSolution:
-    """Solve for `concepts`. `options` are the fields of `Effort`, and `bar` shows progress."""
-    effort = Effort(**options)
-    wanted = [name.strip().lower() for name in concepts]
-    for name in wanted:
+def _check_concepts(network: Network, wanted: set[str], effort: Effort) -> None:
+    for name in sorted(wanted):
         if name not in CONCEPTS:
             raise SettingError("concepts", f"a road network has no concept {name!r}; {choices(name, CONCEPTS)}")
-    equilibrium = effort.assign(network) if set(wanted) != {"optimum"} else None
-    optimum = effort.assign(network, optimum=True, start=equilibrium) if {"optimum", "braess"} & {*wanted} else None
+        if name in ("bicriteria", "braess") and network.elastic:
+            raise SettingError("concepts", f"{name} compares the costs of the same trips, so it needs fixed demand")
+    if "bicriteria" in wanted and np.ptp(network.pce):
+        raise SettingError("concepts", "bicriteria holds only for classes of one pce")
+    if "logit" in wanted and effort.precision is None:
+        raise SettingError("precision", "logit needs to know how sharply drivers choose, such as 0.2 per minute")
+    if "logit" not in wanted and effort.precision is not None:
+        raise SettingError("precision", "applies only to the concept logit; ask for that, or leave it out")
+
+
+def _selected(network: Network, references: Sequence[str]) -> Flags | None:
+    links = len(network.tolls)
+    find = LinkFinder(network.roads, np.ones(links, bool))
+    return find.spread("select_link", dict.fromkeys(references, 1), np.zeros(links)) > 0 if references else None
+
+
+def solve_network(
+    network: Network,
+    concepts: Sequence[str],
+    baseline: Callable[[], Network | None],
+    bar: Any,
+    menus: Callable[[], tuple[list[Paths], int]] | None = None,
+    /,
+    **options: Any,
+) -> RoadSolution:
+    """Solve for `concepts`. `options` are the fields of `Effort`, and `bar` shows progress.
+
+    `menus` gives the routes that each class knows at first, and the most that a pair may have.
+    """
+    effort, wanted = Effort(**options), {name.strip().lower() for name in concepts}
+    _check_concepts(network, wanted, effort)
+    selected = _selected(network, effort.select_link)
+    # With classes the optimum depends on its start, and must not be worse than the equilibrium.
+    starts_optimum = "optimum" in wanted and network.classes
+    equilibrium = effort.assign(network) if wanted - {"optimum", "logit"} or starts_optimum else None
+    optimum = effort.assign(network, optimum=True, start=equilibrium) if {"optimum", "braess"} & wanted else None
     unchanged = baseline() if "baseline" in wanted else None
+    logit = None
+    if effort.precision and menus:
+        logit = logit_equilibrium(network, *menus(), effort.precision, effort.gap, effort.iterations)
+    shown = optimum if "optimum" in wanted else None
     return RoadSolution(
         network,
-        equilibrium if {"equilibrium", "baseline"} & {*wanted} else None,
-        optimum if "optimum" in wanted else None,
+        equilibrium if {"equilibrium", "baseline"} & wanted else None,
+        shown,
         effort.assign(unchanged, start=equilibrium) if unchanged else None,
         _bicriteria(equilibrium, effort) if equilibrium and "bicriteria" in wanted else None,
         _braess(equilibrium, optimum, effort, bar) if equilibrium and optimum and "braess" in wanted else None,
+        logit,
+        least_cost(shown) if shown and not shown.exact and not network.elastic else None,
+        selected,
     )
