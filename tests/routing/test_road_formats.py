@@ -185,7 +185,7 @@ def test_solve_writes_flows_and_a_report(tmp_path, capsys):
     assert float(rows[0]["optimum_flow"]) == pytest.approx(175)
     assert rows[0]["link_id"] == "'=1+1"
     assert "Change in link loads" in page.read_text()
-    assert "<b>" not in page.read_text().partition("</head>")[2]
+    assert "<b>" not in page.read_text().rpartition("</head>")[2]
     command(capsys, "solve", tmp_path, "--flows", tmp_path / "flows.tntp")
     assert np.loadtxt(tmp_path / "flows.tntp", skiprows=1)[0] == pytest.approx([10, 30, 200, 30])
     code, said = command(capsys, "solve", tmp_path, "--flows", tmp_path / "flows.xls")

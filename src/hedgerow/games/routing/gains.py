@@ -20,7 +20,7 @@ def class_blocks(totals: Totals, units: Units, when: str) -> Iterator[Table]:
         keys = ("trips", "cost_per_trip", "tolls_paid")
         rows = [(name, *(number(each[key]) for key in keys)) for name, each in classes.items()]
         header = ("Class", "Trips", in_units("Cost of a trip", units.time), in_units("Tolls paid", units.money))
-        yield Table("By class", rows, header, f"{when}. {_PER_TRIP}")
+        yield Table(f"By class, {when}", rows, header, _PER_TRIP)
 
 
 def _gain(without: Totals, after: Totals, value_of_time: float) -> float | None:

@@ -2,12 +2,14 @@
 
 import functools
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from hedgerow.core.result import Result
+from hedgerow.formats.cells import csv_stem
 from hedgerow.games.routing.changes import link_changes, other_changes
 from hedgerow.games.routing.gains import class_blocks, gain_blocks
 from hedgerow.games.routing.map_views import Change, LinkMap, Stage, Units, in_units
@@ -24,7 +26,12 @@ if TYPE_CHECKING:
 _IN_TIME = {"cost": "Cost", "value": "Cost", "travel_time": "Travel time", "time_lost": "Time lost"}
 _IN_MONEY = {"tolls_paid": "Tolls paid", "consumer_surplus": "Consumer surplus", "welfare": "Welfare"}
 _PARTS_NOTE = "Time lost is the part of travel time above free flow. Tolls are transfers, so cost leaves them out."
-_SOLVED = {"baseline": "Flows without the changes", "equilibrium": "Flows at equilibrium", "optimum": "Optimal flows"}
+_SOLVED = {
+    "baseline": "without the changes",
+    "equilibrium": "at equilibrium",
+    "logit": "at the logit equilibrium",
+    "optimum": "at the optimum",
+}
 _MOST_ROWS, _STILL_CHANGES = 20, 4
 
 
@@ -49,7 +56,9 @@ def _notes(notes: list[str]) -> Iterator[Block]:
 def heading(solution: "RoadSolution") -> str:
     network = solution.network
     trips = f"{number(network.demand.sum())} {'possible trips' if network.elastic else 'trips'}"
-    return f"{Path(network.roads.source).name}: {counted(len(network.tolls), 'link')} and {trips}"
+    source = Path(network.roads.source)
+    name = source.resolve().parent.name if csv_stem(source) == "link" else source.name
+    return f"{name}: {counted(len(network.tolls), 'link')} and {trips}"
 
 
 def _braess(found: Mapping[str, Any]) -> Table:
@@ -86,32 +95,50 @@ def _stage(name: str, solved: Assignment) -> Stage:
     return Stage(name, solved.flows, solved.costs, network.roads.capacity, closed, network.tolls, classes)
 
 
-def _solved_links(links: LinkMap, stages: Mapping[str, Stage], units: Units) -> Iterator[Block]:
-    changes, main = [], "equilibrium" if "equilibrium" in stages else "optimum"
-    if "baseline" in stages:
-        changes.append(Change("Equilibrium against the baseline", stages["baseline"], stages["equilibrium"]))
-    stills = len(changes)
-    if {"equilibrium", "optimum"} <= stages.keys():
-        changes.append(Change("Optimum against the equilibrium", stages["equilibrium"], stages["optimum"]))
-    return link_blocks(links, list(stages.values()), list(stages).index(main), changes, stills, units)
+def _scheme(links: LinkMap, before: Stage | None, after: Stage, marginal: bool, units: Units) -> Iterator[Table]:
+    """Without a stage to compare with, only its tolls can be told from the network itself."""
+    said = [*link_changes(links, before or replace(after, toll=0 * after.toll), after, units)]
+    if said := [*said, *other_changes({"marginal_tolls": marginal or None})]:
+        yield Table("The scheme", [(sentence,) for sentence in said])
+
+
+def _solved_links(
+    solution: "RoadSolution", links: LinkMap, stages: Mapping[str, Stage], units: Units
+) -> Iterator[Block]:
+    shown, main = list(stages.values()), int("baseline" in stages)
+    if solution.selected is not None:
+        flow = solution.network.pce @ solution.select_link()[1]
+        shown.append(replace(shown[main], name="Flows that use the selected links", flow=flow, classes={}))
+    pairs = (("baseline", "equilibrium"), ("equilibrium", "logit"), ("equilibrium", "optimum"))
+    changes = [
+        Change(f"{after.capitalize()} against the {before}", stages[before], stages[after])
+        for before, after in pairs
+        if {before, after} <= stages.keys()
+    ]
+    return link_blocks(links, shown, main, changes, int("baseline" in stages), units)
+
+
+def _selected(found: Mapping[str, Any]) -> Table:
+    rows = [(name, number(trips)) for name, trips in found.get("classes", {}).items()]
+    note = f"They travel between {counted(found['pairs'], 'pair')} of zones, counted by class."
+    return Table("Trips that use the selected links", [*rows, ("In all", number(found["trips"]))], note=note)
 
 
 def blocks(solution: "RoadSolution") -> Iterator[Block]:
     summary, network = solution.summary(), solution.network
     units = Units(network.roads.time_unit, network.roads.currency)
     links = LinkMap.of({name: values for name, (_, values) in link_variables(network).items()})
-    stages = {key: _stage(name, solved) for key, name in _SOLVED.items() if (solved := getattr(solution, key))}
-    if "baseline" in stages:
-        said = [*link_changes(links, stages["baseline"], stages["equilibrium"], units)]
-        said += other_changes({"marginal_tolls": network.marginal_tolls or None})
-        yield Table("The scheme", [("-", sentence) for sentence in said or ["Changes nothing."]])
+    stages = {key: _stage(f"Flows {when}", getattr(solution, key)) for key, when in _SOLVED.items() if key in summary}
     if stages:
+        yield from _scheme(links, stages.get("baseline"), [*stages.values()][-1], network.marginal_tolls, units)
         yield _totals(summary, units)
     if "baseline" in stages:
         values_of_time = {each.name: each.value_of_time for each in network.classes}
         yield from gain_blocks(summary["baseline"], summary["equilibrium"], values_of_time, units)
     for key in stages:
-        yield from class_blocks(summary[key], units, key.capitalize()) if key != "baseline" else ()
+        yield from class_blocks(summary[key], units, _SOLVED[key]) if key != "baseline" else ()
+    if "select_link" in summary:
+        yield _selected(summary["select_link"])
     if both := summary.get("bicriteria"):
         names = ("equilibrium", "optimum_at_twice_demand", "ratio")
         rows = [(name.replace("_", " ").capitalize(), number(both[name])) for name in names]
@@ -120,7 +147,7 @@ def blocks(solution: "RoadSolution") -> Iterator[Block]:
     if "braess" in summary:
         yield _braess(summary["braess"])
     if stages:
-        yield from _solved_links(links, stages, units)
+        yield from _solved_links(solution, links, stages, units)
     yield from _notes(summary["notes"])
 
 
@@ -172,6 +199,7 @@ def run_blocks(result: Result) -> Iterator[Block]:
     data, summary = result.data, result.summary()
     units, links = Units(*data["units"].values.tolist()) if "units" in data else Units(), LinkMap.of(data)
     labels, stages = _labels(summary, units), run_stages(data, result.scenario, links)
+    yield from _scheme(links, None, stages[0], result.scenario["game"]["marginal_tolls"], units)
     rows = [(label, with_error(summary, key)) for key, label in labels.items() if key != "value"]
     rows.append((f"{labels['value']} in the last quarter", number(float(data["stage_value"].values[:, -1].mean()))))
     rows.append(("Routes per pair", f"{summary['routes_per_pair']:.1f}"))
