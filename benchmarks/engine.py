@@ -40,7 +40,7 @@ def against_jax(actions, rounds, runs, feedback):
     report(name, *best_seconds(ours, theirs), rounds * runs, "JAX")
 
 
-def crowd(size=100_000, links=16, rounds=100):
+def crowd(size, links, rounds):
     costs = random.random((links, 2)) * [0.2, 1 / size]
     game = hr.load_game({"kind": "congestion", "size": size, "costs": costs})
     learner = hr.learners.FixedShare(learning_rate=0.1, mixing=0.001)
@@ -114,9 +114,14 @@ def peak_megabytes(rounds):
 
 if __name__ == "__main__":
     print_header("Work", "hedgerow, ns a round", "Peer", "Peer, ns a round", "Ratio")
-    crowd()
-    against_jax(3, 200_000, 1, "full")
+    crowd(2000, 12, 4000)
+    crowd(100_000, 16, 100)
+    for actions in (2, 6, 20):
+        against_jax(actions, 1000, 5000, "full")
     against_jax(3, 200, 10_000, "full")
+    against_jax(100, 400, 256, "expected")
+    against_jax(900, 100, 32, "expected")
+    against_jax(3, 200_000, 1, "full")
     against_jax(1000, 5000, 1, "full")
     against_jax(3, 200_000, 1, "expected")
     against_jax(100, 20_000, 1, "expected")

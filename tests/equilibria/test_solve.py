@@ -128,3 +128,13 @@ def test_too_many_players_are_refused():
 def test_a_billion_players_are_refused_before_anything_is_built():
     with pytest.raises(hr.InputError, match=r"1,000,000,000 players are too many .* at most 30$"):
         hr.solve({"kind": "congestion", "size": 10**9, "costs": [[0, 1], [1]]})
+
+
+def test_a_concept_that_fails_its_check_does_not_cost_the_others():
+    random = np.random.default_rng(0)
+    payoffs = random.random((2, 15, 15))
+    payoffs[random.random(payoffs.shape) < 0.1] = -1e6
+    summary = hr.solve({"kind": "matrix", "payoffs": payoffs}).summary()
+    assert summary["optimum"] == pytest.approx(payoffs.sum(axis=0).max())
+    assert "nash" in summary
+    assert "correlated" in summary or "passed its check" in summary["skipped"]["correlated"]

@@ -83,3 +83,18 @@ def test_showing_a_result_runs_no_code_that_it_names(game, tmp_path):
     hr.Result(stored.data.assign_attrs(scenario=scenario)).save(tmp_path / "named.nc")
     hr.load_result(tmp_path / "named.nc").report(tmp_path / "page.html")
     assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize("name", ["braess", "matching", "slots"])
+def test_released_results_give_the_summaries_that_they_printed(data, tmp_path, name):
+    stem = data.parent / "released" / "0.2.0" / name
+    result = hr.load_result(stem.with_suffix(".nc"))
+    assert json.loads(json.dumps(result.summary())) == json.loads(stem.with_suffix(".json").read_text())
+    result.report(tmp_path / "page.html")
+
+
+def test_released_cells_and_fitted_markets_open(data):
+    folder = data.parent / "released" / "0.2.0"
+    values = [hr.load_result(cell).summary()["value"] for cell in (folder / "sweep" / "cells").iterdir()]
+    assert sorted(values) == sorted(row["value"] for row in json.loads((folder / "sweep.json").read_text())["rows"])
+    assert hr.run(folder / "market.toml").summary()["ratio"] == pytest.approx(1, abs=0.01)

@@ -266,6 +266,10 @@ def solve_concepts(table: PayoffTable, sense: Sense, concepts: Sequence[str] | N
             if concepts:
                 raise TooLarge(f"{name}: {limit}; raise time_limit to go on") from None
             skipped[name] = str(limit)
+        except SolverError as failure:
+            if concepts:
+                raise
+            skipped[name] = str(failure)
     data |= {"skipped": skipped, "partial": {}}
     for name in ("coarse_correlated", "correlated"):
         if name in skipped and not obstacle("coarse_correlated", table, named=False):
