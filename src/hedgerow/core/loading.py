@@ -159,12 +159,15 @@ def load_scenario(source: Source, changes: Iterable[tuple[str, Any]] = ()) -> Sc
     return scenario
 
 
-def load_game(source: Source, changes: Iterable[tuple[str, Any]] = ()) -> Game:
-    """A game from a game file, a network's folder, a scenario, a bundled example or a `[game]` mapping."""
+def load_game(source: Source, changes: Mapping[str, Any] | Iterable[tuple[str, Any]] = ()) -> Game:
+    """A game from a game file, a network's folder, a scenario, a bundled example or a `[game]` mapping.
+
+    `changes` sets the game's keys, as in `{"demand_scale": 1.2}`.
+    """
     keys, folder = read_source(source)
     if isinstance(source, Mapping) and "game" not in keys:
         keys = {"game": keys}
-    for key, value in changes:
+    for key, value in changes.items() if isinstance(changes, Mapping) else changes:
         with under(key):
             keys = with_value(keys, key if key.startswith("game.") else f"game.{key}", value)
     if "game" not in keys:
