@@ -5,7 +5,7 @@ import pytest
 
 import hedgerow as hr
 from hedgerow.games.routing.population import reseat, seated, whole_drivers
-from hedgerow.games.routing.results import event_settles, rounds_to_settle
+from hedgerow.games.routing.stages import event_settles, rounds_to_settle
 
 
 def corridor(**settings):

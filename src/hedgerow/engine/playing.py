@@ -15,6 +15,7 @@ from hedgerow.core.result import Result
 from hedgerow.core.scenario import Scenario
 from hedgerow.engine.batch import Batch
 from hedgerow.engine.checkpoint import Checkpoint, undeclared_state
+from hedgerow.engine.controls import Controlled, controls
 from hedgerow.engine.outcomes import Outcome, conclude, fold, result_of
 from hedgerow.engine.spec import RunSpec
 from hedgerow.errors import InputError
@@ -96,12 +97,24 @@ class Batches:
     def _finish(self, number: int) -> None:
         batch = self.open[number]
         self._progress((self.spec.scenario.rounds - batch.round) * batch.runs)
-        outcome = conclude(batch)
+        outcome = self._with_controls(conclude(batch), batch)
         with self._lock:
             self._early[number] = outcome
             self.open.pop(number).close()
             while len(self._folded) in self._early:
                 fold(self._folded, self._early.pop(len(self._folded)))
+
+    def _with_controls(self, outcome: Outcome, batch: Batch) -> Outcome:
+        if not isinstance(game := self.spec.scenario.game, Controlled):
+            return outcome
+
+        def stop_if_abandoned() -> None:
+            if self._abandoned:
+                raise KeyboardInterrupt
+
+        found = controls(self.spec, batch.first_run, batch.runs, self._threads, batch.round, stop_if_abandoned)
+        joined = game.against_controls(outcome.joined, list(found) if game.wants_controls else [])
+        return outcome._replace(joined=dict(joined))
 
     def play_to(self, round: int, in_threads: bool = True) -> None:
         """Bring every run to this round, unless a checkpoint falls due first."""
@@ -141,7 +154,8 @@ class Batches:
         """Of the rounds played so far. The runs can go on afterwards."""
         outcomes = list(self._folded)
         for number in range(len(outcomes), self.count):
-            fold(outcomes, self._early.get(number) or _conclude_for_now(self.open[number]))
+            batch = self.open.get(number)
+            fold(outcomes, self._with_controls(_conclude_for_now(batch), batch) if batch else self._early[number])
         return result_of(self.spec, outcomes)
 
     def close(self) -> None:

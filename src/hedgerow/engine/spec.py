@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 from hedgerow._numba.packs import padded
 from hedgerow._numba.vectors import LANES
 from hedgerow.core.game import Game, Plan, Setup
-from hedgerow.core.learner import Learner, Memory, Situation
+from hedgerow.core.learner import Learner, Memory, Situation, check_feedback
 from hedgerow.core.scenario import SAME, Event, Population, Scenario
 from hedgerow.engine.state import RUNNING, SLOT, TALLIES, record_words
 from hedgerow.errors import InputError
@@ -40,6 +41,28 @@ class Seats:
     end: int
 
 
+@runtime_checkable
+class BringsLearners(Protocol):
+    """A game whose own settings give some of its seats their learners."""
+
+    def own_learners(self, later: Sequence[Any]) -> list[tuple[str, Learner, int]]:
+        """For the last seats, in order: the setting's key, the learner, and how many seats it has."""
+
+
+def _seats(scenario: Scenario, later: Sequence[Game], size: int) -> list[Seats]:
+    """`players` share out the seats that the game leaves."""
+    own = scenario.game.own_learners(later) if isinstance(scenario.game, BringsLearners) else []
+    left = size - sum(count for _, _, count in own)
+    ends = scenario.seats_of_groups(left) if left or not own else [0] * len(scenario.players)
+    named = [(f"players[{number}]", group.learner) for number, group in enumerate(scenario.players)]
+    for key, learner, count in own:
+        with under(key):
+            check_feedback(learner, scenario.feedback)
+        named.append((key, learner))
+        ends.append(ends[-1] + count)
+    return [Seats(*name, *span) for name, span in zip(named, itertools.pairwise([0, *ends]), strict=True)]
+
+
 def _for_population(plan: Plan, population: Population) -> Plan:
     """Menus that follow a player's type are no longer fixed once types come from outside, and shrink as they drift."""
     if population.newcomers not in (None, SAME) and isinstance(plan.actions, Sequence):
@@ -63,8 +86,8 @@ class RunSpec:
         self.later = [game for _, game in scenario.changes if game is not None]
         with under("game"):
             plan = scenario.game.plan(self.later)
-        ends = [0, *scenario.seats_of_groups(plan.size)]
-        learners = [(group.learner, int(count)) for group, count in zip(scenario.players, np.diff(ends), strict=True)]
+        seats = _seats(scenario, self.later, plan.size)
+        learners = [(group.learner, group.end - group.first) for group in seats]
         with under("game"):
             if (game := scenario.game.for_scenario(self.later, learners)) is not scenario.game:
                 scenario = scenario.with_settings(game=game)
@@ -80,11 +103,7 @@ class RunSpec:
             raise SettingError(
                 "feedback", f"this {scenario.game.name} game supports {modes}; got {scenario.feedback!r}"
             )
-        self.groups = [
-            Seats(f"players[{number}]", group.learner, first, end)
-            for number, (group, (first, end)) in enumerate(zip(scenario.players, itertools.pairwise(ends), strict=True))
-            if first < end
-        ]
+        self.groups = [group for group in seats if group.first < group.end]
         for group in self.groups:
             if isinstance(group.learner, External) and not is_stepped:
                 raise SettingError(group.key, "an external seat needs someone to play it; use hr.Simulation")
@@ -189,7 +208,9 @@ class RunSpec:
                     raise InputError(f"{learner.name} needs a game that offers {', '.join(sorted(missing))}")
                 if learner.start is not None:
                     situation.check_strategy("start", learner.start)
-                parts = Memory(*map(sum, zip(own, learner.memory(situation), *meters, strict=True)))
+                # Asked of the class, since a learner may have a setting called `memory`.
+                needs = type(learner).memory(learner, situation)
+                parts = Memory(*map(sum, zip(own, needs, *meters, strict=True)))
             record, shown = record_words(parts, width, 1), padded(plan.most_actions) * self.keeps_strategies
             words += (group.end - group.first) * (plan.contexts * record + shown + SLOT.itemsize // 8 + TALLIES + 9)
         bins, self.state_bytes = len(self.edges), 8 * words * self.batch_runs

@@ -51,7 +51,8 @@ def _learning(learn: Kernel) -> Kernel:
 def prepare_rule(learner: Learner, situation: Situation) -> Rule:
     """If any kernel is plain Python, the rule can be called from Python only."""
     kernels = begin, offer, learn = tuple(map(current, kernels_of(learner, checked=True)))
-    tuning, memory = (naming(*learner.state_names()), learner.prepare(situation)), learner.memory(situation)
+    tuning = naming(*learner.state_names()), learner.prepare(situation)
+    memory = type(learner).memory(learner, situation)
     if not all(map(is_compiled, kernels)):
         return Rule(_offering(begin, offer), _learning(learn), (tuning,), memory)
     pinned, row = Pinned(as_data(tuning)), np.zeros(0)

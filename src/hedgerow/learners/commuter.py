@@ -1,18 +1,22 @@
 """A creature of habit, as day-to-day models of traffic describe one."""
 
 import math
+import warnings
 from typing import Annotated, NamedTuple
 
 from pydantic import Field
 
 from hedgerow._numba.compile import inline
 from hedgerow.core.learner import Learner, Player, Situation, or_tuned
-from hedgerow.numerics.rows import copy, normalise
+from hedgerow.numerics.rows import copy, highest, normalise
 from hedgerow.settings import Number, Positive
 
 Fraction = Annotated[Number, Field(ge=0, lt=1)]
 _SHARPNESS = 13.0
 _LEAST_APPEAL, _LARGEST_EXPONENT = 1e-3, 600.0
+
+# The setting hides the method `Learner.memory`, which the engine therefore asks of the class.
+warnings.filterwarnings("ignore", 'Field name "memory" in "Commuter"', UserWarning)
 
 
 class Habits(NamedTuple):
@@ -54,7 +58,7 @@ class Commuter(Learner):
     feedback = ("full", "bandit", "expected")
     rows = ("perceived", "known", "played", "appeal")
 
-    memory: Fraction = 0.9
+    memory: Fraction = 0.9  # type: ignore[assignment]
     """The share of a perceived payoff that a new round leaves in place. With 0 only the last round counts."""
     reconsider: Annotated[Number, Field(gt=0, le=1)] = 0.3
     """The chance of choosing afresh in a round. One whose last action is gone always does."""
@@ -70,7 +74,7 @@ class Commuter(Learner):
     @staticmethod
     @inline
     def begin(tuning: Habits, me: Player) -> None:
-        top = me.strategy.max()
+        top = highest(me.strategy, me.available)
         for action in range(len(me.strategy)):
             if me.available[action]:
                 me.appeal[action] = math.log(max(me.strategy[action] / top, _LEAST_APPEAL))

@@ -7,20 +7,31 @@ from hedgerow._numba.machine import prefetch
 from hedgerow.core.game import Seat
 from hedgerow.games.routing.menus import FIRST, ROW, SIZE
 from hedgerow.games.routing.traffic import Traffic
-from hedgerow.games.routing.trees import unsigned
-from hedgerow.numerics.arrays import SmallInts
+from hedgerow.games.routing.trees import path_cost, unsigned
+from hedgerow.numerics.arrays import Floats, SmallInts
 from hedgerow.numerics.streams import pick, uniform
 
 _AHEAD = 12
+_SHARPNESS, _LEAST_WEIGHT = 50.0, 1e-3
+"""To an informed newcomer, a route that was 2% dearer than the best weighs 1 / e as much, and none weighs nothing."""
 
 
 @inline
 def arrive(traffic: Traffic, seat: Seat) -> None:
-    drivers = traffic.drivers
-    drivers.fresh[seat.number] = True
-    if seat.play.round > 0 and drivers.weight > 0 and drivers.pair[seat.number] >= 0:
-        drivers.pair[seat.number] = pick(drivers.cumulative, uniform(seat.key, 0))
-        drivers.trip[seat.number] = drivers.codes[drivers.pair[seat.number]]
+    """A newcomer is of the leaver's class."""
+    drivers, demand, old = traffic.drivers, traffic.demand, traffic.drivers.pair[seat.number]
+    if seat.play.round > 0 and drivers.weight > 0 and old >= 0:
+        kind = traffic.classes.of_pair[old]
+        first, end = traffic.classes.first_pair[kind], traffic.classes.first_pair[kind + 1]
+        pair = first + pick(drivers.cumulative[first:end], uniform(seat.key, 0))
+        drivers.pair[seat.number], drivers.trip[seat.number] = pair, drivers.codes[pair]
+        if len(demand.worth):
+            share, worth = max(uniform(seat.key, 1), 1e-16), demand.highest[pair]
+            if worth < np.inf and demand.elasticity:
+                worth = min(worth, demand.lowest[pair] * share ** (-1 / demand.elasticity))
+            elif worth < np.inf:
+                worth *= 1 - share
+            demand.worth[seat.number] = worth
 
 
 @inline
@@ -30,27 +41,58 @@ def follows(entries: SmallInts, seat: int) -> int:
 
 
 @inline
+def may_stay(worth: Floats, seat: int) -> int:
+    """1 for a driver whose action 0 is to stay home, and whose menu comes after it."""
+    return len(worth) > 0 and worth[seat] < np.inf
+
+
+@inline
+def _shift(traffic: Traffic, seat: int) -> int:
+    return follows(traffic.leaders.entry, seat) + may_stay(traffic.demand.worth, seat)
+
+
+@inline
 def menu(traffic: Traffic, seat: Seat) -> int:
     pair = traffic.drivers.pair[unsigned(seat.number)]
-    return 0 if pair < 0 else traffic.quotes.places[unsigned(pair), SIZE] + follows(traffic.leaders.entry, seat.number)
+    return 0 if pair < 0 else traffic.quotes.places[unsigned(pair), SIZE] + _shift(traffic, seat.number)
 
 
 @inline
 def allow(traffic: Traffic, seat: Seat) -> None:
-    place, shift = (
-        traffic.quotes.places[traffic.drivers.pair[seat.number]],
-        follows(traffic.leaders.entry, seat.number),
-    )
+    place, shift = traffic.quotes.places[traffic.drivers.pair[seat.number]], _shift(traffic, seat.number)
     for route in range(place[SIZE]):
         seat.available[route + shift] = traffic.usable[place[FIRST] + route]
 
 
 @inline
+def _appeal(cost: float, least: float) -> float:
+    return 1.0 if cost <= least else max(np.exp(-_SHARPNESS * (cost - least) / max(least, 1e-300)), _LEAST_WEIGHT)
+
+
+@inline
 def start(traffic: Traffic, seat: Seat) -> None:
-    """The first drivers split as the assignment does whose flows are still on the menus. Later ones know nothing."""
-    place = traffic.quotes.places[traffic.drivers.pair[seat.number]]
-    for route in range(place[SIZE]):
-        seat.strategy[route] = traffic.menus.flow[place[FIRST] + route] if seat.play.round == 0 else 1.0
+    """A new driver's first weights. This also marks it as new, since one who keeps the leaver's trip skips `arrive`."""
+    drivers, menus, pair = traffic.drivers, traffic.menus, traffic.drivers.pair[seat.number]
+    drivers.fresh[seat.number], drivers.last[seat.number] = True, -1
+    first, shift, splits = menus.first[pair], _shift(traffic, seat.number), drivers.split and seat.play.round == 0
+    price, least, whole = traffic.classes.price[traffic.classes.of_pair[pair]], traffic.forest.shortest[pair], 0.0
+    if drivers.informed:
+        least = np.inf
+        for path in range(first, menus.first[pair + 1]):
+            least = min(least, path_cost(price, menus.links, menus.start[path], menus.start[path + 1]))
+    for path in range(first, menus.first[pair + 1]):
+        weight = 1.0
+        if splits:
+            weight = menus.flow[path] or 1e-9
+        elif drivers.informed:
+            weight = _appeal(path_cost(price, menus.links, menus.start[path], menus.start[path + 1]), least)
+        seat.strategy[shift + path - first], whole = weight, whole + weight
+    if may_stay(traffic.demand.worth, seat.number):
+        # Whoever else knows nothing, all know roughly whether their trip is worth making.
+        is_worth_it = traffic.demand.worth[seat.number] > least
+        seat.strategy[0] = whole * _LEAST_WEIGHT if is_worth_it else whole / _LEAST_WEIGHT
+    elif shift:
+        seat.strategy[0] = 1.0
 
 
 @inline
@@ -86,3 +128,15 @@ def payoffs_with_followers(traffic: Traffic, seat: Seat) -> None:
                 shared |= mine == link
             cost += links.price[link] if shared else links.joining[link]
         seat.payoffs[action] = -cost
+
+
+@inline
+def payoffs_with_home(traffic: Traffic, seat: Seat) -> None:
+    if not may_stay(traffic.demand.worth, seat.number):
+        payoffs(traffic, seat)
+        return
+    place = traffic.quotes.places[traffic.drivers.pair[seat.number]]
+    row = place[ROW] + place[SIZE] * (place[SIZE] if seat.action == 0 else max(seat.action - 1, 0))
+    seat.payoffs[0] = -traffic.demand.worth[seat.number]
+    for action in range(1, len(seat.payoffs)):
+        seat.payoffs[action] = -traffic.quotes.prices[row + min(action, place[SIZE]) - 1]

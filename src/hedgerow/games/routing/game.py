@@ -9,19 +9,28 @@ import numpy as np
 import pydantic
 from pydantic import Field
 
-from hedgerow.core.game import Game, GameState, Plan, Setup
+from hedgerow.core.game import Game, GameState, Plan, Setup, Variable
+from hedgerow.core.learner import Learner
 from hedgerow.core.result import Result
 from hedgerow.errors import InputError
 from hedgerow.games.routing import certificate, report
+from hedgerow.games.routing.alternatives import given_routes
 from hedgerow.games.routing.formats.flows import check_flow_path
-from hedgerow.games.routing.interventions import Interventions, intervene, pair_nodes
+from hedgerow.games.routing.interventions import Interventions, intervene
+from hedgerow.games.routing.logit import MenuRules
 from hedgerow.games.routing.network import Network
-from hedgerow.games.routing.population import trip_codes, whole_drivers
+from hedgerow.games.routing.population import sampled_pairs, seating_plan
+from hedgerow.games.routing.references import Reference, pair_nodes
 from hedgerow.games.routing.results import conclude, with_baseline, write_run_flows
+from hedgerow.games.routing.sizing import REGION_ROUTES, check_fits, is_region
 from hedgerow.games.routing.solution import RoadSolution, solve_network
 from hedgerow.games.routing.sources import Sources, holds_roads
+from hedgerow.games.routing.stages import with_effects
 from hedgerow.games.routing.state import PERTURBATION, RoadState
-from hedgerow.games.routing.traffic import SERIES
+from hedgerow.games.routing.traffic import ELASTIC_SERIES, SERIES
+from hedgerow.learners import BestResponse, Commuter, LogitResponse
+from hedgerow.learners.responses import CROWD
+from hedgerow.numerics.arrays import Flags
 from hedgerow.report.blocks import Block, Row
 from hedgerow.report.progress import progress_bar
 from hedgerow.settings import Count, Integer, Positive, SettingError
@@ -30,6 +39,8 @@ from hedgerow.stability.smoothness import Constants
 
 _MOST_DRIVERS = 2**31 - 1
 _CONTINUUM_SEATS, _MOST_USUAL_GROUPS = 20_000, 100
+_FEWEST_ELASTIC_GROUPS, _MOST_ELASTIC_GROUPS = 20, 1000
+_USUAL_ROUTES, _USUAL_ALTERNATIVES = 64, 3
 _PAIRS_SOLVED = 500_000
 """How many pairs a run may solve for, over all samples of its equilibrium and optimum."""
 
@@ -48,11 +59,21 @@ class Routing(Game, Sources, Interventions):
     trips_per_driver: Positive = 1
     """The trips that one driver stands for."""
     groups: Count | None = None
-    """Equal parts of a pair's continuum, each with its own learner. By default 1, or up to 100 under turnover."""
+    """Parts of a pair's continuum, each with its own learner. By default 1, or more with turnover or `elastic`."""
     start: Literal["free-flow", "equilibrium", "optimum"] = "free-flow"
     """The routes that the first drivers know and take."""
-    routes: Annotated[Integer, Field(ge=1, le=1000)] = 64
-    """The most open routes on one menu."""
+    routes: Annotated[Integer, Field(ge=1, le=1000)] | None = None
+    """The most open routes on one menu. By default 64, or 8 on a network of over 200,000 pairs."""
+    alternatives: Annotated[Integer, Field(ge=0, le=100)] | None = None
+    """How many of its best detours join each menu. By default 3 if any driver chooses by logit, and otherwise none."""
+    detour: Positive = 1
+    """By what share such a detour may cost more than the shortest route, at equilibrium."""
+    given_routes: tuple[str | tuple[Reference, ...], ...] = ()
+    """Routes to put on the menus, each by its nodes, as "1->3->4", or as a list of its links."""
+    informed: bool | None = None
+    """Whether newcomers know what their routes last cost. By default if they are bandits or creatures of habit."""
+    effects: bool = True
+    """Whether to measure each event against the same run without it, which takes two or three times as long."""
     audit: Count = 1000
     """The most seats whose regret is measured against all routes."""
     settle_within: Positive = 0.01
@@ -65,7 +86,7 @@ class Routing(Game, Sources, Interventions):
     def _read(self) -> Self:
         if not self.atomic and self.trips_per_driver != 1:
             raise SettingError("trips_per_driver", "a continuum has no drivers; leave it out, or set atomic = true")
-        if self.atomic and self.parts != 1:
+        if self.atomic and self.groups not in (None, 1):
             raise SettingError("groups", "only a continuum is cut into groups; leave it out, or set atomic = false")
         self._base = self.read_network(self.unreachable == "drop")
         (self._network,) = self.stages()
@@ -82,11 +103,17 @@ class Routing(Game, Sources, Interventions):
 
     @property
     def parts(self) -> int:
-        return self.groups or 1
+        if self.groups or self.atomic or not self._network.elastic:
+            return self.groups or 1
+        # Each part puts one worth on its trips, so it takes many to trace a demand curve.
+        return min(max(_CONTINUUM_SEATS // len(self._network.demand), _FEWEST_ELASTIC_GROUPS), _MOST_ELASTIC_GROUPS)
+
+    def most_routes(self, network: Network) -> int:
+        return self.routes or (REGION_ROUTES if is_region(network) else _USUAL_ROUTES)
 
     def under_turnover(self) -> Self:
         """Turnover replaces whole learners, so a continuum needs many for a steady share of it to be new."""
-        if self.atomic or self.groups:
+        if self.atomic or self.groups or self._network.elastic:
             return self
         groups = np.clip(_CONTINUUM_SEATS // len(self._network.demand), 1, _MOST_USUAL_GROUPS)
         return self.model_copy(update={"groups": int(groups)})
@@ -113,51 +140,104 @@ class Routing(Game, Sources, Interventions):
         (game._network,) = game.stages()
         return game
 
-    def seats(self) -> int:
-        demand = self._network.demand
-        if not self.atomic:
-            return len(demand) * self.parts
-        drivers = demand.sum() / self.trips_per_driver
-        if not 0.5 <= drivers < _MOST_DRIVERS:
+    def _check_drivers(self) -> None:
+        trips = self._network.demand.sum()
+        if self.atomic and not 0.5 <= (drivers := trips / self.trips_per_driver) < _MOST_DRIVERS:
             raise SettingError(
                 "trips_per_driver",
-                f"{demand.sum():g} trips at {self.trips_per_driver:g} each make {drivers:g} drivers; "
+                f"{trips:g} trips at {self.trips_per_driver:g} each make {drivers:g} drivers; "
                 f"choose it to give from 1 to {_MOST_DRIVERS:,}, or set atomic = false",
             )
-        return int(whole_drivers(demand / self.trips_per_driver).sum())
+
+    def _driven(self, later: Sequence[Self]) -> list[Network]:
+        """The stages of a run. On a region most pairs have a fraction of a driver, and menus for all would not fit."""
+        for game in (self, *later):
+            game._check_drivers()
+        networks = self.stages(later) if later else [self._network]
+        return sampled_pairs(networks, self.trips_per_driver) if self.atomic and is_region(networks[0]) else networks
+
+    def _classes_apart(self) -> list[int]:
+        return [place for place, each in enumerate(self.classes) if each.learner is not None]
+
+    def seating(self, networks: Sequence[Network]) -> list[tuple[Flags, int]]:
+        return seating_plan(networks, self._classes_apart(), self.trips_per_driver * self.atomic, self.parts)
+
+    def own_learners(self, later: Sequence[Self]) -> list[tuple[str, Any, int]]:
+        places = self._classes_apart()
+        runs = self.seating(self._driven(later))[1:] if places else []
+        return [
+            (f"game.classes[{place}]", self.classes[place].learner, seats)
+            for place, (_, seats) in zip(places, runs, strict=True)
+        ]
+
+    def for_scenario(self, later: Sequence[Self], learners: Sequence[tuple[Learner, int]]) -> Self:
+        """Logit choice needs routes that are never the best, and one who seldom reconsiders needs a good start."""
+        playing, network = [learner for learner, seats in learners if seats], self._network
+        if (network.classes or network.elastic) and any(PERTURBATION in learner.requires for learner in playing):
+            raise InputError("followers of the perturbed leader know neither classes nor elastic demand; use others")
+        seats = sum(seats for _, seats in learners)
+        check_fits(network, seats, self.most_routes(network), self.trips_per_driver if self.atomic else None)
+        if self.given_routes:
+            routes = given_routes(self.stages(later)[0], self.given_routes)
+            if (most := np.diff(routes.first).max()) >= self.most_routes(network):
+                raise SettingError("routes", f"must be more than the {most} routes that one pair is given")
+        usual: dict[str, Any] = {}
+        if self.alternatives is None and any(isinstance(learner, Commuter | LogitResponse) for learner in playing):
+            usual["alternatives"] = _USUAL_ALTERNATIVES
+        if self.informed is None and any(isinstance(one, Commuter | LogitResponse | BestResponse) for one in playing):
+            usual["informed"] = True
+        return self.model_copy(update=usual) if usual else self
 
     def plan(self, later: Sequence[Self] = ()) -> Plan:
-        networks = intervene(self._base, [self, *later])
-        pairs, links, origins = len(networks[0].demand), len(networks[0].tolls), len(np.unique(networks[0].origin))
+        networks = self._driven(later)
+        first, routes = networks[0], self.most_routes(networks[0])
+        pairs, links, origins = len(first.demand), len(first.tolls), len(np.unique(first.origin))
         closures = len({network.closed.tobytes() for network in networks})
         return Plan(
-            size=max(game.seats() for game in (self, *later)) if self.atomic else pairs * self.parts,
-            # Closed routes keep their places, and a follower of the perturbed leader has one more action.
-            most_actions=self.routes * closures + 1,
-            usual_actions=min(self.routes, 6),
+            size=sum(seats for _, seats in self.seating(networks)),
+            # Closed routes keep their places. Following the perturbed leader, or staying home, is one more action.
+            most_actions=routes * closures + 1,
+            usual_actions=min(routes, 6),
             feedback=("full", "bandit") if self.atomic else ("expected",),
-            series=SERIES,
-            side=(PERTURBATION,) if self.atomic else (),
+            series=SERIES + ELASTIC_SERIES * bool(first.elastic),
+            side=(CROWD, PERTURBATION) if self.atomic else (CROWD,),
             menus_change=True,
             actions_vanish=closures > 1,
             self_contained=True,
             most_runs=1,
             work=(origins * links + 20 * pairs) // 4,
-            benchmark_samples=int(np.clip(_PAIRS_SOLVED // pairs, 8, 64)),
+            benchmark_samples=1 if is_region(first) else int(np.clip(_PAIRS_SOLVED // pairs, 8, 64)),
         )
 
     def open(self, setup: Setup) -> GameState:
         later: Any = setup.later
-        return RoadState(self, self.stages(later) if later else [self._network], setup)
+        return RoadState(self, self._driven(later), setup)
 
     def read_type(self, value: Any) -> int:
         """A trip, given by its zones as "1->2" or [1, 2], or as an entry of the types that a run shows."""
         network = self._network
-        if not isinstance(value, int | np.integer):
-            value = trip_codes(*pair_nodes(network.roads, value))
-        if value not in trip_codes(network.origin, network.destination)[network.demand > 0]:
+        if network.classes:
+            raise InputError('a newcomer draws a trip of the leaver\'s class; leave this out, or use "same"')
+        if isinstance(value, int | np.integer):
+            matches = network.codes == value
+        else:
+            origin, destination = pair_nodes(network.roads, value)
+            matches = (network.origin == origin) & (network.destination == destination)
+        if not network.demand[matches].any():
             raise InputError(f"a newcomer's trip must be a pair with demand, such as the one {network.pair_name(0)}")
-        return int(value)
+        return int(network.codes[matches][0])
+
+    @property
+    def compared_figures(self) -> tuple[str, str]:
+        """Where trips can be forgone, the roads' cost alone would favour leaving them empty."""
+        return ("social_cost", "least_social_cost") if self._network.elastic else super().compared_figures
+
+    @property
+    def wants_controls(self) -> bool:
+        return self.effects
+
+    def against_controls(self, variables: Mapping[str, Variable], controls: Sequence[Any]) -> Mapping[str, Variable]:
+        return with_effects(variables, controls, self.settle_within)
 
     def conclude(self, dataset: Any) -> dict[str, Any]:
         return conclude(self._network, dataset)
@@ -165,10 +245,17 @@ class Routing(Game, Sources, Interventions):
     def solve(self, concepts: Sequence[str] | None = None, **options: Any) -> RoadSolution:
         """By default the equilibrium and the optimum, and the baseline too if the game changes its roads or tolls."""
         concepts = concepts or ["equilibrium", "optimum", *["baseline"] * self.changes_roads()]
+        alternatives = _USUAL_ALTERNATIVES if self.alternatives is None else self.alternatives
+        menus = MenuRules(self.most_routes(self._network), alternatives, self.detour, self.given_routes)
         with progress_bar(None) as bar:
-            return solve_network(self.road_network, concepts, self.baseline, bar, **options)
+            return solve_network(self.road_network, concepts, self.baseline, bar, menus, **options)
 
     def smoothness_constants(self, later: Sequence[Self]) -> Constants:
+        if self._network.classes or self._network.elastic:
+            raise InputError(
+                "the certificate is proved for drivers who all travel, take equal room and weigh tolls alike; "
+                "leave out classes and elastic demand, or the certificate"
+            )
         return certificate.constants([self, *later])
 
     def stable_benchmarks(self) -> Mapping[str, type[StableBenchmark]]:

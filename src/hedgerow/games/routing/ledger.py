@@ -19,6 +19,8 @@ class Ledger(NamedTuple):
     sums: Floats
     """By entry and link."""
     paid: Floats
+    at_home: Floats
+    """What staying home throughout would have cost; infinite for one who always travels."""
     age: Ints
     ends: Ints
     """By entry, the vertices at which its trip starts and ends."""
@@ -27,13 +29,18 @@ class Ledger(NamedTuple):
 def make_ledger(seats: Ints, links: int) -> Ledger:
     count = len(seats)
     return Ledger(
-        seats, np.zeros((count, links)), np.zeros(count), np.zeros(count, np.int64), np.zeros((count, 2), np.int64)
+        seats,
+        np.zeros((count, links)),
+        np.zeros(count),
+        np.zeros(count),
+        np.zeros(count, np.int64),
+        np.zeros((count, 2), np.int64),
     )
 
 
 @inline
 def wipe(ledger: Ledger, entry: int) -> None:
-    ledger.paid[entry], ledger.age[entry] = 0.0, 0
+    ledger.paid[entry], ledger.at_home[entry], ledger.age[entry] = 0.0, 0.0, 0
     for link in range(ledger.sums.shape[1]):
         ledger.sums[entry, link] = 0.0
 
@@ -56,7 +63,7 @@ def close_lifetime(graph: Graph, ledger: Ledger, entry: int, regret: Floats, liv
     vertices = len(graph.first_out) - 1
     space, tree = make_space(vertices), np.empty((2, vertices), np.int32)
     fresh_tree(graph, ledger.sums[entry], ledger.ends[entry, 0], tree[0], tree[1], space)
-    regret[entry] += ledger.paid[entry] - space.distance[ledger.ends[entry, 1]]
+    regret[entry] += ledger.paid[entry] - min(space.distance[ledger.ends[entry, 1]], ledger.at_home[entry])
     lived[entry] += ledger.age[entry]
     wipe(ledger, entry)
 

@@ -1,20 +1,19 @@
 """Which trip each seat's driver makes, at first and after demand changes."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from hedgerow.numerics.arrays import Floats, Ints, SmallInts
+from hedgerow.games.routing.elastic import DemandCurves
+from hedgerow.games.routing.network import Network
+from hedgerow.numerics.arrays import Flags, Floats, Ints, SmallInts
 
 
 def whole_drivers(amounts: Floats | Ints) -> Ints:
     """Round running totals rather than each pair, which would lose the many pairs with under half a driver."""
     return np.diff(np.floor(np.cumsum(amounts) + 0.5), prepend=0).astype(np.int64)
-
-
-def trip_codes(origin: Any, destination: Any) -> Any:
-    """One integer for each pair of nodes, in the order of a network's pairs."""
-    return (origin << 32) + destination
 
 
 def seated(counts: Ints, seats: int, rng: np.random.Generator) -> SmallInts:
@@ -43,3 +42,45 @@ def reseat(pairs: SmallInts, old: Floats, new: Floats, rng: np.random.Generator)
     seats = rng.choice(np.flatnonzero(pairs < 0), short, replace=False)
     pairs[seats] = np.repeat(np.arange(len(new)), whole_drivers(rise * (short / rise.sum())))
     return seats
+
+
+def sampled_pairs(networks: Sequence[Network], weight: float) -> list[Network]:
+    """The stages with only the pairs that rounding gives a driver, each standing for its neighbours that get none."""
+    most = np.max([network.demand for network in networks], axis=0)
+    counts = whole_drivers(most / weight)
+    kept, first = np.flatnonzero(counts), networks[0]
+    pairs: dict[str, Any] = {name: getattr(first, name)[kept] for name in ("origin", "destination", "pair_class")}
+    if curves := first.elastic:
+        pairs["elastic"] = replace(curves, highest=curves.highest[kept], lowest=curves.lowest[kept])
+    return [
+        replace(each, demand=each.demand[kept] / most[kept] * (counts[kept] * weight), **pairs) for each in networks
+    ]
+
+
+def seating_plan(
+    networks: Sequence[Network], apart: Sequence[int], weight: float, parts: int
+) -> list[tuple[Flags, int]]:
+    """Runs of seats, each as its pairs and its length: for all other classes, and then for each of those `apart`.
+
+    Drivers have a `weight`. Without one, each pair has a seat for each of its `parts`.
+    """
+    kinds = networks[0].pair_class
+    runs = [~np.isin(kinds, apart), *(kinds == kind for kind in apart)]
+    if not weight:
+        return [(pairs, int(pairs.sum()) * parts) for pairs in runs]
+    return [(pairs, max(int(whole_drivers(each.demand * pairs / weight).sum()) for each in networks)) for pairs in runs]
+
+
+def trip_worths(curves: DemandCurves, pairs: SmallInts, rng: np.random.Generator, *, atomic: bool) -> Floats:
+    """By seat. A pair's seats take equal slices of its curve: a driver one point of it, a continuum its mean."""
+    seats = rng.permutation(np.flatnonzero(pairs >= 0))
+    seats = seats[np.argsort(pairs[seats], kind="stable")]
+    own, worth = pairs[seats], np.full(len(pairs), np.inf)
+    counts = np.bincount(own)
+    rank, slices = np.arange(len(own)) - (np.cumsum(counts) - counts)[own], counts[own]
+    if atomic:
+        worth[seats] = curves.worth((rank + rng.random(len(own))) / slices, own)
+    else:
+        means = (curves.benefit((rank + 1) / slices, own) - curves.benefit(rank / slices, own)) * slices
+        worth[seats] = np.where(curves.responds[own], means, np.inf)
+    return worth

@@ -1,92 +1,24 @@
 """What a routing run keeps beyond its time series: flows by link, and how each event played out."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from hedgerow.core.game import Setup, Variable
+from hedgerow.core.game import Variable
 from hedgerow.errors import InputError
-from hedgerow.games.routing.assignment import Assignment
 from hedgerow.games.routing.formats.flows import write_flows
 from hedgerow.games.routing.formats.roads import repeats_numbered
 from hedgerow.games.routing.network import Network, link_labels
-from hedgerow.games.routing.traffic import TOTALS, Log, late_from
+from hedgerow.games.routing.traffic import BENEFIT, COST, MADE, TOLLS, TOTALS
 from hedgerow.numerics.arrays import Floats
 
-WATCHED_ROUNDS = 20_000
 SAMPLED_GAP = 1e-7
 """To which the equilibrium and optimum are solved when the drivers keep changing."""
 _NOTABLE_SHARE = 0.002
-
-
-def _last_quarter(rounds: int) -> int:
-    return -(-rounds // 4)
-
-
-def rounds_to_settle(costs: Floats, within: float, noise: float = 0) -> float:
-    """After how many rounds cost stays near its mean over the last quarter. NaN if it strays even there."""
-    tail = _last_quarter(len(costs))
-    if len(costs) < 8:
-        return np.nan
-    level = costs[-tail:].mean()
-    strays = np.flatnonzero(np.abs(costs - level) > within * level + noise)
-    rounds = strays[-1] + 1 if len(strays) else 0
-    return float(rounds) if rounds <= len(costs) - tail else np.nan
-
-
-def event_settles(costs: Floats, tolls: Floats, within: float) -> float:
-    """The rounds until both cost and tolls paid have settled.
-
-    Few drivers may pay a toll, so its takings may also stray by four times their late scatter about a trend.
-    """
-    if np.isnan(rounds := rounds_to_settle(costs, within)):
-        return rounds
-    late = tolls[-_last_quarter(len(tolls)) :]
-    steps = np.arange(len(late))
-    scatter = np.std(late - np.polyval(np.polyfit(steps, late, 1), steps))
-    rounding = 1e-9 * costs[-1]
-    return float(np.maximum(rounds, rounds_to_settle(tolls, within, 4 * scatter + rounding)))
-
-
-class Stages:
-    """The stretches between events, each described by its last quarter."""
-
-    def __init__(self, setup: Setup, within: float) -> None:
-        self._spans = list(itertools.pairwise([0, *setup.event_rounds, setup.rounds]))
-        self._within, self._at = within, 0
-        self._rows: list[dict[str, Any]] = []
-        self._benchmark_gap = 0.0
-
-    def begin(self, log: Log) -> Log:
-        first, end = self._spans[self._at]
-        late, costs = end - _last_quarter(end - first), np.zeros((2, min(end - first, WATCHED_ROUNDS)))
-        flow, link_cost = np.zeros((2, len(log.flow)))
-        totals = np.zeros(len(TOTALS))
-        return log._replace(
-            late_flow=flow, late_link_cost=link_cost, late_totals=totals, late=late, costs=costs, first=first
-        )
-
-    def end(self, log: Log, trips: float, end: int) -> None:
-        first = log.first
-        self._at += 1
-        if end > first:  # Events of the same round make one stage.
-            rounds = end - late_from(log, end - 1)
-            totals = dict(zip(TOTALS, log.late_totals / rounds, strict=True), trips=trips)
-            costs, tolls = log.costs[:, : end - first]
-            settled = event_settles(costs, tolls, self._within) if first else rounds_to_settle(costs, self._within)
-            links = {"flow": log.late_flow / rounds, "link_cost": log.late_link_cost / rounds}
-            self._rows.append({"round": first, **links, "rounds_to_settle": settled, **totals})
-
-    def note_benchmarks(self, *solved: Assignment) -> None:
-        self._benchmark_gap = max(self._benchmark_gap, *(each.gap for each in solved))
-
-    def variables(self) -> dict[str, Variable]:
-        columns = {name: np.array([[row[name] for row in self._rows]]) for name in self._rows[0]}
-        found = {f"stage_{name}": (("run", "stage", "link")[: each.ndim], each) for name, each in columns.items()}
-        return found | {"benchmark_gap": (("run",), np.array([self._benchmark_gap]))}
 
 
 def link_variables(network: Network) -> dict[str, Variable]:
@@ -139,10 +71,13 @@ def _start_up(dataset: Any) -> Iterator[str]:
         )
 
 
-def _run_notes(dataset: Any, trips: float) -> Iterator[str]:
+def _run_notes(dataset: Any, network: Network) -> Iterator[str]:
     yield from dataset["event_notes"].values.tolist() if "event_notes" in dataset else ()
-    if abs((driven := dataset["stage_trips"].values[0, 0]) - trips) > _NOTABLE_SHARE * trips:
+    driven, trips = dataset["stage_trips"].values[0, 0], network.demand.sum()
+    if not network.elastic and abs(driven - trips) > _NOTABLE_SHARE * trips:
         yield f"Whole drivers make {driven:,.6g} trips of the {trips:,.6g} asked for: `atomic = false` keeps them all"
+    if (pairs := int(dataset["pairs_driven"].values)) < len(network.demand):
+        yield f"Drivers and newcomers use a sample of {pairs:,} of the {len(network.demand):,} pairs, drawn by trips"
     if full := int(dataset["full_menus"].values.max()):
         yield f"{full:,} of the menus were full and stopped growing: a larger `routes` lets them"
     if (gap := dataset["benchmark_gap"].values.max()) > SAMPLED_GAP:
@@ -150,29 +85,79 @@ def _run_notes(dataset: Any, trips: float) -> Iterator[str]:
     yield from _start_up(dataset)
 
 
-def conclude(network: Network, dataset: Any) -> dict[str, Any]:
-    """The routing part of a run's summary. An event's figures are means over the last quarter of its stage."""
-    summary: dict[str, Any] = {"notes": [*network.notes, *_run_notes(dataset, network.demand.sum())]}
-    summary |= {name: int(dataset[name].values.max()) for name in ("audited_seats", "full_menus")}
-    summary["benchmark_gap"] = float(dataset["benchmark_gap"].values.max())
-    if np.isfinite(errors := dataset["audit_standard_error"].values).all():
-        summary["audit_standard_error"] = float(np.linalg.norm(errors)) / len(errors)
+def _by_class(network: Network, figures: Floats) -> dict[str, dict[str, Any]]:
+    """From `CLASS_FIGURES` by class."""
+    found = {}
+    for each, row in zip(network.classes, figures.tolist(), strict=True):
+        paid = row[COST] + row[TOLLS] / each.value_of_time
+        found[each.name] = {
+            "trips": row[MADE],
+            "cost_per_trip": paid / row[MADE] if row[MADE] else None,
+            "tolls_paid": row[TOLLS],
+            **({"consumer_surplus": (row[BENEFIT] - paid) * each.value_of_time} if network.elastic else {}),
+        }
+    return found
 
-    def totals(stage: int) -> dict[str, float]:
-        return {name: float(dataset[f"stage_{name}"].values[:, stage].mean()) for name in (*TOTALS, "trips")}
+
+def _class_effect(without: Mapping[str, Any], after: Mapping[str, Any], value_of_time: float) -> dict[str, Any]:
+    """Its `gain` is in money, and unknown if trips come or go for any reason but their cost."""
+    effect = {key: None if None in (after[key], without[key]) else after[key] - without[key] for key in after}
+    gain = effect.get("consumer_surplus")
+    if gain is None and effect["cost_per_trip"] is not None and math.isclose(without["trips"], after["trips"]):
+        gain = (without["cost_per_trip"] - after["cost_per_trip"]) * after["trips"] * value_of_time
+    return effect | {"gain": gain}
+
+
+def _events(network: Network, dataset: Any) -> dict[str, Any]:
+    names = [*TOTALS, "trips", "switched", *(("consumer_surplus", "welfare") if network.elastic else ())]
+    runs = dataset.sizes["run"]
+
+    def totals(stage: int, *, without: bool = False) -> dict[str, Any]:
+        def mean(name: str) -> Any:
+            effect = dataset[f"effect_{name}"].values[:, stage] if without else 0
+            return (dataset[f"stage_{name}"].values[:, stage] - effect).mean(axis=0)
+
+        classes = {"classes": _by_class(network, mean("class_figures"))} if network.classes else {}
+        return {name: float(mean(name)) for name in names} | classes
+
+    def effect(stage: int, without: Mapping[str, Any], after: Mapping[str, Any]) -> dict[str, Any]:
+        by_run = {name: dataset[f"effect_{name}"].values[:, stage] for name in names}
+        found: dict[str, Any] = {name: float(values.mean()) for name, values in by_run.items()}
+        if network.classes:
+            found["classes"] = {
+                each.name: _class_effect(without["classes"][each.name], after["classes"][each.name], each.value_of_time)
+                for each in network.classes
+            }
+        if runs > 1:
+            found["standard_error"] = {name: float(each.std(ddof=1)) / runs**0.5 for name, each in by_run.items()}
+        return found
 
     def event(stage: int) -> dict[str, Any]:
-        rounds = dataset["stage_rounds_to_settle"].values[:, stage].mean()
+        rounds, after = dataset["stage_rounds_to_settle"].values[:, stage].mean(), totals(stage)
+        without = totals(stage, without=True) if "effect_value" in dataset else None
         return {
             "round": int(dataset["stage_round"].values[0, stage]),
             "rounds_to_settle": None if np.isnan(rounds) else float(rounds),
             "before": totals(stage - 1),
-            "after": totals(stage),
+            "after": after,
+            "without": without,
+            "effect": without and effect(stage, without, after),
         }
 
     events = [event(stage) for stage in range(1, dataset.sizes["stage"])]
-    summary["last_quarter"] = totals(len(events))
-    return summary | ({"events": events} if events else {})
+    return {"last_quarter": totals(len(events))} | ({"events": events} if events else {})
+
+
+def conclude(network: Network, dataset: Any) -> dict[str, Any]:
+    """The routing part of a run's summary. An event's figures are means over the last quarter of its stage."""
+    summary: dict[str, Any] = {"notes": [*network.notes, *_run_notes(dataset, network)]}
+    summary |= {name: int(dataset[name].values.max()) for name in ("audited_seats", "full_menus")}
+    summary["benchmark_gap"] = float(dataset["benchmark_gap"].values.max())
+    if np.isfinite(errors := dataset["audit_standard_error"].values).all():
+        summary["audit_standard_error"] = float(np.linalg.norm(errors)) / len(errors)
+    if network.classes:
+        summary["classes"] = _by_class(network, dataset["class_figures"].values.mean(axis=0))
+    return summary | _events(network, dataset)
 
 
 def final_mean(dataset: Any, name: str) -> Floats:
@@ -184,11 +169,17 @@ def final_mean(dataset: Any, name: str) -> Floats:
 
 
 def write_run_flows(dataset: Any, path: Path | str) -> None:
-    """Write each link's mean flow and cost, on the network as it stands after the last event."""
+    """Write each link's mean flow and cost, on the network as it stands after the last event, and then by stage."""
     labels = (dataset[f"link_{name}"].values.tolist() for name in ("id", "from", "to"))
     columns = {"flow": "flow", "cost": "link_cost", "equilibrium_flow": "equilibrium_flow"}
     ids, tails, heads = labels
-    write_flows(path, ids, tails, heads, {name: final_mean(dataset, key).tolist() for name, key in columns.items()})
+    found = {name: final_mean(dataset, key).tolist() for name, key in columns.items()}
+    staged = {"flow": "stage_flow", "cost": "stage_link_cost", "effect": "effect_flow"}
+    for stage, round in enumerate(dataset["stage_round"].values[0].tolist() if dataset.sizes["stage"] > 1 else ()):
+        for name, key in staged.items():
+            if key in dataset and (stage or name != "effect"):
+                found[f"{name}_from_round_{round:.0f}"] = dataset[key].values[:, stage].mean(axis=0).tolist()
+    write_flows(path, ids, tails, heads, found)
 
 
 def with_baseline(dataset: Any, baseline: Any) -> Any:

@@ -10,23 +10,28 @@ from numpy.typing import NDArray
 from hedgerow.core.game import Benchmark, Game, GameState, Play, Setup, Variable
 from hedgerow.errors import InputError
 from hedgerow.games.routing import drivers as kernels
+from hedgerow.games.routing.alternatives import alternatives, given_routes
 from hedgerow.games.routing.assignment import DEFAULT_GAP, Assignment, assign, least_cost
 from hedgerow.games.routing.curves import BASE, RISE
 from hedgerow.games.routing.ledger import Leaders, close_lifetime, make_ledger
-from hedgerow.games.routing.menus import make_quotes
+from hedgerow.games.routing.menus import make_quotes, menus_of, open_routes, tree_routes, unknown_routes, with_routes
 from hedgerow.games.routing.network import Network
-from hedgerow.games.routing.paths import Paths, extended, no_paths
-from hedgerow.games.routing.population import reseat, seated, trip_codes, whole_drivers
-from hedgerow.games.routing.results import SAMPLED_GAP, Stages, event_notes, link_history, link_variables
-from hedgerow.games.routing.steps import round_steps
-from hedgerow.games.routing.traffic import Drivers, Links, Traffic, empty_log
-from hedgerow.games.routing.trees import update_trees
+from hedgerow.games.routing.paths import Paths
+from hedgerow.games.routing.population import reseat, seated, trip_worths, whole_drivers
+from hedgerow.games.routing.results import SAMPLED_GAP, event_notes, link_history, link_variables
+from hedgerow.games.routing.sizing import REGION_GAP, REGION_MARGIN, is_region
+from hedgerow.games.routing.stages import Stages
+from hedgerow.games.routing.steps import round_steps, set_prices
+from hedgerow.games.routing.traffic import CLASS_FIGURES, Classes, Demand, Drivers, Links, Traffic, empty_log
+from hedgerow.games.routing.trees import Forest, update_trees
+from hedgerow.learners.responses import CROWD
 from hedgerow.numerics.arrays import Flags, Floats, Ints
 from hedgerow.numerics.limits import check_memory
 
 PERTURBATION = "route perturbation"
 _AUDIT_CELLS, _FEWEST_AUDITED = 4_000_000, 100
 _MOST_FOLLOWER_CELLS = 500_000_000
+_ROUNDING, _ROUGH_GAP = 1e-14, 1e-4
 
 
 def _measured_rounds(setup: Setup) -> Ints:
@@ -47,8 +52,26 @@ def _mean_demand(networks: list[Network], setup: Setup) -> Floats:
     return rounds @ demands / np.maximum(rounds @ (demands > 0), 1)
 
 
+def _classes(network: Network, forest: Forest) -> Classes:
+    first_pair = np.array([0, *(pairs.stop for pairs in network.class_pairs)])
+    vehicles, price, joining = (np.zeros(network.banned.shape) for _ in range(3))
+    return Classes(
+        of_pair=network.pair_class,
+        first_pair=first_pair,
+        first_tree=np.searchsorted(forest.first_pair, first_pair),
+        pce=network.pce,
+        value_of_time=network.value_of_time,
+        curves=network.shared_curves,
+        figures=np.zeros((len(network.pce), len(CLASS_FIGURES))),
+        tolls=network.class_tolls,
+        vehicles=vehicles,
+        price=price,
+        joining=joining,
+    )
+
+
 class RoadState(GameState):
-    saved = ("data", "_rng", "_warm_starts", "_stages._rows", "_stages._at", "_stages._benchmark_gap")
+    saved = ("data", "_rng", "_warm_starts", "_stages._rows", "_benchmark_gap", "_equilibrium_flow")
 
     data: Traffic
 
@@ -56,71 +79,90 @@ class RoadState(GameState):
         self._game, self._networks, self._stage, self._setup = game, networks, 0, setup
         self._rng = np.random.default_rng(int(setup.keys[0]))
         self._solved: dict[str, Assignment] = {}
-        self._stages = Stages(setup, game.settle_within)
+        self._stages, self._is_region = Stages(setup, game.settle_within), is_region(networks[0])
         network, size = networks[0], setup.plan.size
         links, pairs = len(network.tolls), len(network.demand)
-        self._spare = no_paths(pairs)
-        counts = whole_drivers(network.demand / game.trips_per_driver) if game.atomic else np.full(pairs, game.parts)
-        pair, codes = seated(counts, size, self._rng), trip_codes(network.origin, network.destination)
-        wanted = np.max([each.demand for each in networks], axis=0)
-        weights = None if game.atomic else _mean_demand(networks, setup)[pair] / game.parts
-        self._continuum = pair.copy() if weights is not None else pair[:0]
-        drivers = Drivers(
+        self._benchmark_gap, self._equilibrium_flow = 0.0, np.zeros(links)
+        drivers = self._first_drivers()
+        self._continuum = drivers.pair[:0] if game.atomic else drivers.pair.copy()
+        audited = min(size, game.audit, max(_FEWEST_AUDITED, _AUDIT_CELLS // links))
+        ledger = make_ledger(np.sort(self._rng.choice(size, audited, replace=False)), links)
+        leaders, (menus, flows) = self._leaders(setup.needs.get(PERTURBATION)), self._first_menus()
+        classes, demand = _classes(network, forest := network.forest()), Demand(np.zeros(0), *np.zeros((2, 0)), 0.0)
+        if curves := network.elastic:
+            worth = trip_worths(curves, drivers.pair, self._rng, atomic=game.atomic)
+            demand = Demand(worth, curves.highest, curves.lowest, float(curves.elasticity))
+        prices = classes.price[0], classes.joining[0]
+        data = Traffic(
+            graph=network.graph,
+            forest=forest,
+            links=Links(network.time_curves, network.price_curves, np.zeros(links), np.zeros(links), flows, *prices),
+            classes=classes,
+            drivers=drivers,
+            demand=demand,
+            menus=menus,
+            quotes=make_quotes(menus, game.atomic, bool(curves)),
+            usable=np.zeros(0, bool),
+            lacking=np.zeros(pairs, bool),
+            most_routes=game.most_routes(network),
+            margin=REGION_MARGIN if self._is_region else _ROUNDING,
+            leaders=leaders,
+            log=empty_log(ledger, len(network.pce)),
+        )
+        follows = len(leaders.lengths) > 0
+        chosen = kernels.payoffs_with_followers if follows else kernels.payoffs
+        has_newcomers = setup.turnover or any(each.demand is not network.demand for each in networks)
+        super().__init__(
+            data=data,
+            payoffs=kernels.payoffs_with_home if curves else chosen,
+            menu=kernels.menu,
+            arrive=kernels.arrive,
+            allow=kernels.allow if setup.plan.actions_vanish else None,
+            start=kernels.start if drivers.split or drivers.informed or curves or has_newcomers else None,
+            steps=round_steps(follows, self._grow),
+            side={PERTURBATION: leaders.noise, CROWD: drivers.present},
+            types=drivers.trip[:, None] if game.atomic else None,
+            types_vary=game.atomic and pairs > len(network.pce),
+            weights=None if game.atomic else _mean_demand(networks, setup)[drivers.pair] / game.parts,
+        )
+        self._enter_stage(0)
+
+    def _first_drivers(self) -> Drivers:
+        game, network, size = self._game, self._networks[0], self._setup.plan.size
+        self._seating, pairs, codes = game.seating(self._networks), len(network.demand), network.codes
+
+        def counts(own: Flags) -> Ints:
+            return whole_drivers(network.demand * own / game.trips_per_driver) if game.atomic else own * game.parts
+
+        pair = np.concatenate([seated(counts(own), seats, self._rng) for own, seats in self._seating])
+        return Drivers(
             pair=pair,
             trip=codes[pair],
             fresh=np.ones(size, bool),
+            last=np.full(size, -1, np.int32),
+            last_flow=np.zeros(0),
             weight=float(game.trips_per_driver * game.atomic),
             share=np.zeros(pairs),
-            wanted=wanted,
+            wanted=np.max([each.demand for each in self._networks], axis=0),
             cumulative=np.zeros(pairs),
             present=np.zeros(pairs),
             codes=codes,
             ends=np.column_stack([network.graph.exit[network.origin], network.destination]),
+            informed=self._setup.feedback == "bandit" if game.informed is None else game.informed,
+            split=game.start != "free-flow",
         )
-        audited = min(size, game.audit, max(_FEWEST_AUDITED, _AUDIT_CELLS // links))
-        ledger = make_ledger(np.sort(self._rng.choice(size, audited, replace=False)), links)
-        leaders, (menus, split) = self._leaders(setup.needs.get(PERTURBATION)), self._first_menus()
-        data = Traffic(
-            graph=network.graph,
-            forest=network.forest(),
-            links=Links(network.time_curves, network.price_curves, *np.zeros((5, links))),
-            drivers=drivers,
-            menus=menus,
-            quotes=make_quotes(menus, game.atomic),
-            usable=np.zeros(0, bool),
-            most_routes=game.routes,
-            leaders=leaders,
-            log=empty_log(ledger),
-        )
-        follows = len(leaders.lengths) > 0
-        super().__init__(
-            data=data,
-            payoffs=kernels.payoffs_with_followers if follows else kernels.payoffs,
-            menu=kernels.menu,
-            arrive=kernels.arrive,
-            allow=kernels.allow if setup.plan.actions_vanish else None,
-            start=kernels.start if split else None,
-            steps=round_steps(follows, self._grow),
-            side={PERTURBATION: leaders.noise},
-            types=drivers.trip[:, None] if game.atomic else None,
-            types_vary=game.atomic and pairs > 1,
-            weights=weights,
-        )
-        self._enter_stage(network.price_curves[:, BASE].copy())
 
-    def _first_menus(self) -> tuple[Paths, bool]:
-        """The routes that the first drivers know, and whether they carry an assignment's flows."""
+    def _first_menus(self) -> tuple[Paths, Floats]:
+        """The routes that the first drivers know, and the links' flows that they expect."""
         network, start = self._networks[0], self._game.start
         if start == "free-flow":
-            return no_paths(len(network.demand)), False
-        paths = assign(network, optimum=start == "optimum").paths
-        used = np.flatnonzero(paths.flow[: paths.first[-1]] > 0)
-        first, lengths = np.searchsorted(used, paths.first), np.diff(paths.start)[used]
-        if (most := np.diff(first).max()) > self._game.routes:
-            raise InputError(f"the {start} gives one pair {most} routes; raise routes from {self._game.routes} to that")
-        starts = np.append(0, np.cumsum(lengths))
-        links = paths.links[np.arange(starts[-1]) + np.repeat(paths.start[used] - starts[:-1], lengths)]
-        return Paths(first, starts, links, paths.flow[used]), True
+            return menus_of(np.zeros(len(network.demand), np.int64), np.zeros(0, np.int64)), np.zeros(
+                len(network.tolls)
+            )
+        solved = assign(network, optimum=start == "optimum", gap=REGION_GAP if self._is_region else DEFAULT_GAP)
+        if (most := np.diff(solved.paths.first).max()) > (routes := self._game.most_routes(network)):
+            raise InputError(f"the {start} gives one pair {most} routes; raise routes from {routes} to that")
+        return solved.paths, solved.flows.copy()
 
     def _leaders(self, follows: Flags | None) -> Leaders:
         network = self._networks[0]
@@ -138,55 +180,84 @@ class RoadState(GameState):
         routes = np.zeros((len(seats), len(network.roads.nodes)), np.int32)
         return Leaders(make_ledger(seats, links), entry, routes, np.zeros_like(seats), np.zeros(size), np.zeros(links))
 
-    def _enter_stage(self, price: Floats) -> None:
-        """Show the kernels this stage's network. A pair that has no open route gets the shortest under `price`."""
+    def _enter_stage(self, round: int) -> None:
+        """Show the kernels this stage's network. A pair that has no open route gets the shortest at the last flows."""
         network, data = self._networks[self._stage], self.data
         empty = network.price_curves[:, BASE].copy()
-        is_open = np.isfinite(empty)
         extra = network.toll_weight * network.roads.toll + network.distance_weight * network.roads.length
         links = data.links._replace(
             times=network.time_curves, prices=network.price_curves, extra=extra, empty_price=empty
         )
-        self.data = data._replace(links=links, log=self._stages.begin(data.log))
-        data.drivers.cumulative[:] = np.cumsum(network.demand)
+        classes = data.classes._replace(curves=network.shared_curves, tolls=network.class_tolls)
+        self.data = data._replace(links=links, classes=classes, log=self._stages.begin(data.log, round))
         data.drivers.share[:] = network.demand / self._game.parts
         if not self._game.atomic:
             data.drivers.pair[:] = np.where(network.demand[self._continuum] > 0, self._continuum, -1)
-        typical = np.where(is_open, empty, 0)
+        typical = np.where(np.isfinite(empty), empty, 0)
         floor = 0.1 * (typical.mean() or network.price_curves[:, RISE].mean() or 1)
         data.leaders.widths[:] = np.maximum(typical, floor)
-        price = np.where(is_open, np.where(np.isfinite(price), price, empty), np.inf)
-        update_trees(data.graph, price, data.forest)
-        self._note_usable()
-        routes = np.diff(np.append(0, np.cumsum(self.data.usable))[data.menus.first])
-        self._extend(price, np.where(routes == 0, data.drivers.wanted, 0))
+        set_prices(classes, links.flow, data.drivers.weight)
+        for price, pairs in zip(classes.price, network.class_pairs, strict=True):
+            data.drivers.cumulative[pairs] = np.cumsum(network.demand[pairs])
+            update_trees(data.graph, price, data.forest, pairs=pairs)
+        is_wanted = (data.drivers.wanted > 0) & np.isfinite(data.forest.shortest)
+        self._add(tree_routes(data.graph, data.forest, is_wanted & (self._open_routes() == 0)))
+        if self._game.given_routes:
+            self._offer(given_routes(network, self._game.given_routes, strict=False))
+        if self._game.alternatives:
+            self._offer_alternatives(network)
 
-    def _note_usable(self) -> None:
-        menus = self.data.menus
-        starts = menus.start[: menus.first[-1] + 1]
-        shut = np.isinf(self.data.links.empty_price)[menus.links[: starts[-1]]]
-        self.data = self.data._replace(usable=~np.logical_or.reduceat(shut, starts[:-1]))
+    def _open_routes(self) -> Ints:
+        """By pair."""
+        menus, classes = self.data.menus, self.data.classes
+        return np.diff(np.append(0, np.cumsum(open_routes(menus, classes.of_pair, classes.price)))[menus.first])
 
-    def _extend(self, price: Floats, demand: Floats) -> None:
+    def _offer(self, routes: Paths) -> None:
+        """Add those that are open and new, while menus have room."""
         data = self.data
-        menus = extended(data.graph, data.forest, price, demand, data.menus, self._spare, data.most_routes)
-        self._spare = data.menus
-        self.data = data._replace(menus=menus, quotes=make_quotes(menus, self._game.atomic, data.quotes))
+        usable = open_routes(routes, data.classes.of_pair, data.classes.price)
+        self._add(routes, unknown_routes(data.menus, routes, usable, data.most_routes - self._open_routes()))
+
+    def _offer_alternatives(self, network: Network) -> None:
+        """They are judged at the equilibrium's prices, since those of empty roads say little of a busy network."""
+        solved, count, detour = assign(network, gap=_ROUGH_GAP), self._game.alternatives, self._game.detour
+        for kind, price in enumerate(solved.prices):
+            wanted = (network.pair_class == kind) & (network.demand > 0)
+            found = alternatives(network.graph, price, solved.forest, wanted, count, detour)
+            self._offer(tree_routes(network.graph, solved.forest, wanted))
+            self._offer(found)
+
+    def _add(self, routes: Paths, taken: Flags | None = None) -> None:
+        data = self.data
+        menus, drivers = with_routes(data.menus, routes, taken), data.drivers
+        if not self._game.atomic and len(drivers.last_flow) < len(menus.flow):
+            drivers = drivers._replace(last_flow=np.zeros(len(menus.flow)))
+        quotes = make_quotes(menus, self._game.atomic, len(data.demand.worth) > 0, data.quotes)
+        self.data = data._replace(menus=menus, quotes=quotes, drivers=drivers)
         if self._setup.plan.actions_vanish:
-            self._note_usable()
+            self.data = self.data._replace(usable=open_routes(menus, data.classes.of_pair, data.classes.price))
 
     def _grow(self, play: Play) -> None:
-        self._extend(self.data.links.price, self.data.drivers.wanted)
+        self._add(tree_routes(self.data.graph, self.data.forest, self.data.lacking))
 
     def assign(self, seats: Ints, runs: Ints, types: NDArray[Any]) -> None:
         drivers = self.data.drivers
         taken = drivers.pair[seats] >= 0
         seats, types = seats[taken], types[taken]
-        drivers.pair[seats], drivers.trip[seats], drivers.fresh[seats] = (
-            np.searchsorted(drivers.codes, types),
-            types,
-            True,
-        )
+        pairs = np.minimum(np.searchsorted(drivers.codes, types), len(drivers.codes) - 1)
+        if (drivers.codes[pairs] != types).any():
+            raise InputError(
+                "population.newcomers: a trip is not among the pairs that this run samples; use busier ones"
+            )
+        drivers.pair[seats] = pairs
+        self._welcome(seats)
+
+    def _welcome(self, seats: Ints) -> None:
+        """Fill in the rest of the types of newcomers whose pairs are set."""
+        drivers, curves = self.data.drivers, self._networks[0].elastic
+        drivers.trip[seats], drivers.fresh[seats], drivers.last[seats] = drivers.codes[drivers.pair[seats]], True, -1
+        if curves:
+            self.data.demand.worth[seats] = curves.worth(self._rng.random(len(seats)), drivers.pair[seats])
 
     def _close_audit(self) -> None:
         log = self.data.log
@@ -195,24 +266,35 @@ class RoadState(GameState):
 
     def change(self, game: Game, round: int) -> Ints | None:
         data, (old, new) = self.data, self._networks[self._stage : self._stage + 2]
-        self._stages.end(data.log, data.drivers.present.sum(), round)
+        self.end_stage(round)
         self._stage += 1
         if not np.array_equal(old.closed, new.closed):
             # A fixed route means nothing across a closure, so sums over all routes start again.
             self._close_audit()
             data.leaders.ledger.sums[:], data.leaders.ledger.age[:] = 0, 0
-        self._enter_stage(data.links.price)
+        self._enter_stage(round)
         if not self._game.atomic or np.array_equal(old.demand, new.demand):
             return None
-        drivers = data.drivers
-        seats = reseat(drivers.pair, old.demand / drivers.weight, new.demand / drivers.weight, self._rng)
-        drivers.trip[seats], drivers.fresh[seats] = drivers.codes[drivers.pair[seats]], True
-        return seats
+        first, placed = 0, []
+        for own, seats in self._seating:
+            was, now = (each.demand * own / data.drivers.weight for each in (old, new))
+            placed.append(first + reseat(data.drivers.pair[first : first + seats], was, now, self._rng))
+            first += seats
+        self._welcome(newcomers := np.concatenate(placed))
+        return newcomers
+
+    def end_stage(self, round: int) -> Mapping[str, Any]:
+        return self._stages.end(self.data.log, round)
+
+    def skip_events(self, round: int) -> None:
+        self.data = self.data._replace(log=self._stages.begin(self.data.log, round))
 
     def start_measuring(self) -> None:
-        log = self.data.log
-        for array in (log.flow, log.link_cost, log.regret, log.lived, log.audit.sums, log.audit.paid, log.audit.age):
+        log, audit = self.data.log, self.data.log.audit
+        for array in (log.flow, log.link_cost, log.class_flow, log.class_figures, log.regret, log.lived):
             array.fill(0)
+        for column in (audit.sums, audit.paid, audit.at_home, audit.age):
+            column.fill(0)
 
     @property
     def _warm_starts(self) -> dict[str, Any]:
@@ -222,31 +304,42 @@ class RoadState(GameState):
     @_warm_starts.setter
     def _warm_starts(self, starts: dict[str, Any]) -> None:
         self._solved = {
-            name: Assignment.from_warm_start(self._networks[self._stage], arrays)
-            for name, arrays in starts.items()
+            name: Assignment.from_warm_start(self._networks[self._stage], arrays) for name, arrays in starts.items()
         }
 
-    def benchmarks(self) -> Mapping[str, Benchmark]:
-        network = self._networks[self._stage]
-        if self._game.atomic:
-            network = replace(network, demand=self.data.drivers.present.copy())
+    def _solve(self, network: Network, name: str) -> Assignment:
         gap = SAMPLED_GAP if self._setup.turnover and self.types_vary else DEFAULT_GAP
-        for name in ("equilibrium", "optimum"):
-            start = self._solved.get(name) or self._solved.get("equilibrium")
-            self._solved[name] = assign(network, optimum=name == "optimum", gap=gap, start=start)
-        equilibrium, optimum = self._solved["equilibrium"], self._solved["optimum"]
-        self._stages.note_benchmarks(equilibrium, optimum)
-        least = optimum.cost if optimum.converged else least_cost(optimum)
-        return {
-            "equilibrium": Benchmark(equilibrium.cost, equilibrium.converged),
-            # Whole drivers may be unable to split as finely as the optimum does.
-            "optimum": Benchmark(least, optimum.converged and not self._game.atomic),
+        start = self._solved.get(name) or self._solved.get("equilibrium")
+        solved = assign(network, optimum=name == "optimum", gap=REGION_GAP if self._is_region else gap, start=start)
+        self._solved[name], self._benchmark_gap = solved, max(self._benchmark_gap, solved.gap)
+        return solved
+
+    def benchmarks(self) -> Mapping[str, Benchmark]:
+        network, atomic = self._networks[self._stage], self._game.atomic
+        if atomic:
+            network = replace(network, demand=self.data.drivers.present.copy())
+        equilibrium, optimum = self._solve(network, "equilibrium"), self._solve(network, "optimum")
+        self._equilibrium_flow = equilibrium.flows.copy()
+        if self._is_region:
+            self._solved = {}
+        is_least = optimum.converged and optimum.exact and not self._is_region
+        is_least &= not (network.elastic and np.ptp(network.pce))
+        least = optimum.cost + optimum.forgone.sum() if is_least else least_cost(optimum)
+        # Whole drivers may be unable to split as finely as the optimum does.
+        found = {"equilibrium": Benchmark(equilibrium.cost, equilibrium.converged)}
+        if not network.elastic:
+            return found | {"optimum": Benchmark(least, is_least and not atomic)}
+        return found | {
+            "optimum": Benchmark(optimum.cost, is_least and not atomic),
+            "least_social_cost": Benchmark(least, is_least and not atomic),
+            "equilibrium_welfare": Benchmark(equilibrium.totals()["welfare"], equilibrium.converged),
+            "optimum_welfare": Benchmark(optimum.totals()["welfare"], optimum.converged),
         }
 
     def finish(self, played: int) -> Mapping[str, Variable]:
-        data, setup = self.data, self._setup
+        data, setup, measured = self.data, self._setup, played - self._setup.warmup
         self._close_audit()
-        self._stages.end(data.log, data.drivers.present.sum(), played)
+        self.end_stage(played)
         weights = 1 if self.weights is None else self.weights[data.log.audit.seats]
         regret, lived = data.log.regret * weights, data.log.lived * weights
         mean = regret.sum() / lived.sum() if lived.any() else np.nan
@@ -264,12 +357,20 @@ class RoadState(GameState):
             "audited_seats": count,
             "routes_per_pair": sizes[sizes > 0].mean(),
             "full_menus": (sizes >= data.most_routes).sum(),
+            "benchmark_gap": self._benchmark_gap,
+        }
+        by_class: dict[str, Variable] = {
+            "class": (("class",), np.array([each.name for each in self._networks[0].classes] or ["all"])),
+            "class_flow": (("run", "class", "link"), data.log.class_flow[None] / measured),
+            "class_figures": (("run", "class", "class_figure"), data.log.class_figures[None] / measured),
         }
         return {
+            **by_class,
+            "pairs_driven": ((), np.array(len(sizes))),
             **{name: (("run",), np.array([value], float)) for name, value in figures.items()},
-            "flow": (("run", "link"), data.log.flow[None] / (played - setup.warmup)),
+            "flow": (("run", "link"), data.log.flow[None] / measured),
             "link_cost": (("run", "link"), _mean_link_cost(data.log.link_cost, self._networks, setup)[None]),
-            "equilibrium_flow": (("run", "link"), self._solved["equilibrium"].flows[None]),
+            "equilibrium_flow": (("run", "link"), self._equilibrium_flow[None]),
             **self._stages.variables(),
             **event_notes(self._networks, setup.event_rounds),
             **link_history(self._networks),

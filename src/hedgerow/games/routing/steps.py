@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from hedgerow._numba.compile import inline
+from hedgerow._numba.compile import compiled, inline
 from hedgerow.core.game import Play, Step
+from hedgerow.games.routing import traffic as at
 from hedgerow.games.routing.curves import BASE, delay
-from hedgerow.games.routing.drivers import follows
+from hedgerow.games.routing.drivers import follows, may_stay
 from hedgerow.games.routing.ledger import book, choose_routes, close_lifetime, wipe
 from hedgerow.games.routing.menus import lacks_a_route, quote
-from hedgerow.games.routing.paths import load
-from hedgerow.games.routing.traffic import GAP, TIME_LOST, TOLLS_PAID, TOTALS, TRAVEL_TIME, VALUE, Traffic, late_from
-from hedgerow.games.routing.trees import repair_trees, unsigned
-from hedgerow.numerics.arrays import Ints
+from hedgerow.games.routing.traffic import Classes, Traffic, late_from
+from hedgerow.games.routing.trees import offset, repair_trees, unsigned
+from hedgerow.numerics.arrays import Floats, Ints
 from hedgerow.numerics.streams import branch
 
 _TASKS = 16
@@ -54,77 +54,175 @@ def remember(traffic: Traffic, play: Play, task: int) -> None:
 
 @inline
 def load_followers(traffic: Traffic, play: Play, task: int) -> None:
-    leaders, drivers, flow = traffic.leaders, traffic.drivers, traffic.links.flow
+    leaders, drivers, flow = traffic.leaders, traffic.drivers, traffic.classes.vehicles[0]
     for entry in range(len(leaders.lengths)):
         pair = drivers.pair[leaders.ledger.seats[entry]]
         if pair >= 0:
             drivers.present[pair] += drivers.weight
+            traffic.classes.figures[0, at.MADE] += drivers.weight
             for place in range(leaders.lengths[entry]):
                 flow[leaders.routes[entry, place]] += drivers.weight
 
 
 @inline
-def load_menus(traffic: Traffic, play: Play, task: int) -> None:
-    """Put everyone who chooses from a menu on the roads."""
-    drivers, menus, flow, pairs = traffic.drivers, traffic.menus, traffic.menus.flow, traffic.drivers.pair
+def _staying(traffic: Traffic, play: Play, seat: int) -> tuple[float, float]:
+    """The trips that a seat that may stay home makes, and those that it does not."""
+    drivers = traffic.drivers
+    if drivers.weight > 0:
+        return (0.0, drivers.weight) if play.actions[seat, 0] == 0 else (drivers.weight, 0.0)
+    trips = drivers.share[drivers.pair[seat]]
+    return trips * (1 - play.strategies[seat, 0, 0]), trips * play.strategies[seat, 0, 0]
+
+
+@inline
+def _load_drivers(traffic: Traffic, play: Play) -> float:
+    """Returns the share of those with a last round who do something else in this one."""
+    drivers, menus, known, moved = traffic.drivers, traffic.menus, 0, 0
     for path in range(menus.first[-1]):
-        flow[path] = 0.0
-    for seat in range(len(pairs)):
-        pair = pairs[seat]
+        menus.flow[path] = 0.0
+    for seat in range(len(drivers.pair)):
+        pair, action, last = drivers.pair[seat], play.actions[seat, 0], drivers.last[seat]
         if pair < 0 or follows(traffic.leaders.entry, seat):
             continue
-        first = menus.first[unsigned(pair)]
-        if drivers.weight > 0:
-            flow[np.uint64(first + play.actions[seat, 0])] += drivers.weight
-        else:
-            for path in range(first, menus.first[pair + 1]):
-                flow[path] += drivers.share[pair] * play.strategies[seat, 0, path - first]
+        known, moved, drivers.last[seat] = known + (last >= 0), moved + (last >= 0) * (last != action), action
+        route = action - may_stay(traffic.demand.worth, seat)
+        if route >= 0:
+            menus.flow[np.uint64(menus.first[unsigned(pair)] + route)] += drivers.weight
+    return moved / max(known, 1)
+
+
+@inline
+def _load_continuum(traffic: Traffic, play: Play) -> float:
+    """Returns the least share of trips that must have switched to change the routes' flows so."""
+    drivers, menus, moved, trips = traffic.drivers, traffic.menus, 0.0, 0.0
+    before = drivers.last_flow
+    for path in range(menus.first[-1]):
+        before[path], menus.flow[path] = menus.flow[path], 0.0
+    for seat in range(len(drivers.pair)):
+        pair = drivers.pair[seat]
+        if pair >= 0:
+            first, trips = menus.first[pair] - may_stay(traffic.demand.worth, seat), trips + drivers.share[pair]
+            for path in range(menus.first[pair], menus.first[pair + 1]):
+                menus.flow[path] += drivers.share[pair] * play.strategies[seat, 0, path - first]
     for pair in range(len(drivers.present)):
-        drivers.present[pair] = 0.0
+        gained = lost = 0.0
         for path in range(menus.first[pair], menus.first[pair + 1]):
-            drivers.present[pair] += flow[path]
-    load(menus, traffic.links.flow)
+            change = menus.flow[path] - before[path]
+            gained, lost = gained + max(change, 0.0), lost + max(-change, 0.0)
+        moved += max(gained, lost) if len(traffic.demand.worth) else min(gained, lost)
+    return min(moved / trips, 1.0) if play.round else 0.0
+
+
+@inline
+def load_menus(traffic: Traffic, play: Play, task: int) -> None:
+    """Put everyone who chooses from a menu on the roads."""
+    drivers, menus, classes, worth = traffic.drivers, traffic.menus, traffic.classes, traffic.demand.worth
+    play.series[at.SWITCHED, 0] = _load_drivers(traffic, play) if drivers.weight > 0 else _load_continuum(traffic, play)
+    classes.vehicles[:], classes.figures[:] = 0.0, 0.0
+    start, links = menus.start, menus.links
+    for kind in range(len(classes.pce)):
+        vehicles, made = classes.vehicles[kind], 0.0
+        for pair in range(classes.first_pair[kind], classes.first_pair[kind + 1]):
+            present = 0.0
+            for path in range(menus.first[pair], menus.first[pair + 1]):
+                flow = menus.flow[path]
+                present += flow
+                for place in range(start[path], start[path + 1] if flow else 0):
+                    vehicles[unsigned(links[offset(place)])] += flow
+            drivers.present[pair], made = present, made + present
+        classes.figures[kind, at.MADE] = made
+    for seat in range(len(worth)):
+        if drivers.pair[seat] >= 0 and may_stay(worth, seat):
+            (going, staying), kind = _staying(traffic, play, seat), classes.of_pair[drivers.pair[seat]]
+            drivers.present[drivers.pair[seat]] += staying
+            classes.figures[kind, at.BENEFIT] += going * worth[seat]
+            classes.figures[kind, at.FORGONE] += staying * worth[seat]
+
+
+@compiled
+def set_prices(classes: Classes, flows: Floats, weight: float) -> None:
+    """What each class pays at these flows, and with one more of its drivers."""
+    for kind in range(len(classes.pce)):
+        for link in range(len(flows)):
+            base = classes.curves[link, BASE] + classes.tolls[kind, link]
+            classes.price[kind, link] = base + delay(classes.curves, link, flows[link])
+            classes.joining[kind, link] = base + delay(classes.curves, link, flows[link] + weight * classes.pce[kind])
+
+
+@inline
+def _write_totals(traffic: Traffic, series: Floats) -> None:
+    classes, figures = traffic.classes, traffic.classes.figures
+    cost = tolls = trips = surplus = social = 0.0
+    for kind in range(len(figures)):
+        cost, tolls, trips = (
+            cost + figures[kind, at.COST],
+            tolls + figures[kind, at.TOLLS],
+            trips + figures[kind, at.MADE],
+        )
+        surplus += classes.value_of_time[kind] * (figures[kind, at.BENEFIT] - figures[kind, at.COST])
+        social += figures[kind, at.COST] + figures[kind, at.FORGONE]
+    series[at.VALUE, 0], series[at.TOLLS_PAID, 0] = cost, tolls
+    if len(traffic.demand.worth):
+        series[at.TRIPS, 0], series[at.SOCIAL_COST, 0] = trips, social
+        series[at.SURPLUS, 0], series[at.WELFARE, 0] = surplus - tolls, surplus
 
 
 @inline
 def price_links(traffic: Traffic, play: Play, task: int) -> None:
     """Price the links, and write the round's totals."""
-    links, log = traffic.links, traffic.log
-    cost = time = lost = tolls = 0.0
-    if play.round == late_from(log, play.round):
-        log.late_flow[:], log.late_link_cost[:], log.late_totals[:] = 0.0, 0.0, 0.0
+    links, classes, log, figures = traffic.links, traffic.classes, traffic.log, traffic.classes.figures
     for link in range(len(links.flow)):
-        flow, base = links.flow[link], links.prices[link, BASE]
-        links.price[link] = base + delay(links.prices, link, flow)
-        links.joining[link] = base + delay(links.prices, link, flow + traffic.drivers.weight)
+        flow = 0.0
+        for kind in range(len(figures)):
+            flow += classes.pce[kind] * classes.vehicles[kind, link]
+        links.flow[link] = flow
+    set_prices(classes, links.flow, traffic.drivers.weight)
+    if play.round == late_from(log, play.round):
+        log.late_flow[:], log.late_link_cost[:], log.late_totals[:], log.late_class_figures[:] = 0.0, 0.0, 0.0, 0.0
+    time, lost, since = 0.0, 0.0, play.round - log.first
+    for link in range(len(links.flow)):
+        flow = links.flow[link]
         free, wait = links.times[link, BASE], delay(links.times, link, flow)
         each = free + links.extra[link] + wait
         log.link_cost[link] += each if each < np.inf else 0.0
         log.late_link_cost[link] += each
-        if flow > 0:
-            cost, time, lost = cost + flow * each, time + flow * (free + wait), lost + flow * wait
-            tolls += flow * (links.price[link] - each)
-            log.flow[link] += flow
-            log.late_flow[link] += flow
+        log.flow[link] += flow
+        log.late_flow[link] += flow
+        for kind in range(len(figures)):
+            vehicles = classes.vehicles[kind, link]
+            if vehicles > 0:
+                time, lost = time + vehicles * (free + wait), lost + vehicles * wait
+                figures[kind, at.COST] += vehicles * each
+                figures[kind, at.TOLLS] += vehicles * (classes.price[kind, link] - each) * classes.value_of_time[kind]
+                log.class_flow[kind, link] += vehicles
     series = play.series
-    series[VALUE, 0], series[TRAVEL_TIME, 0], series[TIME_LOST, 0], series[TOLLS_PAID, 0] = cost, time, lost, tolls
-    for row in range(len(TOTALS)):
-        log.late_totals[row] += series[row, 0]
-    if play.round - log.first < log.costs.shape[1]:
-        log.costs[0, play.round - log.first], log.costs[1, play.round - log.first] = cost, tolls
+    series[at.TRAVEL_TIME, 0], series[at.TIME_LOST, 0] = time, lost
+    _write_totals(traffic, series)
+    for row in range(len(log.late_totals)):
+        log.late_totals[row] += series[row, 0] if row != at.GAP else 0.0
+    for kind in range(len(figures)):
+        for column in range(figures.shape[1]):
+            log.class_figures[kind, column] += figures[kind, column]
+            log.late_class_figures[kind, column] += figures[kind, column]
+    if since < log.costs.shape[1]:
+        log.costs[0, since], log.costs[1, since] = series[at.VALUE, 0], series[at.TOLLS_PAID, 0]
+    for link in range(len(links.flow) * (since // log.width < len(log.flows))):
+        log.flows[since // log.width, link] += links.flow[link]
 
 
 @inline
 def search(traffic: Traffic, play: Play, task: int) -> None:
-    first, end = _part(len(traffic.forest.root), task)
-    if first < end:
-        repair_trees(traffic.graph, traffic.links.price, traffic.forest, first, end)
+    (low, high), classes = _part(len(traffic.forest.root), task), traffic.classes
+    for kind in range(len(classes.pce)):
+        first, end = max(low, classes.first_tree[kind]), min(high, classes.first_tree[kind + 1])
+        if first < end:
+            repair_trees(traffic.graph, classes.price[kind], traffic.forest, first, end)
 
 
 @inline
 def audit(traffic: Traffic, play: Play, task: int) -> None:
-    drivers, links, menus, log = traffic.drivers, traffic.links, traffic.menus, traffic.log
-    ledger, leaders = log.audit, traffic.leaders
+    drivers, classes, menus, log = traffic.drivers, traffic.classes, traffic.menus, traffic.log
+    ledger, leaders, worth = log.audit, traffic.leaders, traffic.demand.worth
     for entry in range(len(ledger.seats)):
         seat = ledger.seats[entry]
         pair = drivers.pair[seat]
@@ -134,36 +232,64 @@ def audit(traffic: Traffic, play: Play, task: int) -> None:
         if pair < 0:
             continue
         _note_trip(drivers.ends, pair, ledger.ends[entry])
+        price, shift, route = classes.price[classes.of_pair[pair]], may_stay(worth, seat), menus.links[:0]
         if follows(leaders.entry, seat):
             route = leaders.routes[leaders.entry[seat]][: leaders.lengths[leaders.entry[seat]]]
-        else:
-            path = menus.first[pair] + play.actions[seat, 0]
-            route = menus.links[menus.start[path] : menus.start[path + 1]] if drivers.weight > 0 else menus.links[:0]
-        book(ledger, entry, links.price, links.joining, route)
+        elif drivers.weight > 0 and play.actions[seat, 0] >= shift:
+            path = menus.first[pair] + play.actions[seat, 0] - shift
+            route = menus.links[menus.start[path] : menus.start[path + 1]]
+        book(ledger, entry, price, classes.joining[classes.of_pair[pair]], route)
+        ledger.at_home[entry] += worth[seat] if shift else np.inf
+        if shift:
+            going, staying = _staying(traffic, play, seat)
+            ledger.paid[entry] += worth[seat] * staying / (going + staying)
         if drivers.weight == 0:
             for path in range(menus.first[pair], menus.first[pair + 1]):
-                share = play.strategies[seat, 0, path - menus.first[pair]]
+                share = play.strategies[seat, 0, shift + path - menus.first[pair]]
                 for place in range(menus.start[path], menus.start[path + 1] if share > 0 else 0):
-                    ledger.paid[entry] += share * links.price[menus.links[place]]
+                    ledger.paid[entry] += share * price[menus.links[place]]
 
 
 @inline
-def judge(traffic: Traffic, play: Play, task: int) -> Any:
-    """Measure the gap. True if some menu should grow."""
-    present, shortest, least = traffic.drivers.present, traffic.forest.shortest, 0.0
-    for pair in range(len(present)):
-        least += present[pair] * shortest[pair] if present[pair] > 0 else 0.0
-    spent = play.series[VALUE, 0] + play.series[TOLLS_PAID, 0]
-    play.series[GAP, 0] = max(1 - least / spent, 0.0) if spent > 0 else 0.0
-    return lacks_a_route(traffic.menus, traffic.links.price, shortest, traffic.drivers.wanted, traffic.most_routes)
+def measure_gap(traffic: Traffic, play: Play, task: int) -> None:
+    """The share of what is paid that would be saved if each alone took the shortest route, or stayed home."""
+    drivers, shortest, worth, classes = traffic.drivers, traffic.forest.shortest, traffic.demand.worth, traffic.classes
+    least = spent = forgone = 0.0
+    for pair in range(len(shortest)):
+        least += drivers.present[pair] * shortest[pair] if drivers.present[pair] > 0 else 0.0
+    for seat in range(len(worth)):
+        if drivers.pair[seat] >= 0 and may_stay(worth, seat):
+            going, staying = _staying(traffic, play, seat)
+            least -= (going + staying) * max(shortest[drivers.pair[seat]] - worth[seat], 0.0)
+    for kind in range(len(classes.pce)):
+        spent += classes.figures[kind, at.COST] + classes.figures[kind, at.TOLLS] / classes.value_of_time[kind]
+        forgone += classes.figures[kind, at.FORGONE]
+    play.series[at.GAP, 0] = min(max(1 - (least - forgone) / spent, 0.0), 1.0) if spent > 0 else 0.0
+
+
+@inline
+def review_menus(traffic: Traffic, play: Play, task: int) -> Any:
+    """True if some menu should grow."""
+    classes, shortest, grows = traffic.classes, traffic.forest.shortest, False
+    first, end = _part(len(shortest), task)
+    for pair in range(first, end):
+        price, level = classes.price[classes.of_pair[pair]], shortest[pair] * (1 + traffic.margin)
+        is_wanted = traffic.drivers.wanted[pair] > 0 and level < np.inf
+        traffic.lacking[pair] = is_wanted and lacks_a_route(traffic.menus, pair, price, level, traffic.most_routes)
+        grows |= traffic.lacking[pair]
+    return grows
 
 
 @inline
 def price_menus(traffic: Traffic, play: Play, task: int) -> None:
-    first, end = _part(len(traffic.drivers.wanted), task)
-    if first < end:
-        atomic = 1 * (traffic.drivers.weight > 0)
-        quote(traffic.menus, traffic.quotes, traffic.links.price, traffic.links.joining, atomic, first, end)
+    (low, high), classes = _part(len(traffic.drivers.wanted), task), traffic.classes
+    atomic, elastic = 1 * (traffic.drivers.weight > 0), 1 * (len(traffic.demand.worth) > 0)
+    for kind in range(len(classes.pce)):
+        first, end = max(low, classes.first_pair[kind]), min(high, classes.first_pair[kind + 1])
+        if first < end:
+            quote(
+                traffic.menus, traffic.quotes, classes.price[kind], classes.joining[kind], atomic, elastic, first, end
+            )
 
 
 def round_steps(has_followers: bool, grow: Callable[[Play], None]) -> list[Step]:
@@ -175,7 +301,8 @@ def round_steps(has_followers: bool, grow: Callable[[Play], None]) -> list[Step]
         Step(price_links),
         Step(audit),
         Step(search, _TASKS),
-        Step(judge, then=grow),
+        Step(measure_gap),
+        Step(review_menus, _TASKS, then=grow),
         Step(price_menus, _TASKS),
         *[Step(remember, _TASKS)] * has_followers,
     ]
