@@ -31,6 +31,7 @@ def infer(
     click_rates: str | None = None,
     reserve: float | None = None,
     procurement: bool = False,
+    values: str | None = None,
     columns: Annotated[list[str] | None, Parameter(name="--column", json_list=False)] = None,
     drop: list[str] | None = None,
     dates: str | None = None,
@@ -45,6 +46,7 @@ def infer(
     bootstrap: int | None = None,
     seed: int | None = None,
     out: Path | None = None,
+    bid_values: Path | None = None,
     scenario: Path | None = None,
     report: Path | None = None,
     as_json: Json = False,
@@ -63,6 +65,8 @@ def infer(
         The least score accepted, unless the log has a column for it. In procurement, the highest bid.
     procurement
         The lowest bid wins, and values are the sellers' costs.
+    values
+        `fixed` for one value for each bidder, or `varying` for one behind each bid. By default the log decides.
     columns
         NAME=HEADER reads a column under another header, and NAME= ignores it. May be repeated.
     drop
@@ -91,13 +95,15 @@ def infer(
         For the resamples.
     out
         Write a row for each bidder to this CSV file.
+    bid_values
+        Write a row for each bid, with the value behind it, to this CSV file.
     scenario
         Write a market fitted to the log to this TOML file, for `hedgerow what-if`.
     report
         Write a self-contained HTML report to this file.
     """
     check_page(report)
-    check_outputs(log, out, scenario, report)
+    check_outputs(log, out, bid_values, scenario, report)
     from hedgerow.games.auctions.inference.inferring import check_scenario_path
 
     if scenario:
@@ -106,6 +112,7 @@ def infer(
         "procurement": procurement or None,
         "columns": _headers(columns) or None,
         "drop": listed(drop),
+        "values": values,
         "dates": dates,
         "case": case,
         "tick": tick,
@@ -120,7 +127,8 @@ def infer(
         raise InputError(f"--value-range: needs the lowest and the highest value, such as 0,20; got {value_range!r}")
     given = {key: value for key, value in options.items() if value is not None}
     answer = hedgerow.infer(log, rule, _numbers("--click-rates", click_rates), reserve, **given)
-    present(answer, as_json, (out, answer.write_table), (scenario, answer.write_scenario), (report, answer.report))
+    tables = (out, answer.write_table), (bid_values, answer.write_bid_values)
+    present(answer, as_json, *tables, (scenario, answer.write_scenario), (report, answer.report))
 
 
 def what_if(
@@ -150,7 +158,7 @@ def what_if(
     click_rates
         Proposed slots, such as 1,0.6,0.3.
     learners
-        How bidders learn, such as `hedge,default`; by default the scenario's players, or else four unlike rules.
+        Simulate these learners, such as `hedge,default`, and not best replies on the log's own auctions.
     turnover
         A bidder's chances of replacement in each round, such as `0,0.01`; by default 0, 0.001 and the scenario's.
     newcomers
@@ -158,7 +166,7 @@ def what_if(
     calibrate
         Correct the fitted values for the bias that each learner would have left in them, where that fits better.
     simplify
-        Play the fitted market even if it lacks the log's contexts, limits, budgets, varying values or keywords.
+        Have learners play the scenario even if it lacks features of the log. A forecast never needs this.
     """
     with common.guarding(scenario):
         answer = hedgerow.what_if(

@@ -31,7 +31,16 @@ def is_closer(new: Mapping[str, float | None], old: Mapping[str, float | None]) 
     )
 
 
+def assumed(case: Mapping[str, Any]) -> str:
+    """An assumption in a few words."""
+    if case["learner"]:
+        return case["learner"] + (f", turnover {case['turnover']:g}, {case['newcomers']}" if case["turnover"] else "")
+    return case["bidding"] + (f", {case['headroom']:g} times a bound" if case["headroom"] else "")
+
+
 def why_none_fits(baselines: Sequence[Mapping[str, Any]]) -> str:
+    if not baselines or any(baseline["fits"] is not False for baseline in baselines):
+        return "The present rules bring no revenue, so a change cannot be given as a share of it."
     nearest = min(baselines, key=lambda baseline: misfit(baseline["gap"]))
     misses = [
         f"the log has no {name}" if gap is None else f"its {name} is off by {gap:+.1%}, where {most:.0%} is allowed"
@@ -41,6 +50,6 @@ def why_none_fits(baselines: Sequence[Mapping[str, Any]]) -> str:
     ]
     return (
         "No assumption about the bidders reproduces the log under its own rules. The nearest is "
-        f"{nearest['learner']} with turnover {nearest['turnover']:g}: {'; '.join(misses)}. "
+        f"{assumed(nearest)}: {'; '.join(misses)}. "
         "Check the rule and the reserve, or try other learners and turnover."
     )

@@ -15,12 +15,12 @@ from hedgerow.games.auctions.inference.bid_log import read_bid_log
 from hedgerow.games.auctions.inference.bid_values import choose_model, move_together, quantiles_by, values_behind_bids
 from hedgerow.games.auctions.inference.book import Log, open_log
 from hedgerow.games.auctions.inference.efficiency import Sample, efficiency
-from hedgerow.games.auctions.inference.valuation import Valuation
 from hedgerow.games.auctions.inference.fitting import fit
 from hedgerow.games.auctions.inference.sets import Curve, RationalizableSet, curve_of, set_of
 from hedgerow.games.auctions.inference.statuses import describe, exhausted_budgets
 from hedgerow.games.auctions.inference.terms import Terms
 from hedgerow.games.auctions.inference.tidying import tidy
+from hedgerow.games.auctions.inference.valuation import Valuation
 from hedgerow.numerics.arrays import Flags, Floats, SmallInts
 
 _USUAL_RESAMPLES, _BOOTSTRAP_UP_TO = 200, 200_000
@@ -158,7 +158,7 @@ def _add_row_values(valuation: Valuation, bidders: list[dict[str, Any]], facts: 
             {"group": name, "bids": bids, "quantiles": quantiles}
             for (name, bids), quantiles in zip(found, quantiles_by(groups, log.shown(values)), strict=True)
         ]
-    if varies and not log.terms.is_truthful and move_together(log):
+    if varies and not log.terms.is_truthful and move_together(valuation):
         log.notes.append(
             "Bids in one auction rise and fall together, so bidders see something that the log lacks, and margins are "
             "overstated. Name it with --column value_scale=HEADER or --column context=HEADER."
@@ -206,7 +206,7 @@ def estimate_values(source: Any, terms: Terms) -> Estimates:
         "value_scale": log.scaled_by,
         **model,
         **_median(bidders, terms),
-        "efficiency": efficiency(sample, valuation, values, None if varies else fitted, exhausted),
+        "efficiency": efficiency(sample, valuation, values, None if varies else fitted),
         "bootstrap": resamples,
         "ranges": dict(RANGES),
         "audit": checked,

@@ -9,7 +9,7 @@ import polars as pl
 from hedgerow.games.auctions.inference.book import Log
 from hedgerow.games.auctions.inference.fitting import FEWEST_AUCTIONS
 from hedgerow.games.auctions.inference.inversion import inverted
-from hedgerow.games.auctions.inference.pools import has_steady_score, means_of
+from hedgerow.games.auctions.inference.pools import correlation_within_auctions, has_steady_score, means_of
 from hedgerow.games.auctions.inference.valuation import Valuation
 from hedgerow.games.auctions.pricing import TIE
 from hedgerow.numerics.arrays import Floats, SmallInts
@@ -59,12 +59,7 @@ def quantiles_by(labels: SmallInts, values: Floats) -> list[dict[str, float] | N
     return [None if None in row.values() else row for row in found.drop("label").to_dicts()]
 
 
-def move_together(log: Log) -> bool:
+def move_together(valuation: Valuation) -> bool:
     """Whether the bids in one auction are all high or all low, as when its bidders see something that the log lacks."""
-    offers, bidders = log.book.bids / log.book.scales, log.column("bidder")
-    labels = bidders if len(offers) > FEWEST_AUCTIONS * len(log.rows.names) else np.zeros_like(bidders)
-    offsets, sizes = offers - means_of(labels, offers)[labels], np.diff(log.book.starts)
-    offsets = np.clip(offsets, *np.quantile(offsets, [0.02, 0.98]))
-    offsets -= offsets.mean()
-    shared = np.square(np.add.reduceat(offsets, log.book.starts[:-1])).sum() - offsets @ offsets
-    return bool(shared > _COMMON * offsets.var() * (sizes @ (sizes - 1)) > 0)
+    correlation, error = correlation_within_auctions(valuation.log, valuation.strategies)
+    return correlation > max(_COMMON, 4 * error)

@@ -15,10 +15,11 @@ from hedgerow.games.auctions.inference.book import Log
 from hedgerow.games.auctions.inference.curves import BID_SUM, WEIGHT
 from hedgerow.games.auctions.inference.estimators import TOLERATED_HIGH, TOLERATED_LOW
 from hedgerow.games.auctions.inference.fitting import Fit, fit, value_span
+from hedgerow.games.auctions.inference.pacing import pacing_of
 from hedgerow.games.auctions.inference.replay import surplus
 from hedgerow.games.auctions.inference.valuation import Valuation, in_proportion
 from hedgerow.games.auctions.pricing import TIE, clear
-from hedgerow.numerics.arrays import Flags, Floats, Ints, SmallInts
+from hedgerow.numerics.arrays import Floats, Ints, SmallInts
 
 _MOST_ROWS, _ALL_CORNERS_UP_TO, _STARTS, _MOST_STEPS = 40_000, 6, 4, 20
 _TOLERANCE = 0.03
@@ -60,7 +61,10 @@ class Sample:
         bids = np.where(bids * (1 - TIE) <= limits, bids, -1.0)
         cleared = clear(log.terms.rule, self.rates, bids, self.starts, scores, self.qualities, reserves)
         self.zero = np.broadcast_to(-surplus(log, np.zeros(1)), len(book.bids))[rows]
-        self.clicks, revenue = cleared.clicks, np.average(cleared.cost - self.zero * cleared.clicks, weights=self.weights)
+        self.clicks, revenue = (
+            cleared.clicks,
+            np.average(cleared.cost - self.zero * cleared.clicks, weights=self.weights),
+        )
         self.tolerance = max(_TOLERANCE * float(revenue), 1e-300)
         """For regret, in money per auction."""
 
@@ -91,10 +95,10 @@ def _least(sample: Sample, owners: SmallInts, low: Floats, high: Floats) -> tupl
     return least, False
 
 
-def efficiency(sample: Sample, valuation: Valuation, values: Floats, found: Fit | None, is_held: Flags) -> dict[str, Any]:
-    """`values` go by row, per unit of scale, and `is_held` by bidder. `found` is the fit by bidder, if values are fixed.
+def efficiency(sample: Sample, valuation: Valuation, values: Floats, found: Fit | None) -> dict[str, Any]:
+    """`values` go by row, per unit of scale. `found` is the fit by bidder, if values are fixed.
 
-    Where they vary, each bid's may be anywhere from the least to the most multiple of it that its bidder's regret allows.
+    Where they vary, each may be any multiple of its bid that the bidder's regret allows.
     """
     log = scaled = valuation.log
     rows, labels = sample.rows, log.column("bidder")
@@ -106,9 +110,10 @@ def efficiency(sample: Sample, valuation: Valuation, values: Floats, found: Fit 
     bids = found.earned[:, BID_SUM] / found.earned[:, WEIGHT]
     low = np.fmax(found.estimates[:, TOLERATED_LOW], value_span(scaled)[0])[own] * scales
     high = np.fmin(found.estimates[:, TOLERATED_HIGH], _UNBOUNDED * np.maximum(bids, bids.mean()))[own] * scales
-    high = np.where(is_held[log.column("bidder")[rows]], _UNBOUNDED * values, high)
     high = np.minimum(high, log.mirror * sample.scales) if log.mirror else high
-    estimate = sample.ratio(values)[0]
-    least, is_complete = _least(sample, owners, np.minimum(low, values), np.maximum(high, values))
+    paces = pacing_of(log).paces[log.column("bidder")[rows]].clip(1e-3)
+    low, high = np.minimum(low, values) / np.nan_to_num(paces, nan=1.0), np.maximum(high, values) / paces
+    least, is_complete = _least(sample, owners, low, np.where(np.isnan(high), _UNBOUNDED * values, high))
+    estimate = sample.ratio(values / np.nan_to_num(paces, nan=1.0))[0]
     facts = {"at_least": min(least, estimate), "tolerance": sample.tolerance, "every_corner": is_complete}
-    return {"estimate": None if is_held.any() else estimate} | facts
+    return {"estimate": None if np.isnan(paces).any() else estimate} | facts

@@ -142,7 +142,14 @@ def _quantal(edges: Floats, won: float, paid: float, lowest: float, highest: flo
 
 @compiled
 def _estimate(
-    edges: Floats, starts: Ints, earned: Floats, lowest: float, highest: float, rationality: float, slack: float, out: Floats
+    edges: Floats,
+    starts: Ints,
+    earned: Floats,
+    lowest: float,
+    highest: float,
+    rationality: float,
+    slack: float,
+    out: Floats,
 ) -> None:
     for bidder in range(len(earned)):
         own, row = edges[starts[bidder] : starts[bidder + 1]], out[bidder]
@@ -159,7 +166,9 @@ def _estimate(
         row[REGRET] /= weight
 
 
-def estimate(edges: Floats, starts: Ints, earned: Floats, span: tuple[float, float], rationality: float, tolerance: float = 0.0) -> Floats:
+def estimate(
+    edges: Floats, starts: Ints, earned: Floats, span: tuple[float, float], rationality: float, tolerance: float = 0.0
+) -> Floats:
     """A row for each bidder, from its edges and the sums of what it earned. Values lie within `span`."""
     out = np.full((len(earned), TOLERATED_HIGH + 1), np.nan)
     _estimate(edges, starts, earned, *span, rationality, tolerance, out)

@@ -120,7 +120,11 @@ def fit(log: Log, labels: SmallInts, count: int, resamples: int = 0, tolerance: 
         batch = Batch.of(log, order[starts[0] : starts[-1]], starts - starts[0], by_row=resamples > 0)
         earned, random = batch.earned(), np.random.default_rng([log.terms.seed, ends[0]])
         intervals = _bootstrap(log, batch, resamples, random) if resamples else np.full((len(earned), 2), np.nan)
-        return earned, estimate(*batch.edges(), earned, value_span(log), log.terms.rationality or 0.0, tolerance), intervals
+        return (
+            earned,
+            estimate(*batch.edges(), earned, value_span(log), log.terms.rationality or 0.0, tolerance),
+            intervals,
+        )
 
     largest = int(np.diff(edges[cuts]).max()) * len(log.terms.rates)
     with ThreadPoolExecutor(max(1, min(numba.config.NUMBA_NUM_THREADS, _JUMPS_AT_ONCE // largest))) as pool:

@@ -1,84 +1,38 @@
-"""What a change of auction rules would do once bidders have learned them, under several assumptions about bidders."""
+"""What a change of auction rules would do once bidders have learned them."""
 
 import copy
-import functools
-import itertools
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple
-
-import numpy as np
-from pydantic import BeforeValidator
+from typing import Any
 
 from hedgerow.core.loading import Source, load_scenario, read_source
 from hedgerow.core.scenario import Scenario, describe
-from hedgerow.core.summary import measured_mean
-from hedgerow.engine.playing import run_scenario
-from hedgerow.engine.spec import RunSpec
 from hedgerow.errors import InputError
 from hedgerow.games.auctions.inference import forecast_report as view
-from hedgerow.games.auctions.inference.agreement import FITS_WITHIN, change, gaps, is_closer, misfit, why_none_fits
+from hedgerow.games.auctions.inference.agreement import FITS_WITHIN, why_none_fits
 from hedgerow.games.auctions.inference.answer import Estimates
-from hedgerow.games.auctions.inference.calibration import calibrated, moved_alike, values_of
 from hedgerow.games.auctions.inference.inferring import infer
-from hedgerow.games.auctions.inference.market import bidder_values, fit_market, money_unit, share_with_bids
-from hedgerow.games.auctions.inference.omissions import caveats, grave_omissions, still_lacking, why_withheld
-from hedgerow.games.auctions.inference.replay import replay
+from hedgerow.games.auctions.inference.market import fit_market
+from hedgerow.games.auctions.inference.omissions import (
+    caveats,
+    omissions,
+    refuse_unseen,
+    simplifications,
+    still_lacking,
+    why_unusable,
+    why_withheld,
+)
+from hedgerow.games.auctions.inference.prediction import CLEARED_AGAIN, predict
+from hedgerow.games.auctions.inference.relearning import Question, relearn
 from hedgerow.games.auctions.position import PositionAuction, ProcurementAuction, SingleItemAuction
-from hedgerow.games.auctions.pricing import ClickRates, Rule
-from hedgerow.learners import Learner
-from hedgerow.numerics.arrays import Floats
 from hedgerow.report.answer import Answer
 from hedgerow.report.progress import Bar, progress_bar
-from hedgerow.settings import Count, NonNegative, Probability, Settings, under
+from hedgerow.settings import under
 
-USUAL_LEARNERS = ("default", "hedge", "regret-matching", "exp3")
-USUAL_TURNOVER = (0.0, 0.001)
 _FEWEST_RUNS = 8
-_MOST_TURNS_LOGGED = 5 * 10**6
-_OUTCOMES = ("revenue", "welfare")
 _CHANGES = ("revenue_change", "welfare_change")
-_Play = Callable[[Scenario], dict[str, Floats]]
-
-
-def _several(given: Any) -> Any:
-    return [] if given is None else list(given) if isinstance(given, list | tuple | np.ndarray) else [given]
-
-
-_Several = BeforeValidator(_several)
-
-
-class _Question(Settings):
-    rule: Annotated[list[Rule], _Several]
-    reserve: Annotated[list[NonNegative], _Several]
-    click_rates: ClickRates | None
-    learners: Annotated[list[Annotated[Learner, BeforeValidator(Learner.read)]], _Several]
-    turnover: Annotated[list[Probability], _Several]
-    newcomers: Annotated[list[Literal["fresh", "copy"]], _Several]
-    threads: Count | None
-
-    def proposals(self) -> list[dict[str, Any]]:
-        options = {
-            "rule": self.rule,
-            "reserve": self.reserve,
-            "click_rates": [self.click_rates][: self.click_rates is not None],
-        }
-        given = {key: list(entries) for key, entries in options.items() if entries}  # type: ignore[call-overload]
-        if not given:
-            raise InputError("there is nothing to compare; propose a rule, a reserve or click rates, as in --rule gfp")
-        return [dict(zip(given, entries, strict=True)) for entries in itertools.product(*given.values())]
-
-
-class _Case(NamedTuple):
-    """One assumption about the bidders."""
-
-    label: dict[str, Any]
-    scenario: Scenario
-
-    def under(self, proposal: Mapping[str, Any]) -> Scenario:
-        return self.scenario.with_settings(game=self.scenario.game.after(proposal))
 
 
 @dataclass(repr=False)
@@ -93,137 +47,7 @@ class Forecast(Answer):
         return copy.deepcopy(self.facts)
 
 
-def _learner_label(learner: Learner) -> str:
-    settings = [f"{key}={describe(getattr(learner, key))}" for key in sorted(learner.model_fields_set)]
-    return " ".join([learner.name, *settings])
-
-
-def _cases(base: Scenario, question: _Question) -> list[_Case]:
-    """What the scenario itself says of its players stands, unless the question names others."""
-    if question.learners or "players" not in base.model_fields_set:
-        casts = [
-            (
-                _learner_label(learner),
-                {"players": [learner], "feedback": "bandit" if "bandit" in learner.feedback[:1] else "full"},
-            )
-            for learner in question.learners or map(Learner.read, USUAL_LEARNERS)
-        ]
-    else:
-        casts = [(", ".join(dict.fromkeys(_learner_label(group.learner) for group in base.players)), {})]
-    turnovers = question.turnover or sorted({*USUAL_TURNOVER, base.population.turnover})
-    starts, cases = question.newcomers or ["fresh", "copy"], []
-    for (name, cast), turnover in itertools.product(casts, turnovers):
-        for start in starts if turnover else [None]:
-            population = base.population.with_settings(turnover=turnover, newcomers_start=start or "fresh")
-            label = {"learner": name, "turnover": turnover, "newcomers": start}
-            cases.append(_Case(label, base.with_settings(population=population, **cast)))
-    return cases
-
-
-def _corrected(cases: list[_Case], base: Scenario, estimates: Estimates) -> list[_Case]:
-    """Each learner gets the values at which it would have left the log, under the log's own turnover."""
-    games: dict[str, Any] = {}
-    for label, scenario in cases:
-        if label["learner"] not in games:
-            as_logged = scenario.with_settings(population=base.population)
-            games[label["learner"]] = calibrated(as_logged, estimates.log.terms, estimates.facts["auctions"])
-    return [_Case(label, scenario.with_settings(game=games[label["learner"]])) for label, scenario in cases]
-
-
-def _obstacle_to_calibration(base: Scenario, estimates: Estimates) -> str | None:
-    game: Any = base.game
-    fitted = load_scenario(fit_market(estimates)).game
-    for key in ("values", *game.changeable):
-        if describe(getattr(game, key)) != describe(getattr(fitted, key, None)):
-            return f"the scenario and a fresh fit to the log differ in {key}"
-    if game.seats * min(base.rounds, estimates.facts["auctions"]) > _MOST_TURNS_LOGGED:
-        return f"that needs simulated logs of over {_MOST_TURNS_LOGGED:,} rounds times bidders"
-    return None
-
-
-def _played(scenario: Scenario, threads: int | None, bar: Bar, as_logged: bool) -> dict[str, Floats]:
-    """Outcomes by run. `as_logged` counts only auctions with a bid, as a log does."""
-    game: Any = scenario.game
-    data = run_scenario(scenario, threads, bar.advance).data
-    counts = data["bid_count"].values
-    mean_bid = (counts * data["bid_mean"].values).sum(axis=1) / np.maximum(counts.sum(axis=1), 1)
-    share = share_with_bids(game.participation, game.seats) if as_logged and game.participation is not None else 1.0
-    revenue, welfare = (measured_mean(data, name) / (share or 1.0) for name in ("revenue", "value"))
-    return {"revenue": revenue, "welfare": welfare, "mean_bid": mean_bid}
-
-
-def _error(by_run: Floats) -> float:
-    return float(by_run.std(ddof=1) / np.sqrt(len(by_run)))
-
-
-def _compared(new: Mapping[str, Floats] | None, old: Mapping[str, Floats] | None) -> dict[str, Any]:
-    """Both sides of a run share its values, scores and arrivals, so the error of a change is taken on the pairs."""
-    figures, errors = (dict[str, Any].fromkeys(_OUTCOMES + _CHANGES) for _ in range(2))
-    if new and old:
-        for name, key in zip(_OUTCOMES, _CHANGES, strict=True):
-            figures[name], errors[name] = float(new[name].mean()), _error(new[name])
-            figures[key] = rise = change(new[name].mean(), old[name].mean())
-            errors[key] = None if rise is None else _error((new[name] - (1 + rise) * old[name]) / old[name].mean())
-    return figures | {"standard_error": errors}
-
-
-def _baseline(runs: Mapping[str, Floats] | None, logged: Mapping[str, float] | None) -> dict[str, Any]:
-    """There are no runs of a market that is known not to be the log's."""
-    gap = gaps(runs, logged) if runs and logged else None
-    return {name: float(runs[name].mean()) if runs else None for name in FITS_WITHIN} | {
-        "standard_error": {name: _error(runs[name]) if runs else None for name in FITS_WITHIN},
-        "gap": gap,
-        "fits": False if runs is None else gap and misfit(gap) <= 1,
-        "value_correction": None,
-    }
-
-
-class _Trial(NamedTuple):
-    """An assumption played under the present rules."""
-
-    case: _Case
-    runs: dict[str, Floats] | None
-    baseline: dict[str, Any]
-
-
-def _best_fitting(trials: list[_Trial], base: Scenario, estimates: Estimates, play: _Play) -> Iterator[_Trial]:
-    """Each assumption with corrected values, if those come closer to the log."""
-    values = bidder_values(estimates)
-    for plain, case in zip(trials, _corrected([trial.case for trial in trials], base, estimates), strict=True):
-        runs, game = play(case.scenario), case.scenario.game
-        baseline = _baseline(runs, _replayed(estimates, base, moved_alike(values, base.game, game)))
-        if is_closer(baseline["gap"], plain.baseline["gap"]):
-            shift = change(values_of(game).sum(), values_of(base.game).sum())
-            yield _Trial(case, runs, baseline | {"value_correction": shift})
-        else:
-            yield plain._replace(baseline=plain.baseline | {"value_correction": 0.0})
-
-
-def _range(changes: Sequence[float | None]) -> dict[str, float] | None:
-    known = [each for each in changes if each is not None]
-    return {"estimate": float(np.median(known)), "low": min(known), "high": max(known)} if known else None
-
-
-def _headline(forecasts: Sequence[Mapping[str, Any]], reason: str | None) -> dict[str, Any]:
-    """Over the assumptions that fit the log, or over all if there is no log."""
-    counted = [forecast for forecast in forecasts if forecast["fits"] is not False]
-    ranges = {key: _range([forecast[key] for forecast in counted]) for key in _CHANGES}
-    if not reason and not ranges["revenue_change"]:
-        reason = "The present rules bring no revenue, so a change cannot be given as a share of it."
-    fitting = ranges if any(forecast["fits"] for forecast in forecasts) else dict.fromkeys(_CHANGES)
-    return ranges | {"reason": reason, "fitting": fitting}
-
-
-def _frozen(replayed: Mapping[str, float], logged: Mapping[str, float], knows_welfare: bool) -> dict[str, Any]:
-    figures = dict[str, Any].fromkeys(_OUTCOMES + _CHANGES)
-    for name in _OUTCOMES if knows_welfare else ["revenue"]:
-        figures |= {name: replayed[name], f"{name}_change": change(replayed[name], logged[name])}
-    return figures
-
-
-def _open(market: Source | Estimates, changes: Iterable[tuple[str, Any]]) -> tuple[Scenario, Estimates | None]:
-    if isinstance(market, Estimates):
-        return load_scenario(fit_market(market), changes), market
+def _open(market: Source, changes: Iterable[tuple[str, Any]]) -> tuple[Scenario, Estimates | None]:
     if isinstance(market, str | os.PathLike) and Path(market).suffix.lower() in (".csv", ".gz", ".parquet"):
         raise InputError(
             f"{market}: what-if takes the market fitted to a log, not the log. Write it with "
@@ -247,6 +71,36 @@ def _open(market: Source | Estimates, changes: Iterable[tuple[str, Any]]) -> tup
         return scenario, infer(read_source(market)[1] / options.pop("file"), **options)
 
 
+def _is_edited(base: Scenario, fitted: Scenario) -> bool:
+    return describe(base.game) != describe(fitted.game) or describe(base.population) != describe(fitted.population)
+
+
+def _answers(found: Mapping[str, Any]) -> bool:
+    return all(proposal["revenue_change"] for proposal in found["proposals"])
+
+
+def _from_log(estimates: Estimates, question: Question, bar: Bar, played: Any) -> dict[str, Any]:
+    """`played` gives the forecast of simulated learners, if the fitted scenario suits them.
+
+    They are played if the question names them, or if best replies do not explain the log. Where nobody need reply to a
+    proposal, the log cleared again is the answer whatever they do.
+    """
+    proposals = question.proposals()
+    if any(proposal.get("rule") == "all-pay" for proposal in proposals):
+        return played()
+    found = predict(estimates, proposals, bar)
+    if not question.names_learners and (_answers(found) or estimates.facts["values"] == "varying"):
+        return found
+    learned = played()
+    if not _answers(learned) and (_answers(found) or learned["left_out"]):
+        notes = [f"The learners that you named are left out. {learned['proposals'][0]['reason']}"]
+        return found | {"notes": found["notes"] + notes * question.names_learners}
+    for theirs, own in zip(learned["proposals"], found["proposals"], strict=True):
+        if own["basis"] == CLEARED_AGAIN:
+            theirs |= {key: own[key] for key in (*_CHANGES, "basis", "frozen")} | {"reason": None}
+    return learned
+
+
 def what_if(
     market: Source | Estimates,
     *,
@@ -264,65 +118,54 @@ def what_if(
 ) -> Forecast:
     """Forecast revenue and welfare under another `rule`, `reserve` or `click_rates`; lists give several proposals.
 
-    `market` is the answer of `infer`, or an auction's scenario. Each proposal and the present rules are simulated for
-    every combination of `learners`, `turnover` and `newcomers` ("fresh" or "copy"). `changes` sets the scenario's
-    dotted keys, such as `rounds` and `runs`. With `calibrate`, fitted values are first corrected for the bias that
-    each learner would have left in them, where that fits the log better.
+    `market` is the answer of `infer`, or an auction's scenario. With a log, its own auctions are played again by
+    bidders who move to their best replies, and that is checked on a part of the log that the fit did not see. A
+    proposal's `revenue_change` is the `estimate`, with a range from `low` to `high`, or else None, with a `reason`.
 
-    A proposal's `revenue_change` covers the assumptions that reproduce the log. It is None, with a `reason`, if none
-    does, or if the log has varying values or keywords, which the fitted market lacks. A log with contexts, limits on
-    bids or tight budgets is refused. `simplify` plays the simpler market all the same.
+    Learners play the scenario instead if it has no log, if you edit it, or if you name `learners`, `turnover` or
+    `newcomers` ("fresh" or "copy"); every combination of those is tried. `changes` sets the scenario's dotted keys.
+    With `calibrate`, values are first corrected for the bias that each learner would have left in them, where that fits
+    the log better. `simplify` has them play it even if it lacks features of the log.
     """
     assumed = {"learners": learners, "turnover": turnover, "newcomers": newcomers}
-    question = _Question(rule=rule, reserve=reserve, click_rates=click_rates, threads=threads, **assumed)
-    proposals = question.proposals()
-    base, estimates = _open(market, changes.items() if isinstance(changes, Mapping) else changes)
+    question = Question(rule=rule, reserve=reserve, click_rates=click_rates, threads=threads, **assumed)
+    proposals, changes = question.proposals(), list(changes.items() if isinstance(changes, Mapping) else changes)
+    if isinstance(market, Estimates):
+        fitted = fit_market(market)
+        base, estimates = load_scenario(fitted, changes), market
+    else:
+        base, estimates = _open(market, changes)  # type: ignore[assignment]
+        fitted = fit_market(estimates) if estimates else {}
     if any(game is not None for _, game in base.changes):
         raise InputError("events: they would change the rules that are being compared; leave them out")
-    base = base.with_settings(runs=base.runs if base.runs > 1 else _FEWEST_RUNS, measure=[])
     game: Any = base.game
-    left_out = still_lacking(grave_omissions(estimates) if estimates else base.log.get("lacks", []), game)
-    reason = None if simplify else why_withheld(left_out)
-    cases = _cases(base, question)
-    for case, proposal in itertools.product(cases, [{}, *proposals]):
-        RunSpec(case.under(proposal))
-    notes = [*estimates.facts["notes"], *caveats(estimates)] if estimates else []
-    calibrate = calibrate and estimates is not None and not reason
-    if calibrate and estimates and (obstacle := _obstacle_to_calibration(base, estimates)):
-        calibrate, notes = False, [*notes, f"The values are not corrected for each learner's bias, since {obstacle}."]
-    values = bidder_values(estimates) if estimates else np.empty(0)
-    replays: list[Any] = [estimates and _replayed(estimates, base, values, **each) for each in [{}, *proposals]]
-    logged, *frozen = replays
+    for proposal in proposals:
+        game.after(proposal)
+        if estimates and not simplify:
+            refuse_unseen(estimates, proposal)
+    is_edited = bool(estimates) and _is_edited(base, load_scenario(fitted))
+    left_out = still_lacking(
+        [*base.log.get("lacks", []), *(omissions(estimates, fitted["game"]) if estimates else [])], game
+    )
+    left_out, unusable = list(dict.fromkeys(left_out)), why_unusable(estimates) if estimates and not simplify else None
+    base = base.with_settings(runs=base.runs if base.runs > 1 else _FEWEST_RUNS, measure=[])
     with progress_bar(progress) as bar:
-        bar.expect(len(cases) * (1 + calibrate + len(proposals)) * base.rounds * base.runs)
-        play = functools.partial(_played, threads=question.threads, bar=bar, as_logged=bool(logged))
-        played = [None if reason else play(case.scenario) for case in cases]
-        trials = [_Trial(case, runs, _baseline(runs, logged)) for case, runs in zip(cases, played, strict=True)]
-        trials = list(_best_fitting(trials, base, estimates, play)) if calibrate and estimates else trials
-        baselines = [trial.case.label | trial.baseline for trial in trials]
-        if not reason and all(baseline["fits"] is False for baseline in baselines):
-            reason = why_none_fits(baselines)
-        answers = []
-        for proposal, replayed in zip(proposals, frozen, strict=True):
-            forecasts = []
-            for case, old, baseline in trials:
-                new = play(case.under(proposal)) if simplify or not reason else None
-                forecasts.append(case.label | {"fits": baseline["fits"]} | _compared(new, old))
-            replayed = replayed and _frozen(replayed, logged, "varying values" not in left_out)
-            answers.append({"change": describe(proposal), **_headline(forecasts, reason)})
-            answers[-1] |= {"frozen": replayed, "forecasts": forecasts}
-    if logged and not reason:
-        notes.append("The standard errors take the fitted values as exact.")
-    if logged and "varying values" in left_out and not simplify:
-        logged["welfare"] = None
+
+        def played() -> dict[str, Any]:
+            reason = None if simplify else unusable or why_withheld(left_out)
+            found = relearn(base, estimates, question, bar, reason, calibrate, is_edited, simplify)
+            found["notes"] += simplifications(estimates, fitted["game"]) if estimates and not reason else []
+            return found | {"left_out": left_out}
+
+        is_own = is_edited or simplify or unusable or "players" in base.model_fields_set
+        found = _from_log(estimates, question, bar, played) if estimates and not is_own else played()
+    for proposal, answer in zip(proposals, found["proposals"], strict=True):
+        if not answer["revenue_change"] and not answer.get("reason"):
+            answer["reason"] = why_none_fits(found["baselines"])
+        fitting = {key: answer[key] if found["log"] else None for key in _CHANGES}
+        answer |= {"change": describe(proposal), "reason": answer.get("reason"), "fitting": fitting}
+    notes = [*estimates.facts["notes"], *caveats(estimates)] if estimates else []
     scope = {key: getattr(base, key) for key in ("title", "rounds", "warmup", "runs", "seed")}
-    present = {"kind": game.name, "rule": game.rule, "reserve": game.reserve, "fits_within": FITS_WITHIN}
-    present |= {"calibrated": calibrate, "left_out": left_out, "rests_on": estimates and estimates.facts["rests_on"]}
-    return Forecast({"proposals": answers, "log": logged, "baselines": baselines, "notes": notes} | present | scope)
-
-
-def _replayed(estimates: Estimates, base: Scenario, values: Floats, **proposal: Any) -> Any:
-    """The frozen bids at these values, leaving out the same share of the log as the warm-up is of a run."""
-    log, game = estimates.log, base.game
-    worth = game.mirror - values if isinstance(game, ProcurementAuction) else values
-    return replay(log, worth[log.column("bidder")] / money_unit(log), len(log.book.entered) * base.warmup // base.rounds, **proposal)
+    present = {"kind": game.name, "rule": game.rule, "reserve": describe(game.reserve), "fits_within": FITS_WITHIN}
+    present |= {key: estimates and estimates.facts[key] for key in ("values", "rests_on")}
+    return Forecast({"calibrated": False, "left_out": []} | found | {"notes": notes + found["notes"]} | present | scope)

@@ -4,10 +4,10 @@ import functools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from hedgerow.games.auctions.inference.agreement import assumed
 from hedgerow.report.blocks import Block, Plot, Table, counted, number
 
 _CHANGES = ("revenue_change", "welfare_change")
-_ASSUMPTIONS = ("learner", "turnover", "newcomers")
 
 
 def heading(forecast: Any) -> str:
@@ -36,11 +36,7 @@ def _span(ends: Mapping[str, float] | None) -> str:
 
 
 def _has_figures(cases: Sequence[Mapping[str, Any]]) -> bool:
-    return cases[0]["revenue"] is not None
-
-
-def _assumed(case: Mapping[str, Any]) -> list[str]:
-    return [case["learner"], f"{case['turnover']:g}", case["newcomers"] or ""]
+    return bool(cases) and cases[0]["revenue"] is not None
 
 
 def _fits(case: Mapping[str, Any]) -> str:
@@ -50,17 +46,25 @@ def _fits(case: Mapping[str, Any]) -> str:
 def _headline(facts: Mapping[str, Any], proposal: Mapping[str, Any]) -> Table:
     cases, bidders = proposal["forecasts"], facts["rests_on"]
     fitting, assumptions = sum(case["fits"] is not False for case in cases), counted(len(cases), "assumption")
-    if not fitting:
-        rows = [["Bidders relearn", "no forecast", "no forecast"]]
-    else:
-        which = f"{fitting} of {assumptions} fit the log" if facts["log"] else assumptions
-        rows = [[f"Bidders relearn: {which}", *(_span(proposal[key]) for key in _CHANGES)]]
-    notes = [proposal["reason"] or "The median over assumptions, and their range." * (fitting > 1)]
-    if fitting and bidders:
-        notes.append(f"It rests on {counted(bidders['bidders'], 'bidder')}, {bidders['estimated']:,} with an estimate.")
-    if proposal["frozen"]:
+    basis, answers = proposal["basis"], bool(proposal["revenue_change"])
+    which = f"{fitting} of {assumptions} fit the log" if facts["log"] else assumptions
+    label, note = {
+        "same bids": ("The log cleared again", "Both rules are truthful and no budget binds, so bids need not change."),
+        "best replies": (
+            f"Bidders reply: {which}",
+            "The likeliest of those, in a range for all of them and for chance.",
+        ),
+        "learners": (f"Bidders relearn: {which}", "The median over assumptions, and their range." * (fitting > 1)),
+    }[basis]
+    rows = [
+        [label, *(_span(proposal[key]) for key in _CHANGES)] if answers else ["Bidders reply", *["no forecast"] * 2]
+    ]
+    notes = [proposal["reason"] or note]
+    if answers and bidders:
+        notes.append(f"It rests on {counted(bidders['bidders'], 'bidder')}, with {facts['values']} values.")
+    if proposal["frozen"] and basis != "same bids":
         rows.append(["Bids stay frozen", *(_percent(proposal["frozen"][key]) for key in _CHANGES)])
-        notes.append("Frozen bids assume that nobody reacts, so they are no forecast." * (not fitting))
+        notes.append("Frozen bids assume that nobody reacts, so they are no forecast." * (not answers))
     is_simpler = facts["left_out"] and _has_figures(cases)
     simpler = f", in a market without the log's {' and '.join(facts['left_out'])}" if is_simpler else ""
     title = f"The change under {_proposed(proposal)}{simpler}"
@@ -86,10 +90,7 @@ def _draw(facts: Mapping[str, Any], proposal: Mapping[str, Any], figure: Any) ->
             axes.axvline(100 * proposal["frozen"][key], color="C1", linestyle="--", linewidth=1.2, label="frozen bids")
         axes.set_xlabel(f"change in {name}, %")
         axes.grid(axis="y", color="0.93")
-    labels = [
-        case["learner"][:30] + (f", {case['turnover']:g}, {case['newcomers']}" if case["turnover"] else "")
-        for case in cases
-    ]
+    labels = [assumed(case)[:50] for case in cases]
     panels[0].set_yticks(range(len(cases)), labels)
     panels[0].set_ylim(len(cases) - 0.5, -0.5)
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper right", ncols=3)
@@ -98,7 +99,7 @@ def _draw(facts: Mapping[str, Any], proposal: Mapping[str, Any], figure: Any) ->
 def _detail(facts: Mapping[str, Any], proposal: Mapping[str, Any]) -> Table:
     rows = [
         [
-            *_assumed(case),
+            assumed(case),
             *(_percent(case[key], case["standard_error"][key]) for key in _CHANGES),
             *([_fits(case)] if facts["log"] else []),
         ]
@@ -106,28 +107,30 @@ def _detail(facts: Mapping[str, Any], proposal: Mapping[str, Any]) -> Table:
     ]
     note = f"Means over rounds {facts['warmup'] + 1:,} to {facts['rounds']:,} of {facts['runs']} runs, "
     note += "with standard errors."
-    header = [*_ASSUMPTIONS, *_names(facts), *(["fits"] if facts["log"] else [])]
+    note = note if proposal["forecasts"][0]["learner"] else "With standard errors over stretches of the log."
+    header = ["assumption", *_names(facts), *(["fits"] if facts["log"] else [])]
     return Table(f"Each assumption under {_proposed(proposal)}", rows, header, note)
 
 
 def _check(facts: Mapping[str, Any]) -> Table:
     keys, logged = ("revenue", "welfare", "mean_bid"), facts["log"]
-    header = [*_ASSUMPTIONS, *_names(facts), "mean bid"]
+    header = ["assumption", *_names(facts), "mean bid"]
     if not logged:
         rows = [
-            [*_assumed(case), *(number(case[key], case["standard_error"][key]) for key in keys)]
+            [assumed(case), *(number(case[key], case["standard_error"][key]) for key in keys)]
             for case in facts["baselines"]
         ]
         return Table(f"Under {facts['rule']}, per auction", rows, header)
-    rows = [["the log", "", "", *(number(logged[key]) for key in keys), ""]]
-    rows += [
-        [*_assumed(case), *(_percent(case["gap"][key]) for key in keys), _fits(case)] for case in facts["baselines"]
-    ]
+    rows = [["the log", *(number(logged[key]) for key in keys), ""]]
+    rows += [[assumed(case), *(_percent(case["gap"][key]) for key in keys), _fits(case)] for case in facts["baselines"]]
     within = facts["fits_within"]
-    note = f"Simulations under {facts['rule']}, against the same stretch of the log. One fits if it is within "
-    note += (
-        f"{within['revenue']:.0%} in {_names(facts)[0]}, {within['welfare']:.0%} in welfare at the simulated values "
-    )
+    if facts["baselines"][0]["learner"]:
+        note = f"Simulations under {facts['rule']}, against the same stretch of the log. One fits if it is within "
+    else:
+        note = (
+            "Fitted to two thirds of the log, against the other third. One fits if, allowing for chance, it is within "
+        )
+    note += f"{within['revenue']:.0%} in {_names(facts)[0]}, {within['welfare']:.0%} in welfare at the fitted values "
     note += f"and {within['mean_bid']:.0%} in the mean bid."
     header.append("fits")
     if facts["calibrated"]:
@@ -142,15 +145,13 @@ def _check(facts: Mapping[str, Any]) -> Table:
 
 def blocks(forecast: Any) -> Iterator[Block]:
     facts = forecast.facts
-    for proposal in facts["proposals"]:
-        yield _headline(facts, proposal)
-        if not _has_figures(proposal["forecasts"]):
-            continue
-        note = "By learner, turnover and how newcomers start. Bars are two standard errors."
-        height = 1.3 + 0.22 * len(proposal["forecasts"])
-        yield Plot(f"Forecasts under {_proposed(proposal)}", functools.partial(_draw, facts, proposal), note, height)
+    yield from (_headline(facts, proposal) for proposal in facts["proposals"])
     if facts["notes"]:
         yield Table("Caveats", [["", "", note] for note in facts["notes"]])
+    for proposal in (each for each in facts["proposals"] if _has_figures(each["forecasts"])):
+        note = "By assumption about the bidders. Bars are two standard errors."
+        height = 1.3 + 0.22 * len(proposal["forecasts"])
+        yield Plot(f"Forecasts under {_proposed(proposal)}", functools.partial(_draw, facts, proposal), note, height)
     if _has_figures(facts["baselines"]):
         yield _check(facts)
     yield from (_detail(facts, proposal) for proposal in facts["proposals"] if _has_figures(proposal["forecasts"]))

@@ -31,10 +31,13 @@ def _widening(knee: float, high: float) -> list[float]:
 
 
 def fit_grid(log: Log, bids: Floats, step: float, values: Floats, reserve: float) -> dict[str, Any] | list[float]:
-    """The log's own steps if it has few, and wide enough for every value, since another rule may draw bids there."""
+    """The log's own steps if it has few, and wide enough for every value, since another rule may draw bids there.
+
+    `bids` and `values` go by row.
+    """
     levels = np.unique(bids)
     least, most = np.quantile(bids, [0.02, 0.999]) if len(levels) > _MOST_BIDS else levels[[0, -1]]
-    least = min(least, np.quantile(values[log.column("bidder")], 0.02))
+    least = min(least, np.quantile(values, 0.02))
     low, high = (min(least, 0.9 * reserve), reserve) if log.mirror else (0.0, max(most, values.max()))
     if step and 10 <= (high - low) / step < _MOST_BIDS:
         ends = np.floor(low / step + ON_TICK), np.ceil(high / step - ON_TICK)

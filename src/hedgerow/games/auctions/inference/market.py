@@ -1,6 +1,6 @@
 """A scenario fitted to a log: its bidders with their inferred values, scores, attendance and turnover."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy.optimize import brentq
@@ -8,13 +8,15 @@ from scipy.optimize import brentq
 from hedgerow.games.auctions.inference.answer import Estimates, working_values
 from hedgerow.games.auctions.inference.book import Log
 from hedgerow.games.auctions.inference.estimators import ROUNDING
+from hedgerow.games.auctions.inference.fitted_queries import POINTS, fit_budgets, fit_queries, redrawn
 from hedgerow.games.auctions.inference.grids import fit_grid, short, size_of, step_of
+from hedgerow.games.auctions.inference.meetings import Stays, meet_unevenly, stays_of
+from hedgerow.games.auctions.inference.pacing import pacing_of
 from hedgerow.numerics.arrays import Floats, Ints
 
 _QUANTILES = 200
 _FEWEST_ROUNDS, _WORK_PER_RUN, _RUNS = 2000, 10**7, 8
 _FEWEST_TURNS, _MOST_TURNS_PER_RUN = 300, 3 * 10**7
-_GAPS_TO_BE_GONE = 10
 _MOST_CHAINED = 200
 # Bidders are taken to overbid if this share of bids is this far over the value, or if most bidders ever bid that far.
 _OFTEN, _FAR = 0.002, 0.25
@@ -33,26 +35,7 @@ def _quantiles(numbers: Floats, weights: Any, count: int) -> Floats:
     return numbers[order[np.searchsorted(shares, (np.arange(count) + 0.5) / count)]]
 
 
-class _Stays(NamedTuple):
-    """By bidder: from which auction up to which it was in the market, and in how many it bid."""
-
-    first: Ints
-    end: Ints
-    bids: Ints
-
-
-def stays_of(log: Log) -> _Stays:
-    """A bidder is new, or gone, only if it is missed for far longer than its usual gap between bids."""
-    bidders, auctions, total = log.column("bidder"), log.book.auctions, len(log.book.entered)
-    bids = np.bincount(bidders)
-    first, last = np.full(len(bids), total, dtype=np.int32), np.zeros(len(bids), dtype=np.int32)
-    np.minimum.at(first, bidders, auctions)
-    np.maximum.at(last, bidders, auctions)
-    patience = _GAPS_TO_BE_GONE * ((last - first + 1) / bids - 1)
-    return _Stays(np.where(first > patience, first, 0), np.where(last + 1 + patience < total, last + 1, total), bids)
-
-
-def _seats(stays: _Stays, values: Floats, total: int) -> Ints | None:
+def _seats(stays: Stays, values: Floats, total: int) -> Ints | None:
     """Each bidder's seat, if newcomers step into the place of a leaver with much the same value."""
     if (stays.end - stays.first == total).all():
         return np.arange(len(values))
@@ -151,33 +134,62 @@ def bidder_values(estimates: Estimates) -> Floats:
     return _raised_to_caps(estimates.log, *_bids_and_step(estimates.log), values)
 
 
+def row_values(estimates: Estimates) -> Floats:
+    """Each row's value in the fitted market, in money. A bid stands in for an unknown one."""
+    log = estimates.log
+    if estimates.facts["values"] == "fixed":
+        values = bidder_values(estimates)[log.column("bidder")]
+    else:
+        values = np.where(np.isnan(estimates.row_values), log.book.bids / log.book.scales, estimates.row_values)  # type: ignore[arg-type]
+        values = log.shown(values) * money_unit(log)
+    return values / _paces(log)[log.column("bidder")]
+
+
+def _paces(log: Log) -> Floats:
+    """By bidder, and 1 for all unless all are known."""
+    paces = pacing_of(log).paces
+    return np.ones(len(paces)) if np.isnan(paces).any() else paces.clip(1e-3)
+
+
 def fit_market(estimates: Estimates) -> dict[str, Any]:
     """A scenario as plain data."""
     log, terms, book = estimates.log, estimates.log.terms, estimates.log.book
     unit, total, stays = money_unit(log), len(book.entered), stays_of(log)
-    values, (bids, step) = bidder_values(estimates), _bids_and_step(log)
+    varies, bidders, paces = estimates.facts["values"] == "varying", log.column("bidder"), _paces(log)
+    values, by_row, (bids, step) = bidder_values(estimates) / paces, row_values(estimates), _bids_and_step(log)
     reserve = short(float(log.shown(book.reserves / log.by_auction(book.scales)).mean()) * unit)
+    queries, budgets = fit_queries(estimates, unit, paces, meet_unevenly(log)), fit_budgets(log, pacing_of(log))
+    if queries or budgets:
+        stays = Stays(np.zeros_like(stays.first), np.full_like(stays.end, total), stays.bids)
     seats, lengths = _seats(stays, values, total), stays.end - stays.first
     ranks = log.has("score") or log.has("quality") or terms.rates.tolist() != [1.0]
     kind = "procurement" if terms.procurement else "position" if ranks else "single-item"
-    game: dict[str, Any] = {"kind": f"{kind}-auction", "rule": terms.rule, "reserve": reserve}
+    game: dict[str, Any] = {"kind": f"{kind}-auction", "rule": terms.rule, "reserve": reserve, **budgets}
     game |= {"click_rates": terms.rates.tolist()} if ranks else {}
     if seats is None:
         size = max(round(lengths.sum() / total), 1)
         game |= {"size": size, "values": {"choice": short(_quantiles(values, stays.bids, _QUANTILES))}}
         attendance = np.minimum(len(bids) / (size * total), 1.0)
     else:
-        game["values"] = short(_medians(values, stays.bids, seats))
+        size, game["values"] = int(seats.max()) + 1, short(_medians(values, stays.bids, seats))
         attendance = np.bincount(seats, stays.bids) / total
-    game["bids"], game["overbidding"] = fit_grid(log, bids, step, values, reserve), _overbids(estimates, bids, values)
-    size = game.get("size", len(game["values"]))
-    logged_share = _logged_share(attendance, size)
+    if varies:
+        is_pooled = seats is None or (estimates.valuation.is_rare.mean() > 0.5 and not log.has("group"))
+        game |= {"size": size, "values": redrawn(by_row, None if is_pooled else seats[bidders])}  # type: ignore[index]
+        by_row = np.minimum(by_row, np.quantile(by_row, 1 - 0.5 / POINTS))
+    game["bids"] = fit_grid(log, bids, step, by_row, reserve)
+    game["overbidding"] = not varies and _overbids(estimates, bids, values)
+    if queries:
+        game = {key: game[key] for key in game if key not in queries[0]} | {"size": size, "queries": queries}
+    logged_share = 1.0 if queries else _logged_share(attendance, size)
     attendance = attendance * logged_share
-    game |= {"participation": short(attendance)} if attendance.min() < 0.999 else {}
+    game |= {"participation": short(attendance)} if attendance.min() < 0.999 and not queries else {}
     for column, key, factors in (("score", "scores", "score_factors"), ("quality", "qualities", "quality_factors")):
         game |= _fit_draws(log, log.column(column), seats, key, factors) if log.has(column) else {}
-    usual_attendance = np.sum(attendance**2) / np.sum(attendance)
-    rounds = _rounds(round(total / logged_share), size, size_of(game["bids"]), usual_attendance)
+    usual_attendance = np.sum(attendance**2) / np.sum(attendance) / (POINTS if varies else 1)
+    rounds = _rounds(
+        round(total / logged_share) * (POINTS if varies else 1), size, size_of(game["bids"]), usual_attendance
+    )
     return {
         "title": f"The market fitted to {log.rows.place.name}",
         "rounds": rounds,

@@ -1,13 +1,35 @@
-"""Whether a log's bidders meet by chance, as those of a fitted market do, or on keywords of their own."""
+"""When a log's bidders were in the market, and whether they meet by chance or on keywords of their own."""
+
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from hedgerow.games.auctions.inference.book import Log
-from hedgerow.games.auctions.inference.market import stays_of
+from hedgerow.numerics.arrays import Ints
 
 _MOST_BIDDERS, _MOST_MEETINGS = 1000, 3 * 10**7
 _UNEVEN, _ERRORS = 0.1, 5
+_GAPS_TO_BE_GONE = 10
+
+
+class Stays(NamedTuple):
+    """By bidder: from which auction up to which it was in the market, and in how many it bid."""
+
+    first: Ints
+    end: Ints
+    bids: Ints
+
+
+def stays_of(log: Log) -> Stays:
+    """A bidder is new, or gone, only if it is missed for far longer than its usual gap between bids."""
+    bidders, auctions, total = log.column("bidder"), log.book.auctions, len(log.book.entered)
+    bids = np.bincount(bidders)
+    first, last = np.full(len(bids), total, dtype=np.int32), np.zeros(len(bids), dtype=np.int32)
+    np.minimum.at(first, bidders, auctions)
+    np.maximum.at(last, bidders, auctions)
+    patience = _GAPS_TO_BE_GONE * ((last - first + 1) / bids - 1)
+    return Stays(np.where(first > patience, first, 0), np.where(last + 1 + patience < total, last + 1, total), bids)
 
 
 def _attendance(log: Log) -> sparse.csr_array:

@@ -11,7 +11,7 @@ from hedgerow.games.auctions.inference.answer import Estimates
 from hedgerow.numerics.arrays import Floats
 
 MOST_PANELS = 48
-_MOST_POINTS, _MOST_BARS = 2000, 60
+_MOST_POINTS, _MOST_BARS, _MOST_CURVES = 2000, 60, 8
 _UNINFORMATIVE = {"never-wins", "always-wins", "few-auctions"}
 
 
@@ -111,3 +111,23 @@ def draw_ratios(answer: Estimates, figure: Any) -> None:
         xlabel="smallest multiplicative regret, %" + " (cut off at -100)" * int(shares.min() == -100), ylabel="bidders"
     )
     axes.legend()
+
+
+def draw_bid_values(answer: Estimates, figure: Any) -> None:
+    log, axes, step = answer.log, figure.subplots(), 1 + len(answer.log.book.bids) // _MOST_POINTS
+    rows = np.random.default_rng(0).permutation(len(log.book.bids))[::step]
+    bids, values = (log.shown(each)[rows] for each in (log.book.bids / log.book.scales, answer.row_values))
+    axes.scatter(bids, values, s=6, c=log.column("bidder")[rows] % 10, cmap="tab10", vmin=0, vmax=9, linewidths=0)
+    axes.axline((bids.min(), bids.min()), slope=1, color="0.3", linewidth=0.9, linestyle=":")
+    axes.set(xlabel="bid", ylabel=noun(answer))
+
+
+def draw_distributions(answer: Estimates, figure: Any) -> None:
+    log, axes, levels = answer.log, figure.subplots(), np.linspace(0.005, 0.995, 100)
+    for entry in busiest(answer, _MOST_CURVES):
+        values = log.shown(answer.row_values)[log.column("bidder") == log.rows.names.index(entry["bidder"])]
+        if len(values := values[~np.isnan(values)]):
+            axes.plot(np.quantile(values, levels), levels, linewidth=1.2, label=printable(entry["bidder"])[:30])
+    axes.set(xlabel=noun(answer), ylabel="share of bids")
+    if lines := axes.get_lines():
+        axes.legend(lines, [line.get_label() for line in lines], fontsize="small")

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from hedgerow.games.auctions.inference.book import Log
+from hedgerow.games.auctions.inference.meetings import meet_unevenly
 from hedgerow.numerics.arrays import Flags, Floats, Ints, SmallInts
 
 FEWEST_BIDS = 40
@@ -36,10 +37,11 @@ def means_of(labels: SmallInts, numbers: Any) -> Floats:
     return np.bincount(labels, numbers) / np.maximum(np.bincount(labels), 1)
 
 
-def participants(log: Log) -> SmallInts:
-    """By auction: a number for the set of its bidders."""
-    marks = np.random.default_rng(0).integers(2**63, size=len(log.rows.names), dtype=np.uint64)
-    sums = np.add.reduceat(marks[log.column("bidder")], log.book.starts[:-1])
+def participants(log: Log, labels: SmallInts | None = None) -> SmallInts:
+    """By auction: a number for the set of its bidders, or of its rows' labels."""
+    labels = log.column("bidder") if labels is None else labels
+    marks = np.random.default_rng(0).integers(2**63, size=int(labels.max()) + 1, dtype=np.uint64)
+    sums = np.add.reduceat(marks[labels], log.book.starts[:-1])
     return np.unique(sums, return_inverse=True)[1].astype(np.int32)
 
 
@@ -68,7 +70,9 @@ def situations(log: Log) -> SmallInts:
         return seen
     own = numbered(owners(log), seen)
     for feature in (sizes, participants(log)):
-        if _explains(own, finer := numbered(own, feature[log.book.auctions]), bids):
+        finer = numbered(own, feature[log.book.auctions])
+        # Under turnover the participants only tell the time.
+        if _explains(own, finer, bids) and (feature is sizes or meet_unevenly(log)):
             seen, own = numbered(seen, feature[log.book.auctions]), finer
     return seen
 
@@ -103,3 +107,14 @@ def has_steady_score(log: Log, labels: SmallInts) -> Flags:
     """By row: whether its score is the same throughout its label, so that the bidder knows which bid is accepted."""
     scores = log.by_row(log.book.scores)
     return (means_of(labels, np.abs(scores / means_of(labels, scores)[labels] - 1)) < 1e-6)[labels]
+
+
+def correlation_within_auctions(log: Log, labels: SmallInts) -> tuple[float, float]:
+    """Of two bids in one auction, each against its label's mean. Also the standard error, were they independent."""
+    offers, sizes = log.book.bids / log.book.scales, np.diff(log.book.starts)
+    offsets = offers - means_of(labels, offers)[labels]
+    offsets = np.clip(offsets, *np.quantile(offsets[:: 1 + len(offsets) // 10_000], [0.02, 0.98]))
+    offsets -= offsets.mean()
+    pairs, spread = max(int(sizes @ (sizes - 1)), 1), offsets.var() or np.inf
+    shared = np.square(np.add.reduceat(offsets, log.book.starts[:-1])).sum() - offsets @ offsets
+    return float(shared / pairs / spread), float(np.sqrt(2 / pairs))

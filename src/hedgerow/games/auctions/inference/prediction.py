@@ -22,9 +22,11 @@ OUTCOMES = ("revenue", "welfare")
 _STRETCHES, _HELD_OUT_EVERY = 24, 3
 _HEADROOMS = (1.4, 1.0, 2.5)
 """Multiples of its lower bound at which a value with no upper bound is tried, the likeliest first."""
+# Replies to a whole bid function overshoot, and ripple through it, unless they are slow.
+_STEPS = {ONE_VALUE: 0.3, ONE_MULTIPLIER: 0.3, BID_FUNCTION: 0.08}
 _MOST_CELLS, _BIDS_PER_CELL = 12, 400
 # Bidders never reply exactly. The allowance for that is a part of revenue, and a part of the effect of their replies.
-_ALLOWANCE, _ALLOWANCE_FOR_REPLIES = 0.005, 0.06
+_ALLOWANCE, _ALLOWANCE_FOR_REPLIES = 0.012, 0.07
 _Sums = dict[str, Floats]
 
 
@@ -34,7 +36,13 @@ class Assumption(NamedTuple):
 
     @property
     def label(self) -> dict[str, Any]:
-        return {"bidding": self.bidding, "headroom": self.headroom, "learner": None, "turnover": None, "newcomers": None}
+        return {
+            "bidding": self.bidding,
+            "headroom": self.headroom,
+            "learner": None,
+            "turnover": None,
+            "newcomers": None,
+        }
 
 
 def is_truthful(log: Log, proposal: Mapping[str, Any]) -> bool:
@@ -120,10 +128,10 @@ class Market:
         if account == BID_FUNCTION:
             labels = _cells(valuation.shared_strategies, values / book.scales)
         elif account == ONE_VALUE and valuation.is_rare.any():
-            labels = _cells(labels, values / book.scales) * valuation.is_rare, labels
-            labels = pools.numbered(*labels)
+            labels = pools.numbered(labels, _cells(labels, values / book.scales) * valuation.is_rare)
         # A reserve that changes with each auction may be secret, unless bids are shares of it.
-        knows = pools.has_steady_score(log, labels) & bool(log.mirror or np.ptp(book.reserves / log.by_auction(book.scales)) < 1e-9 or np.ptp(book.reserves) == 0)
+        is_known = log.mirror or min(np.ptp(book.reserves), np.ptp(book.reserves / log.by_auction(book.scales))) < 1e-9
+        knows = pools.has_steady_score(log, labels) & bool(is_known)
         floors = reserves_by_row(book) / book.scores * (knows & (account != ONE_MULTIPLIER))
         shares = np.ones(int(labels.max()) + 1)
         if book.rule == log.book.rule:
@@ -131,7 +139,7 @@ class Market:
             shares = np.clip(np.bincount(labels, above[0]) / np.maximum(np.bincount(labels, above[1]), 1e-300), 0.01, 1)
         who = Bidders(bidders.copy(), labels, values, floors, shares, self.pacing.budgets, paces)
         truthful = is_truthful(log, proposal) and not book.has_limits
-        return self._sums(rebid(book, who, truthful, self.bar.advance), values)
+        return self._sums(rebid(book, who, truthful, _STEPS[account], self.bar.advance), values)
 
     def needs_no_replies(self, proposal: Mapping[str, Any]) -> bool:
         """Whether both rules are truthful and no budget binds under either."""
@@ -193,7 +201,8 @@ def predict(estimates: Estimates, proposals: Sequence[Mapping[str, Any]], bar: B
     bar.expect(PASSES * len(assumptions) * (2 + len(proposals)), "Bidding again")
     present = [market.played(each, {}) for each in assumptions]
     baselines = [
-        each.label | market.figures(sums) | market.checked(each) for each, sums in zip(assumptions, present, strict=True)
+        each.label | market.figures(sums) | market.checked(each)
+        for each, sums in zip(assumptions, present, strict=True)
     ]
     gap = next((abs(each["gap"]["revenue"]) for each in baselines if each["fits"]), 0.0)
     answers = []
@@ -204,5 +213,12 @@ def predict(estimates: Estimates, proposals: Sequence[Mapping[str, Any]], bar: B
             if not plain or assumption.bidding == ONE_VALUE:
                 new = market.played(assumption, proposal)
                 forecasts.append(assumption.label | {"fits": baseline["fits"]} | market.compared(new, old))
-        answers.append(_headline(forecasts, frozen, gap) | {"frozen": frozen, "forecasts": forecasts})
-    return {"proposals": answers, "log": market.figures(logged), "baselines": baselines}
+        basis = CLEARED_AGAIN if plain else "best replies"
+        answers.append(_headline(forecasts, frozen, gap) | {"basis": basis, "frozen": frozen, "forecasts": forecasts})
+    notes = []
+    if (unknown := np.isnan(market.pacing.paces)).any():
+        notes.append(
+            f"Budgets held {unknown.sum():,} bidder(s) back, and the log does not say from what values. The range "
+            f"allows for up to {max(_HEADROOMS):g} times the paced ones; a pacing_multiplier column would narrow it."
+        )
+    return {"proposals": answers, "log": market.figures(logged), "baselines": baselines, "notes": notes}

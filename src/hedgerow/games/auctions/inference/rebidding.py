@@ -14,7 +14,7 @@ from hedgerow.games.auctions.inference.book import Book, at
 from hedgerow.games.auctions.pricing import FIRST_PRICE, price, reaches
 from hedgerow.numerics.arrays import Floats, Ints, SmallInts
 
-PASSES, _SETTLING, _STEP, _PACING_STEP = 60, 30, 0.3, 0.4
+PASSES, _SETTLING, _FIRST_STEP, _SLOWING, _PACING_STEP = 60, 30, 0.4, 0.85, 0.4
 _SHARES = 200
 # Without it, bidders who face no other chance would outbid each other by a hair for ever.
 _TREMBLE = 0.02
@@ -105,7 +105,11 @@ def _reply(gains: Floats, shares: Floats, step: float) -> None:
         gain = paid = 0.0
         most, best, now = -np.inf, 0.0, shares[strategy]
         for place in range(_SHARES):
-            gain, paid, share = gain + gains[strategy, place, 0], paid + gains[strategy, place, 1], (place + 1) / _SHARES
+            gain, paid, share = (
+                gain + gains[strategy, place, 0],
+                paid + gains[strategy, place, 1],
+                (place + 1) / _SHARES,
+            )
             gains[strategy, place, 0] = gains[strategy, place, 1] = 0.0
             utility = gain - share * paid
             if utility > most or (utility == most and abs(share - now) < abs(best - now)):
@@ -113,8 +117,11 @@ def _reply(gains: Floats, shares: Floats, step: float) -> None:
         shares[strategy] += step * (best - now)
 
 
-def rebid(book: Book, who: Bidders, is_truthful: bool, advance: Callable[[int], None]) -> Outcome:
-    """Means over the later passes. Under a truthful rule only the pacing moves."""
+def rebid(book: Book, who: Bidders, is_truthful: bool, step: float, advance: Callable[[int], None]) -> Outcome:
+    """Means over the later passes. Under a truthful rule only the pacing moves.
+
+    `step` is the part of the way to its best reply that a strategy goes in each of those.
+    """
     rows, places = len(book.bids), len(book.slots.rates) + 1
     who = who._replace(shares=np.ones_like(who.shares) if is_truthful else who.shares.copy(), paces=who.paces.copy())
     noise = np.random.default_rng(0).standard_normal(rows)
@@ -123,8 +130,9 @@ def rebid(book: Book, who: Bidders, is_truthful: bool, advance: Callable[[int], 
     is_limited = np.isfinite(who.budgets).any()
     passes, settling = (1, 0) if is_truthful and not is_limited else (PASSES, _SETTLING)
     for done in range(passes):
+        trembles = np.roll(trembles, 1 + rows // PASSES)
         _play(book, who, trembles, np.zeros(places), np.zeros(places, dtype=np.int64), gains, Outcome(*now))
-        _reply(gains, who.shares, 0.0 if is_truthful else _STEP)
+        _reply(gains, who.shares, 0.0 if is_truthful else max(_FIRST_STEP * _SLOWING**done, step))
         if is_limited:
             spent = np.bincount(who.bidders, Outcome(*now).cost * book.weights, len(who.budgets))
             room = np.clip(who.budgets / np.maximum(spent, 1e-12 * (spent.max() or 1.0)), 0.6, 1.5)

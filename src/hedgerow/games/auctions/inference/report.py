@@ -9,6 +9,7 @@ import numpy as np
 
 from hedgerow.games.auctions.inference import plots
 from hedgerow.games.auctions.inference.answer import Estimates
+from hedgerow.games.auctions.inference.bid_values import LEVELS
 from hedgerow.games.auctions.inference.statuses import STATUSES
 from hedgerow.report.blocks import Block, Plot, Table, counted, number
 
@@ -40,6 +41,35 @@ def _ratio(entry: Mapping[str, Any]) -> str:
     return "" if entry["multiplicative_regret"] is None else f"{entry['multiplicative_regret']:.1%}"
 
 
+def _efficiency(found: Mapping[str, Any]) -> tuple[str, str, str]:
+    least = f"at least {found['at_least']:.1%} at any values with low regret"
+    least += "" if found["every_corner"] else " that a search tried"
+    if found["estimate"] is None:
+        return "Efficiency", "unknown", f"budgets hide some bidders' values; {least}"
+    return "Efficiency", f"{found['estimate']:.1%}", f"welfare over the best possible; {least}"
+
+
+def _quantiles(title: str, entries: list[dict[str, Any]], name: str, count: str, note: str = "") -> Table:
+    rows = [
+        [entry[name], *(_short((entry["quantiles"] or {}).get(str(level))) for level in LEVELS), f"{entry[count]:,}"]
+        for entry in entries
+    ]
+    return Table(title, rows, [name, *(f"{level:.0%}" for level in LEVELS), "bids"], note)
+
+
+def _varying(answer: Estimates) -> Iterator[Block]:
+    noun, shown = plots.noun(answer), plots.busiest(answer, _MOST_LISTED)
+    note = f"Each bid is taken to be the best one for its {noun}. On the dotted line the two are equal."
+    yield Plot(f"The {noun} behind each bid", functools.partial(plots.draw_bid_values, answer), note)
+    note = f"The share of each bidder's {noun}s that are below an amount, for those who bid most often."
+    yield Plot(f"Distributions of {noun}s", functools.partial(plots.draw_distributions, answer), note)
+    if len(plots.ratios(answer)):
+        note = f"The least regret of each bidder, were it to have one {noun}. Near 0, one would explain its bids."
+        yield Plot(f"Would one {noun} do?", functools.partial(plots.draw_ratios, answer), note, 2.8)
+    note = f"These {len(shown)} bid most often; --out and --json give all. " * (len(shown) < len(answer.bidders))
+    yield _quantiles(f"Quantiles of {noun}s", shown, "bidder", "auctions", f"{note}--bid-values gives each bid's.")
+
+
 def _overview(answer: Estimates) -> Table:
     facts, noun = answer.facts, plots.noun(answer)
     unit = f", as a multiple of {facts['value_scale']}" if facts["value_scale"] else ""
@@ -49,13 +79,17 @@ def _overview(answer: Estimates) -> Table:
         basis = f"withheld, since only {estimated:,} of {counted(bidders, 'bidder')} have an estimate"
     elif estimated < bidders:
         basis += f" for {estimated:,}, and for the rest by the mean bid, kept within their bounds"
-    rows = [(f"Median {noun}", _short(facts["median_value"]), basis)]
-    if len(ratios := plots.ratios(answer)):
+    varies = facts["values"] == "varying"
+    if varies and facts["median_value"] is not None:
+        basis = f"over {counted(bidders, 'bidder')}{unit}, of each one's median"
+    rows = [(f"{noun.capitalize()}s", facts["values"], facts["values_reason"])]
+    rows += [(f"Median {noun}", _short(facts["median_value"]), basis), _efficiency(facts["efficiency"])]
+    if not varies and len(ratios := plots.ratios(answer)):
         meaning = f"median over {counted(len(ratios), 'bidder')}: the share of the best constant bid's utility given up"
         rows.append(("Regret", f"{np.median(ratios):.1%}", meaning))
     if facts.get("median_error") is not None:
         known = sum(entry["value"] is not None and bool(entry["true_value"]) for entry in answer.bidders)
-        meaning = f"over {counted(known, 'bidder')}, against the column true_value"
+        meaning = f"over {'the bids' if varies else counted(known, 'bidder')}, against the column true_value"
         rows.append(("Median error", f"{facts['median_error']:.1%}", meaning))
     if facts["audit"]:
         rows.append(
@@ -117,10 +151,18 @@ def _mismatches(checked: Mapping[str, Any]) -> Table:
 
 
 def blocks(answer: Estimates) -> Iterator[Block]:
-    noun = plots.noun(answer)
     yield _overview(answer)
     if answer.facts["audit"] and answer.facts["audit"]["mismatches"]:
         yield _mismatches(answer.facts["audit"])
+    if "groups" in answer.facts:
+        yield _quantiles("Groups", answer.facts["groups"][:_MOST_LISTED], "group", "bids")
+    yield from _varying(answer) if answer.facts["values"] == "varying" else _fixed(answer)
+    if "windows" in answer.facts:
+        yield _windows(answer)
+
+
+def _fixed(answer: Estimates) -> Iterator[Block]:
+    noun = plots.noun(answer)
     counts = Counter(entry["status"] for entry in answer.bidders)
     yield Table(
         "Statuses", [(name, f"{counts[name]:,}", meaning) for name, meaning in STATUSES.items() if counts[name]]
@@ -139,5 +181,3 @@ def blocks(answer: Estimates) -> Iterator[Block]:
         note += " Far above, no value makes it a learner. Bidders with only a bound, or with few bids, are left out."
         yield Plot("Do they really learn?", functools.partial(plots.draw_ratios, answer), note, 2.8)
     yield _bidders(answer)
-    if "windows" in answer.facts:
-        yield _windows(answer)

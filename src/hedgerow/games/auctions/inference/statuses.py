@@ -18,7 +18,7 @@ STATUSES = {
     "always-wins": "no bid would have won much more, so the log bounds its value on one side only",
     "budget-exhausted": "a budget held its bids down, so the estimate is of the paced value, below the true one",
     "negative-regret": "it beat every constant bid, so it reacts to something: add contexts, value scales or windows",
-    "varying-value": "its bids keep varying, at a cost, so it has no one value and the estimate is a kind of average",
+    "varying-value": "its bids keep varying, at a cost, so it has no one value",
     "out-of-range": "its regret is least outside the range of values considered",
     "few-auctions": f"it bid in fewer than {FEWEST_AUCTIONS} auctions",
     "high-regret": "at any value it gave up over half of what it could have earned, so the estimate may be far off",
