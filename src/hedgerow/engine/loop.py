@@ -14,14 +14,15 @@ import numpy as np
 
 from hedgerow._numba.calls import call_c, invoke
 from hedgerow._numba.compile import compiled, inline
-from hedgerow._numba.machine import atomic_add, atomic_claim, atomic_read
-from hedgerow._numba.packs import span
+from hedgerow._numba.machine import atomic_add, atomic_claim, atomic_read, prefetch
+from hedgerow._numba.packs import block_starts, span
 from hedgerow.numerics.arrays import Ints
 
 # Columns of a program. A call that is AHEAD belongs to the next round.
 CODE, DATA, AHEAD, TASKS, PIECES = range(5)
 # Shared counters; the busy ones have a cache line each.
 _NEXT, _DONE, _LIMIT, _FIRST_TICKET, _CALL, _ROUND, _STOP, _YIELD = 0, 16, 32, 33, 34, 35, 36, 37
+_MOST_WORDS_AHEAD = 256
 
 _yield_core = ctypes.windll.kernel32.SwitchToThread if sys.platform == "win32" else ctypes.CDLL(None).sched_yield  # type: ignore[attr-defined]
 _YIELD_ADDRESS = ctypes.cast(_yield_core, ctypes.c_void_p).value or 0
@@ -50,15 +51,30 @@ def passing() -> Callable[..., None]:
     return call
 
 
+@inline
+def _call_for(at: Any, stages: Ints, first: int, end: int, slot: int, round: int, scratch: int) -> None:
+    state = at[0]
+    for stage in stages[state.chunks[state.blocks[state.slots[slot].block].chunk].group, first:end]:
+        if stage[CODE]:
+            invoke(stage[CODE], stage[DATA], at, round + stage[AHEAD], slot, slot + 1, scratch)
+
+
 def passing_listed() -> Callable[..., None]:
     """The same for the slots that act or, with `leavers_too`, for all that are listed."""
 
     def call(data: Any, at: Any, round: int, first: int, end: int, scratch: int) -> None:
         state, (stages, leavers_too) = at[0], data[0]
-        for slot in state.listed[: state.clock[0].listed if leavers_too else state.clock[0].acting]:
-            for stage in stages[state.chunks[state.blocks[state.slots[slot].block].chunk].group]:
-                if stage[CODE]:
-                    invoke(stage[CODE], stage[DATA], at, round + stage[AHEAD], slot, slot + 1, scratch)
+        listed = state.listed[: state.clock[0].listed if leavers_too else state.clock[0].acting]
+        # Seating first finds each player's context. Its record then loads while the other players find theirs.
+        early = min(int(leavers_too and state.contexts > 1), stages.shape[1])
+        for slot in listed[: len(listed) * early]:
+            _call_for(at, stages, 0, early, slot, round, scratch)
+            block = state.blocks[state.slots[slot].block]
+            start = block.start + np.int64(state.slots[slot].context) * block.words
+            for word in block_starts(start, start + min(block.words, _MOST_WORDS_AHEAD)):
+                prefetch(state.memory, word)
+        for slot in listed:
+            _call_for(at, stages, early, stages.shape[1], slot, round, scratch)
 
     return call
 
