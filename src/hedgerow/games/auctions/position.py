@@ -14,12 +14,14 @@ from hedgerow.core.result import Result
 from hedgerow.formats.table import PayoffTable
 from hedgerow.games.auctions import position_kernels as kernels
 from hedgerow.games.auctions import pricing
+from hedgerow.games.auctions.accounts import accounts
 from hedgerow.games.auctions.attendance import Attended
 from hedgerow.games.auctions.bidders import SERIES
 from hedgerow.games.auctions.certificate.markets import SortedBidders, positive_range
 from hedgerow.games.auctions.grid import TRUTHFUL, Bids, Steps, deviation_shape
 from hedgerow.games.auctions.position_state import SIDE, is_redrawn, open_slots
 from hedgerow.games.auctions.pricing import RULES, TIE, ClickRates, Rule
+from hedgerow.games.auctions.usual_bids import through_contenders
 from hedgerow.games.auctions.values import Draw, Numbers, SeatNumbers
 from hedgerow.numerics.arrays import Flags, Floats
 from hedgerow.report.answer import Answer
@@ -65,6 +67,7 @@ class _Ranked(Attended):
     """Bids ranked for slots. A share of an allocation is the number of a slot, from 0."""
 
     losers_can_pay: ClassVar[bool] = False
+    lowest_wins: ClassVar[bool] = False
 
     rule: Rule
     """One of "first-price" ("gfp"), "second-price" ("gsp"), "vcg" or, for a single item, "all-pay"."""
@@ -169,6 +172,19 @@ class _Ranked(Attended):
     @property
     def is_truthful(self) -> bool:
         return deviation_shape(RULES[self.rule], bool(self.rates[1:].any())) == TRUTHFUL
+
+    def grid_among_values(self, bids: Steps) -> Floats:
+        """Among queries the best few values of each decide everything, unless limits or absences let others win."""
+        if self.queries is None or self.is_drawn:
+            return super().grid_among_values(bids)
+        meetings, even = self.meetings, bids.numbers(self.high_bid)
+        values = meetings.values if self.values is None else self.given[meetings.seats, 0]
+        order = np.lexsort((values if self.lowest_wins else -values, meetings.queries))
+        contends = np.arange(len(order)) - meetings.starts[meetings.queries] <= len(self.rates)
+        others = self.has_liquid_welfare or self.participation is not None or self.optional("scores") is not None
+        grid = super().grid_among_values(bids) if others or len(meetings.scores) else even
+        grid = through_contenders(grid, values[order][contends])
+        return grid[(even[0] <= grid) & (grid <= even[-1])]
 
     def plan(self, later: Sequence[Self] = ()) -> Plan:
         limited = self.optional("budgets") is not None or self.sits_out
@@ -298,23 +314,13 @@ class _Sale(_Ranked):
             found["liquid_optimum_is"] = "exact" if dataset["_liquid_exact"].values else "bound"
         if (self.has_liquid_welfare or self.queries is not None) and self.seats <= _MOST_BIDDERS_IN_SUMMARY:
             gains, spends = (dataset[name].values.mean(axis=0) for name in ("player_gain", "player_spend"))
-            found["bidders"] = self.accounts(dataset["player_multiplier"].mean("run").values, gains, spends)
+            found["bidders"] = accounts(self, dataset["player_multiplier"].mean("run").values, gains, spends)
         return found
 
     @property
     def budgets_per_round(self) -> Floats:
         """By seat; infinite without budgets."""
         return np.full(self.seats, np.inf if self.budgets is None else self.budgets / (self.period or 1))
-
-    def accounts(self, multipliers: Floats, gains: Floats, spends: Floats) -> list[dict[str, Any]]:
-        """Each bidder's figures as plain data, with None for those that it has not got."""
-        limits = self.budgets_per_round
-        columns = {"multiplier": multipliers, "value": gains, "spend": spends}
-        columns["budget_spent"] = spends / np.where(np.isfinite(limits) & (limits > 0), limits, np.nan)
-        columns["return"] = gains / np.where(spends > 0, spends, np.nan)
-        rows = np.where(np.isfinite(table := np.transpose([*columns.values()])), table, None).tolist()  # type: ignore[call-overload]
-        names = self.player_names or range(self.seats)
-        return [{"bidder": name} | dict(zip(columns, row, strict=True)) for name, row in zip(names, rows, strict=True)]
 
     def require_safe_bid(self, losers_pay: bool = False) -> None:
         if self.overbidding is None and self.value_maximisers:
@@ -361,6 +367,7 @@ class ProcurementAuction(_Ranked):
     """One contract, won by the lowest bid. Values are the sellers' costs, and revenue is what the buyer pays."""
 
     name = "procurement-auction"
+    lowest_wins = True
     changeable = ("reserve", "rule")
 
     values: SeatNumbers = pydantic.Field(default=None, validation_alias=pydantic.AliasChoices("values", "costs"))

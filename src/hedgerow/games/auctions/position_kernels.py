@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hedgerow._numba.compile import inline
-from hedgerow._numba.packs import packs, where
+from hedgerow._numba.packs import packs, span, where
 from hedgerow.core.game import Play, Seat
 from hedgerow.games.auctions.bidders import (
     OPTIMUM,
@@ -26,7 +26,7 @@ from hedgerow.games.auctions.bidders import (
 )
 from hedgerow.games.auctions.budgets import Budgets, charge, spendable
 from hedgerow.games.auctions.entry import ABSENT, Entry
-from hedgerow.games.auctions.grid import add_random_bid, bids_up_to, deviation_shape, rounding_loss
+from hedgerow.games.auctions.grid import Grid, add_random_bid, bids_up_to, deviation_shape, rounding_loss
 from hedgerow.games.auctions.liquid import Windows, end_round, grant, note_bidder
 from hedgerow.games.auctions.pricing import (
     TIE,
@@ -49,6 +49,7 @@ from hedgerow.numerics.streams import branch, uniform
 BUYER_SURPLUS = 3
 GAINS, SPENDS, BIDS, VALUES = range(4)
 _PARTICIPATION_DRAW = 4
+_MOST_BIDS_COUNTED = 128
 
 
 class Positions(NamedTuple):
@@ -169,6 +170,17 @@ def reserve_of(data: Positions, run: int) -> float:
 
 
 @inline
+def _count_bids(grid: Grid, limit: float) -> int:
+    """`bids_up_to`. On a short grid, counting is quicker than a search whose branches cannot be foreseen."""
+    if len(grid.bids) > _MOST_BIDS_COUNTED:
+        return bids_up_to(grid, limit)
+    count, limit = 0, limit + TIE * abs(limit)
+    for level in span(0, len(grid.bids)):
+        count += grid.bids[level] <= limit
+    return count
+
+
+@inline
 def take_part(data: Positions, seat: Seat) -> int:
     """Draw all that is new to the bidder this round, open its bids, and return its context.
 
@@ -194,12 +206,12 @@ def take_part(data: Positions, seat: Seat) -> int:
     own = bidders.types[seat.number, seat.run, 0]
     data.values[at] = data.mirror - own if data.mirror else own
     limit = np.inf if data.overbidders[seat.number] else data.values[at] + TIE * data.mirror
-    levels = bids_up_to(bidders.grid, limit)
+    levels = _count_bids(bidders.grid, limit)
     if data.budgets.period:
         money, most_clicks = spendable(data.budgets, seat, is_new), data.qualities[at] * data.slots.rates[0]
         data.affordable[at] = money / max(most_clicks, 1e-100)
-        if data.affordable[at] < bidders.grid.bids[-1]:
-            levels = min(levels, bids_up_to(bidders.grid, data.affordable[at]))
+        if levels and data.affordable[at] < bidders.grid.bids[levels - 1]:
+            levels = _count_bids(bidders.grid, data.affordable[at])
     if not data.entry.is_cast and data.entry.participation[seat.number] < 1.0:
         data.bidders.stale[seat.run] = True
         if uniform(seat.key, _PARTICIPATION_DRAW) >= data.entry.participation[seat.number]:

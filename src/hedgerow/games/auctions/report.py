@@ -8,6 +8,7 @@ import numpy as np
 
 from hedgerow.core.result import Result
 from hedgerow.errors import InputError, SolverError
+from hedgerow.games.auctions.accounts import accounts_table
 from hedgerow.numerics.arrays import Floats
 from hedgerow.report import run_plots
 from hedgerow.report.blocks import Block, Plot, Row, Table, number, with_error
@@ -115,19 +116,6 @@ def _prices(result: Result) -> Table:
     scored = result.scenario["game"].keys() & {"scores", "qualities"}
     note = "Means per round" + (", as for a bidder whose score and quality are 1." if scored else ".")
     return Table("Prices", rows, _HEADERS[thing if thing != "slot" or has_clicks else "item"], note)
-
-
-def accounts_table(bidders: Sequence[Mapping[str, Any]], note: str) -> Table:
-    """The bidders who spend most, in order of seat."""
-    seats = sorted(sorted(range(len(bidders)), key=lambda seat: -bidders[seat]["spend"])[:_MOST_ROWS])
-    rows = []
-    for seat in seats:
-        own, used = bidders[seat], bidders[seat]["budget_spent"]
-        name = own["bidder"] if isinstance(own["bidder"], str) else str(seat + 1)
-        multiplier, spend, value, gain = (number(own[key]) for key in ("multiplier", "spend", "value", "return"))
-        rows.append((name, multiplier, spend, "none" if used is None else f"{used:.1%}", value, gain))
-    note += f" These are the {len(seats)} of {len(bidders):,} who spend most." * (len(seats) < len(bidders))
-    return Table("Spending", rows, ("Player", "Bid / value", "Spend", "Of budget", "Value won", "Value / spend"), note)
 
 
 def _spending(result: Result) -> Table:

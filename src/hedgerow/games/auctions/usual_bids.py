@@ -12,7 +12,7 @@ _CROWD = 3
 _BEYOND_EVEN_STEPS, _BEYOND_THE_GRID = 0.001, 0.02
 """The share of a long tail that even steps leave out, and how many bidders the whole grid may leave out."""
 _STEPS_PER_DOUBLING = 6
-_CELLS = 80
+_CELLS, _CONTENDERS = 80, 32
 
 
 def _at_ranks(values: Draw | Floats, ranks: Floats) -> Floats:
@@ -42,6 +42,13 @@ def through_crowds(grid: Floats, values: Draw | Floats) -> Floats:
 def through_cells(grid: Floats, values: Draw | Floats) -> Floats:
     """Add quantiles throughout, since values that fall between bids are rounded down in every round."""
     return joined(grid, np.array([float(f"{bid:.4g}") for bid in _at_ranks(values, np.arange(1, _CELLS) / _CELLS)]))
+
+
+def through_contenders(grid: Floats, values: Floats) -> Floats:
+    """Add the values that win or set prices or, if they are many, their quantiles."""
+    distinct = np.unique(values)
+    ranks = (np.arange(_CONTENDERS) + 0.5) / _CONTENDERS
+    return joined(grid, distinct if len(distinct) <= 2 * _CONTENDERS else _at_ranks(values, ranks))
 
 
 def up_the_tail(grid: Floats, values: Draw | Floats, size: int) -> Floats:

@@ -8,7 +8,8 @@ from typing import Any
 from hedgerow.equilibria.answer import TableAnswer, solve_table
 from hedgerow.equilibria.concepts import CONCEPTS, Options
 from hedgerow.errors import InputError, SolverError, choices
-from hedgerow.games.auctions.report import accounts_table, draw_equilibrium
+from hedgerow.games.auctions.accounts import accounts_table
+from hedgerow.games.auctions.report import draw_equilibrium
 from hedgerow.games.auctions.solving.bayes_nash import bayes_nash
 from hedgerow.games.auctions.solving.myerson import myerson
 from hedgerow.games.auctions.solving.pacing import pacing

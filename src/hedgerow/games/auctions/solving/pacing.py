@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import spsolve
 
+from hedgerow.games.auctions.accounts import accounts
 from hedgerow.games.auctions.liquid import optimum_of_queries
 from hedgerow.games.auctions.pricing import ALL_PAY, FIRST_PRICE, RULES
 from hedgerow.games.auctions.solving.rounds import Rounds, rounds_of
@@ -175,5 +176,5 @@ def pacing(game: Any, deadline: Deadline = NEVER) -> dict[str, Any]:
         "liquid_optimum": optimum,
         "gap": best.gap(),
         "sampled_auctions": rounds.sampled or None,
-        "bidders": game.accounts(multipliers, best.gains, best.spends),
+        "bidders": accounts(game, multipliers, best.gains, best.spends),
     }
