@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
     from hedgerow.core.pairwise import Pairwise
     from hedgerow.core.result import Result
+    from hedgerow.stability.guarantee import Bounds
     from hedgerow.stability.roster import StableBenchmark
     from hedgerow.stability.smoothness import Appraisal, Constants
 
@@ -285,6 +286,10 @@ class Game(Registered, registry="kind"):
     def solve(self, concepts: Sequence[str] | None = None, **options: Any) -> Answer:
         """What `hr.solve` returns. By default the equilibria of the game's table."""
         return solve_table(self, concepts, **options)
+
+    def guarantee(self, **options: Any) -> "Bounds | None":
+        """Bounds on all play with little regret, for the concept "guarantee". None has its table's program solved."""
+        return None
 
     def as_pairwise(self) -> "Pairwise | None":
         """For the replicator, where the game is a sum of two-player games and may be too large for a table."""
