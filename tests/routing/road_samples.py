@@ -2,6 +2,7 @@
 
 import numpy as np
 
+import hedgerow as hr
 from hedgerow.games.routing.formats.roads import Roads, trips_between
 from hedgerow.games.routing.network import make_network
 
@@ -81,3 +82,32 @@ def all_paths(roads, origin, destination, visited=()):
 
 def link_times(roads, flows):
     return roads.time * (1 + roads.b * (np.maximum(flows, 0) / roads.capacity) ** roads.power)
+
+
+def two_roads(first=(10, 0.01), second=(15, 0.005), **settings):
+    links = [
+        {"from": 1, "to": 2, "id": name, "time": time, "delay": slope, "capacity": 1, "power": 1}
+        for name, (time, slope) in (("A", first), ("B", second))
+    ]
+    return hr.games.Routing(links=links, **settings)
+
+
+CLASSES = [
+    {"name": "low", "trips": {"1->2": 1000}, "value_of_time": 0.1},
+    {"name": "high", "trips": {"1->2": 600}, "value_of_time": 0.5},
+    {"name": "truck", "trips": {"1->2": 200}, "pce": 2},
+]
+
+
+def random_game(seed, **settings):
+    rng = np.random.default_rng(seed)
+    keys = ("from", "to", "time", "capacity", "b", "power")
+    links = [dict(zip(keys, link, strict=True)) for link in random_links(rng, powers=(1, 2, 4))]
+    trips = {tuple(rng.choice(6, 2, replace=False)): rng.uniform(1, 20) for _ in range(6)}
+    classes = [
+        {"name": "a", "share": 0.5, "value_of_time": 0.2},
+        {"name": "b", "share": 0.3, "value_of_time": 2},
+        {"name": "c", "share": 0.2, "pce": 2.5, "closed": [13, 14, 15, 1]},
+    ]
+    tolls = {link: rng.uniform(0, 3) for link in range(1, 22, 2)}
+    return hr.games.Routing(**{"links": links, "trips": trips, "classes": classes, "tolls": tolls} | settings)

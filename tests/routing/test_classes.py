@@ -5,7 +5,7 @@ import json
 
 import numpy as np
 import pytest
-from routing.road_samples import all_paths, random_links
+from routing.road_samples import CLASSES, all_paths, random_game, two_roads
 from scipy.integrate import quad
 from scipy.optimize import brentq
 
@@ -14,37 +14,8 @@ from hedgerow.errors import InputError
 from hedgerow.games.routing.elastic import DemandCurves
 
 
-def two_roads(first=(10, 0.01), second=(15, 0.005), **settings):
-    links = [
-        {"from": 1, "to": 2, "id": name, "time": time, "delay": slope, "capacity": 1, "power": 1}
-        for name, (time, slope) in (("A", first), ("B", second))
-    ]
-    return hr.games.Routing(links=links, **settings)
-
-
-CLASSES = [
-    {"name": "low", "trips": {"1->2": 1000}, "value_of_time": 0.1},
-    {"name": "high", "trips": {"1->2": 600}, "value_of_time": 0.5},
-    {"name": "truck", "trips": {"1->2": 200}, "pce": 2},
-]
-
-
 def verhoef(**settings):
     return two_roads((20, 0.02), (20, 0.02), elastic={"1->2": {"intercept": 50, "slope": 0.01}}, **settings)
-
-
-def random_game(seed, **settings):
-    rng = np.random.default_rng(seed)
-    keys = ("from", "to", "time", "capacity", "b", "power")
-    links = [dict(zip(keys, link, strict=True)) for link in random_links(rng, powers=(1, 2, 4))]
-    trips = {tuple(rng.choice(6, 2, replace=False)): rng.uniform(1, 20) for _ in range(6)}
-    classes = [
-        {"name": "a", "share": 0.5, "value_of_time": 0.2},
-        {"name": "b", "share": 0.3, "value_of_time": 2},
-        {"name": "c", "share": 0.2, "pce": 2.5, "closed": [13, 14, 15, 1]},
-    ]
-    tolls = {link: rng.uniform(0, 3) for link in range(1, 22, 2)}
-    return hr.games.Routing(**{"links": links, "trips": trips, "classes": classes, "tolls": tolls} | settings)
 
 
 def least_prices(network, prices):

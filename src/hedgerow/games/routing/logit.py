@@ -5,17 +5,32 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hedgerow.games.routing.alternatives import alternatives, given_routes
+from hedgerow.games.routing.assignment import assign
 from hedgerow.games.routing.balance import SLOPE, link_state
 from hedgerow.games.routing.bundles import HOME, Bundle
-from hedgerow.games.routing.curves import costs_at
+from hedgerow.games.routing.curves import BASE, costs_at
+from hedgerow.games.routing.menus import menus_of, open_routes, tree_routes, unknown_routes, with_routes
 from hedgerow.games.routing.network import Network
 from hedgerow.games.routing.outcome import Assignment, spans
-from hedgerow.games.routing.paths import Paths, extended, no_paths
+from hedgerow.games.routing.paths import Paths
 from hedgerow.games.routing.trees import Forest, update_trees
 from hedgerow.numerics.arrays import Floats
+from hedgerow.numerics.limits import check_memory
+from hedgerow.settings import SettingError
 
 _SHARES = 0.5 ** np.arange(30)
-_SHARPENING, _ROUGH_GAP = 3, 1e-3
+_SHARPENING, _NEWTON_STEPS = 3, 50
+_MENU_GAP, _ROUGH_GAP = 1e-4, 1e-3
+
+
+class MenuRules(NamedTuple):
+    """The game's `routes`, `alternatives`, `detour` and `given_routes`."""
+
+    most: int
+    alternatives: int
+    detour: float
+    given: Sequence[str | Sequence[str]]
 
 
 class _Response(NamedTuple):
@@ -30,21 +45,19 @@ class _Response(NamedTuple):
 
 
 class _Choices:
-    """How drivers answer link flows, given each class's menus."""
+    """How drivers answer link flows."""
 
-    def __init__(self, network: Network, menus: Sequence[Paths]) -> None:
-        from scipy.sparse import csr_array, vstack
+    def __init__(self, network: Network, menus: Paths) -> None:
+        from scipy.sparse import csr_array
 
-        def incidence(menu: Paths) -> csr_array:
-            start = menu.start[: menu.first[-1] + 1]
-            return csr_array((np.ones(start[-1]), menu.links[: start[-1]], start), (len(start) - 1, len(network.tolls)))
-
-        parts = [incidence(menu) for menu in menus]
-        self.network, self.along = network, vstack(parts, format="csr")
-        self.onto = self.along.T
-        self.sizes = np.concatenate([np.diff(menu.first) for menu in menus])
+        start = menus.start[: menus.first[-1] + 1]
+        check_memory(24 * start[-1], f"logit choice among {len(start) - 1:,} routes", "lower routes or alternatives")
+        shape = len(start) - 1, len(network.tolls)
+        self.along = csr_array((np.ones(start[-1]), menus.links[: start[-1]].copy(), start.copy()), shape)
+        self.network, self.onto, self.sizes = network, self.along.T, np.diff(menus.first)
         self.pair = np.repeat(np.arange(len(self.sizes)), self.sizes)
-        self.toll = np.concatenate([part @ tolls for part, tolls in zip(parts, network.class_tolls, strict=True)])
+        self.owner = network.pair_class[self.pair]
+        self.toll = (self.along @ network.class_tolls.T)[np.arange(len(self.pair)), self.owner]
         self.pce = network.pce[network.pair_class]
 
     def by_pair(self, values: Floats) -> Floats:
@@ -85,10 +98,10 @@ class _Choices:
         move, _ = cg(system, root * wanted, rtol=1e-8, maxiter=1000)
         return wanted - loss(root * move)
 
-    def settle(self, flows: Floats, precision: float, gap: float, steps: int) -> tuple[Floats, _Response]:
+    def settle(self, flows: Floats, precision: float, gap: float) -> tuple[Floats, _Response]:
         """Newton's method on link flows. Returns them and the response to them."""
         response, taken = self.respond(flows, precision), 0
-        while np.abs(response.flows - flows).sum() > gap * response.flows.sum() and taken < steps:
+        while np.abs(response.flows - flows).sum() > gap * response.flows.sum() and taken < _NEWTON_STEPS:
             step, error = self.newton_step(flows, response, precision), np.square(response.flows - flows).sum()
             taken += 1
             for share in _SHARES:
@@ -116,50 +129,54 @@ class _Choices:
         return tuple(found)
 
 
-def logit_equilibrium(
-    network: Network, menus: Sequence[Paths], most_routes: int, precision: float, gap: float, iterations: int
-) -> Assignment:
-    """Each class starts with its `menus`, which gain the shortest routes until none is missing or they are full.
+def logit_equilibrium(network: Network, rules: MenuRules, precision: float, gap: float, iterations: int) -> Assignment:
+    """Menus are filled as a run's are, and gain the shortest routes until none is missing or they are full.
 
-    The gap is the share of link flow that would move if drivers chose again at the prices that it causes.
+    The gap is the share by which the link flows that drivers choose differ from those that set their prices.
     """
-    menus, alone = list(menus), list(network.by_class())
-    forests, flows = [each.forest() for each in alone], np.zeros(len(network.tolls))
+    graph, forest, wanted = network.graph, network.forest(), network.demand > 0
+    menus = menus_of(np.zeros(len(wanted), np.int64), np.zeros(0, np.int64))
 
-    def add_shortest_routes() -> bool:
-        before = sum(menu.first[-1] for menu in menus)
-        for place, price in enumerate(costs_at(network.shared_curves, flows) + network.class_tolls):
-            update_trees(network.graph, price, forests[place])
-            demand = alone[place].demand
-            spare = no_paths(len(demand))
-            menus[place] = extended(network.graph, forests[place], price, demand, menus[place], spare, most_routes)
-        return bool(sum(menu.first[-1] for menu in menus) > before)
+    def offer(routes: Paths) -> bool:
+        nonlocal menus
+        usable = open_routes(routes, network.pair_class, network.cost_curves[:, BASE] + network.class_tolls)
+        new = unknown_routes(menus, routes, usable, rules.most - np.diff(menus.first))
+        menus = with_routes(menus, routes, new)
+        return bool(new.any())
 
-    add_shortest_routes()
-    taken = 0
-    while True:
+    def offer_shortest(flows: Floats) -> bool:
+        prices = costs_at(network.shared_curves, flows) + network.class_tolls
+        for price, pairs in zip(prices, network.class_pairs, strict=True):
+            update_trees(graph, price, forest, pairs=pairs)
+        return offer(tree_routes(graph, forest, wanted))
+
+    offer_shortest(np.zeros(len(network.tolls)))
+    given = given_routes(network, rules.given)
+    if (most := np.diff(given.first).max()) >= rules.most:
+        raise SettingError("routes", f"must be more than the {most} routes that one pair is given")
+    offer(given)
+    rough = assign(network, gap=_MENU_GAP)
+    for owner, price in enumerate(rough.prices if rules.alternatives else ()):
+        own = wanted & (network.pair_class == owner)
+        found = alternatives(graph, price, rough.forest, own, rules.alternatives, rules.detour)
+        offer(tree_routes(graph, rough.forest, own))
+        offer(found)
+    flows = rough.flows
+    taken, grew = 0, True
+    while grew and taken <= iterations:
         choices = _Choices(network, menus)
         # Newton's method needs a start the nearer, the sharper the choice.
-        price = choices.respond(flows, precision).price
-        sharpness = 1 / (price[np.isfinite(price)].mean() or 1)
+        sharpness = 1 / (choices.respond(flows, precision).price.mean() or 1)
         while sharpness < precision:
-            flows, _ = choices.settle(flows, sharpness, _ROUGH_GAP, min(iterations, 20))
+            flows, _ = choices.settle(flows, sharpness, _ROUGH_GAP)
             sharpness *= _SHARPENING
-        flows, response = choices.settle(flows, precision, gap / 1000, min(iterations, 50))
-        taken += 1
-        if taken >= iterations or not add_shortest_routes():
-            break
-    again = choices.respond(response.flows, precision).flows
-    reached = float(np.abs(again - response.flows).sum() / (again.sum() or 1))
-    owner, carried = network.pair_class[choices.pair], response.chance * response.trips[choices.pair]
-    vehicles = np.array([choices.onto @ (carried * (owner == place)) for place in range(len(alone))])
-    paid = choices.by_pair(carried * np.where(carried > 0, response.price, 0))
-    variety = np.bincount(network.pair_class, paid - response.trips * response.perceived, len(alone)).astype(float)
-    forest = network.forest()
-    for price, pairs in zip(
-        costs_at(network.shared_curves, flows) + network.class_tolls, network.class_pairs, strict=True
-    ):
-        update_trees(network.graph, price, forest, pairs=pairs)
+        flows, response = choices.settle(flows, precision, gap / 100)
+        taken, grew = taken + 1, offer_shortest(flows)
+    reached = float(np.abs(response.flows - flows).sum() / (response.flows.sum() or 1))
+    carried, classes = response.chance * response.trips[choices.pair], len(network.pce)
+    vehicles = np.array([choices.onto @ (carried * (choices.owner == owner)) for owner in range(classes)])
+    unfelt = choices.by_pair(carried * response.price) - response.trips * response.perceived
+    variety = np.bincount(network.pair_class, unfelt, classes).astype(float)
     bundles = choices.bundles(forest, carried * choices.pce[choices.pair])
-    converged = reached <= gap and taken < iterations
+    converged = reached <= gap and not grew
     return Assignment(network, vehicles, response.trips, reached, converged, taken, bundles, forest, variety=variety)

@@ -15,9 +15,8 @@ from hedgerow.games.routing.assignment import DEFAULT_GAP, DEFAULT_ITERATIONS, A
 from hedgerow.games.routing.curves import costs_at
 from hedgerow.games.routing.formats.flows import write_flows
 from hedgerow.games.routing.formats.matrices import write_matrices
-from hedgerow.games.routing.logit import logit_equilibrium
+from hedgerow.games.routing.logit import MenuRules, logit_equilibrium
 from hedgerow.games.routing.network import Network, link_labels
-from hedgerow.games.routing.paths import Paths
 from hedgerow.games.routing.references import LinkFinder, Reference
 from hedgerow.games.routing.skims import skims, trip_tables, zones_of
 from hedgerow.numerics.arrays import Flags, Floats
@@ -256,14 +255,11 @@ def solve_network(
     concepts: Sequence[str],
     baseline: Callable[[], Network | None],
     bar: Any,
-    menus: Callable[[], tuple[list[Paths], int]] | None = None,
+    menus: MenuRules,
     /,
     **options: Any,
 ) -> RoadSolution:
-    """Solve for `concepts`. `options` are the fields of `Effort`, and `bar` shows progress.
-
-    `menus` gives the routes that each class knows at first, and the most that a pair may have.
-    """
+    """Solve for `concepts`. `options` are the fields of `Effort`, and `bar` shows progress."""
     effort, wanted = Effort(**options), {name.strip().lower() for name in concepts}
     _check_concepts(network, wanted, effort)
     selected = _selected(network, effort.select_link)
@@ -273,8 +269,8 @@ def solve_network(
     optimum = effort.assign(network, optimum=True, start=equilibrium) if {"optimum", "braess"} & wanted else None
     unchanged = baseline() if "baseline" in wanted else None
     logit = None
-    if effort.precision and menus:
-        logit = logit_equilibrium(network, *menus(), effort.precision, effort.gap, effort.iterations)
+    if effort.precision:
+        logit = logit_equilibrium(network, menus, effort.precision, effort.gap, effort.iterations)
     shown = optimum if "optimum" in wanted else None
     return RoadSolution(
         network,
