@@ -99,6 +99,7 @@ CLASSES = [
     {"name": name, "trips": {"home->work": trips}, "value_of_time": worth, "pce": pce}
     for name, trips, worth, pce in (("low", 1000, 0.1, 1), ("high", 600, 0.5, 1), ("truck", 200, 1, 2))
 ]
+GAINS = {"low": -400 / 3, "high": -400, "truck": 400 / 3, "Toll revenue": 3200 / 3, "Net benefit": 2000 / 3}
 
 
 def test_each_class_has_the_gain_of_the_closed_form():
@@ -106,8 +107,17 @@ def test_each_class_has_the_gain_of_the_closed_form():
     solved = hr.solve(two_roads(trips=None, classes=CLASSES, tolls={"A": 2}), ["equilibrium", "baseline"])
     (table,) = tables(solved, "Who gains and who loses")
     gains = {name: figures(row[-1:])[0] for name, row in table.items()}
-    expected = {"low": -400 / 3, "high": -400, "truck": 400 / 3, "Toll revenue": 3200 / 3, "Net benefit": 2000 / 3}
-    assert gains == pytest.approx(expected, rel=1e-4)
+    assert gains == pytest.approx(GAINS, rel=1e-4)
+
+
+def test_a_run_measures_each_class_against_the_run_without_the_toll():
+    game = two_roads(trips=None, classes=CLASSES, atomic=False)
+    result = hr.run({"game": game, "rounds": 1000, "events": [{"round": 200, "tolls": {"A": 2}}]})
+    (table,) = tables(result, "Who gains and who loses by the event of round 200")
+    assert [figures(row[-1:])[0] for row in table.values()] == pytest.approx(list(GAINS.values()), rel=0.05)
+    (totals,), (moved,) = tables(result, "The event of round 200"), tables(result, "Largest changes in flow")
+    assert figures(totals["Tolls paid (euros)"]) == pytest.approx([0, 0, 3200 / 3, 3200 / 3], rel=0.02)
+    assert figures(moved["B (home to work)"]) == pytest.approx([1000, 3800 / 3, 800 / 3], rel=0.02)
 
 
 def test_the_net_benefit_under_elastic_demand_is_the_change_in_welfare():

@@ -105,6 +105,7 @@ class Change(NamedTuple):
     name: str
     before: Stage
     after: Stage
+    sides: tuple[str, str] = ("before", "after")
 
 
 @dataclass(frozen=True)
@@ -159,12 +160,12 @@ def load_views(stages: Sequence[Stage], units: Units) -> list[View]:
 
 
 def change_view(change: Change, units: Units) -> View:
-    name, before, after = change
+    name, before, after, (one, other) = change
     moved = after.flow - before.flow
     # On a large network, the few links that change most would leave the diversion too faint to see.
     most = max(float(np.quantile(np.abs(moved), 0.998, method="higher")), float(np.abs(moved).max()) / 4) or 1.0
-    figures = {"Change in flow": moved, "Flow before": before.flow, "Flow after": after.flow}
-    figures |= {in_units("Cost before", units.time): before.cost, in_units("Cost after", units.time): after.cost}
+    figures = {"Change in flow": moved, f"Flow {one}": before.flow, f"Flow {other}": after.flow}
+    figures |= {in_units(f"Cost {one}", units.time): before.cost, in_units(f"Cost {other}", units.time): after.cost}
     shown = _marks(after, before.closed), _known(figures | _tolls(after, units))
     return View(name, moved, most, moved, (-most, most), _CHANGE_COLOURS, "change in flow", *shown)
 

@@ -22,7 +22,7 @@ from hedgerow.numerics.arrays import Floats
 from hedgerow.report.blocks import Block, Plot, Table, counted, number
 from hedgerow.report.interactive import Interactive
 
-_VECTOR_LINKS, _LISTED_LINKS = 1000, 8
+_VECTOR_LINKS, _LISTED_LINKS = 1000, 4
 _MARKERS = {"closed": "X", "opened": "P", "tolled": "D"}
 _HELP = "Choose a view above the map. Drag to pan, scroll to zoom, and point at a link for its figures."
 
@@ -94,17 +94,19 @@ def _busiest(links: LinkMap, stage: Stage) -> Table:
 
 
 def _largest_changes(links: LinkMap, change: Change) -> Table:
-    name, before, after = change
+    name, before, after, sides = change
     moved = after.flow - before.flow
+    order = np.argsort(moved, kind="stable")
+    listed = dict.fromkeys([*order[:_LISTED_LINKS], *order[-_LISTED_LINKS:]])
     rows = [
         (
             links.name(link),
             *(number(round(each[link], 2)) for each in (before.flow, after.flow, moved)),
             "closed" if after.closed[link] else "tolled" if after.toll[link] else "",
         )
-        for link in np.argsort(-np.abs(moved), kind="stable")[:_LISTED_LINKS]
+        for link in listed
     ]
-    return Table("Largest changes in flow", rows, ("Link", "Before", "After", "Change", ""), f"{name}.")
+    return Table("Largest changes in flow", rows, ("Link", *map(str.capitalize, sides), "Change", ""), f"{name}.")
 
 
 def link_blocks(

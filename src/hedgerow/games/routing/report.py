@@ -11,7 +11,7 @@ import numpy as np
 from hedgerow.core.result import Result
 from hedgerow.formats.cells import csv_stem
 from hedgerow.games.routing.changes import link_changes, other_changes
-from hedgerow.games.routing.gains import class_blocks, gain_blocks
+from hedgerow.games.routing.gains import class_blocks, gain_blocks, signed
 from hedgerow.games.routing.map_views import Change, LinkMap, Stage, Units, in_units
 from hedgerow.games.routing.maps import link_blocks
 from hedgerow.games.routing.outcome import Assignment
@@ -111,7 +111,12 @@ def _solved_links(
         shown.append(replace(shown[main], name="Flows that use the selected links", flow=flow, classes={}))
     pairs = (("baseline", "equilibrium"), ("equilibrium", "logit"), ("equilibrium", "optimum"))
     changes = [
-        Change(f"{after.capitalize()} against the {before}", stages[before], stages[after])
+        Change(
+            f"{after.capitalize()} against the {before}",
+            stages[before],
+            stages[after],
+            (_SOLVED[before], _SOLVED[after]),
+        )
         for before, after in pairs
         if {before, after} <= stages.keys()
     ]
@@ -133,8 +138,8 @@ def blocks(solution: "RoadSolution") -> Iterator[Block]:
         yield from _scheme(links, stages.get("baseline"), [*stages.values()][-1], network.marginal_tolls, units)
         yield _totals(summary, units)
     if "baseline" in stages:
-        values_of_time = {each.name: each.value_of_time for each in network.classes}
-        yield from gain_blocks(summary["baseline"], summary["equilibrium"], values_of_time, units)
+        after = summary["equilibrium"]
+        yield from gain_blocks(summary["baseline"], after, after, units, "Who gains and who loses")
     for key in stages:
         yield from class_blocks(summary[key], units, _SOLVED[key]) if key != "baseline" else ()
     if "select_link" in summary:
@@ -151,15 +156,22 @@ def blocks(solution: "RoadSolution") -> Iterator[Block]:
     yield from _notes(summary["notes"])
 
 
-def _event(event: Mapping[str, Any], units: Units) -> Table:
-    labels = _labels(event["after"], units)
-    before, after = event["before"], event["after"]
-    rows = [(label, number(before[key]), number(after[key])) for key, label in labels.items()]
-    settled = (
-        "did not settle" if (rounds := event["rounds_to_settle"]) is None else f"settled in {number(rounds)} rounds"
-    )
-    note = f"Means over the last quarter of the rounds on each side. Traffic {settled}."
-    return Table(f"After round {event['round']:,}", rows, ("", "Before", "After"), note)
+def _event(event: Mapping[str, Any], units: Units) -> Iterator[Table]:
+    sides = {"Before": event["before"], "Without it": event.get("without"), "With it": event["after"]}
+    sides, effect = {name: totals for name, totals in sides.items() if totals}, event.get("effect")
+    rows = []
+    for key, label in _labels(event["after"], units).items():
+        change = [signed(effect[key], effect.get("standard_error", {}).get(key))] if effect else []
+        rows.append((label, *(number(totals[key]) for totals in sides.values()), *change))
+    rounds, name = event["rounds_to_settle"], f"event of round {event['round']:,}"
+    note = "Each is a round's mean over the last quarter of a stage. "
+    note += "The effect is measured against a run with the same random numbers and no such event. " * bool(effect)
+    note += "Traffic did not settle." if rounds is None else f"Traffic settled in {counted(round(rounds), 'round')}."
+    yield Table(f"The {name}", rows, ("", *sides, *["Effect"] * bool(effect)), note)
+    if effect:
+        yield from gain_blocks(
+            event["without"], event["after"], effect, units, f"Who gains and who loses by the {name}"
+        )
 
 
 def _events(result: Result, links: LinkMap, stages: Sequence[Stage], units: Units) -> Iterator[Table]:
@@ -172,7 +184,7 @@ def _events(result: Result, links: LinkMap, stages: Sequence[Stage], units: Unit
     hidden = len(rows) - _MOST_ROWS
     yield Table("Events", rows[:_MOST_ROWS], ("After round", "What it does"), f"And {hidden} more." * (hidden > 0))
     for event in events[:_MOST_ROWS]:
-        yield _event(event, units)
+        yield from _event(event, units)
 
 
 def _draw_gap(result: Result, figure: Any) -> None:
@@ -184,6 +196,14 @@ def _draw_gap(result: Result, figure: Any) -> None:
         axes.yaxis.set_major_formatter("{x:g}")
         axes.yaxis.set_minor_formatter("{x:g}" if gaps.max() < 10 * gaps.min() else "")
     axes.set_ylabel("relative gap")
+
+
+def _draw_switching(result: Result, figure: Any) -> None:
+    axes = figure.subplots()
+    run_plots.draw_series(result, axes, "switched", "switched")
+    run_plots.mark_time(result, axes)
+    axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:.3g}%")
+    axes.set_ylim(bottom=0)
 
 
 def outcome_rows(result: Result) -> Iterator[Row]:
@@ -202,11 +222,18 @@ def run_blocks(result: Result) -> Iterator[Block]:
     yield from _scheme(links, None, stages[0], result.scenario["game"]["marginal_tolls"], units)
     rows = [(label, with_error(summary, key)) for key, label in labels.items() if key != "value"]
     rows.append((f"{labels['value']} in the last quarter", number(float(data["stage_value"].values[:, -1].mean()))))
+    if "switched" in summary:
+        rows.append(("Drivers who switch in a round", f"{summary['switched']:.1%}"))
     rows.append(("Routes per pair", f"{summary['routes_per_pair']:.1f}"))
     yield Table("On the roads", rows, note=f"Totals over all trips in a round. {_parts_note(labels, units)}")
+    yield from class_blocks(summary, units, "over the measured rounds")
     if "events" in summary:
         yield from _events(result, links, stages, units)
     yield from link_blocks(links, stages, len(stages) - 1, run_changes(data, stages), _STILL_CHANGES, units)
     note = "The share of what drivers pay that they would save on the day's shortest routes, over all routes."
     yield Plot("Distance from equilibrium", functools.partial(_draw_gap, result), note, height=2.6)
+    if "switched" in data:
+        note = "The share of drivers who choose otherwise than in the round before."
+        note += " For a continuum it is the least that explains the flows." * (not result.scenario["game"]["atomic"])
+        yield Plot("Switching", functools.partial(_draw_switching, result), note, height=2.6)
     yield from _notes(summary["notes"])

@@ -55,7 +55,11 @@ def run_stages(data: Any, scenario: Mapping[str, Any], links: LinkMap) -> list[S
         )
 
     if len(rounds) == 1:
-        return [stage(0, "Mean flows after warm-up", final_mean(data, "flow"), final_mean(data, "link_cost"))]
+        whole = stage(0, "Mean flows after warm-up", final_mean(data, "flow"), final_mean(data, "link_cost"))
+        if data.sizes.get("class", 1) == 1:
+            return [whole]
+        vehicles = zip(data["class"].values.tolist(), data["class_flow"].values.mean(axis=0), strict=True)
+        return [replace(whole, classes=dict(vehicles))]
     flows = data["stage_flow"].values.mean(axis=0)
     costs = data["stage_link_cost"].values.mean(axis=0) if "stage_link_cost" in data else flows * np.nan
     names = ["Flows before any event", *(f"Flows after the event of round {round:,}" for round in rounds[1:])]
@@ -65,15 +69,17 @@ def run_stages(data: Any, scenario: Mapping[str, Any], links: LinkMap) -> list[S
 def run_changes(data: Any, stages: Sequence[Stage]) -> list[Change]:
     changes, last = [], stages[-1]
     if "baseline_flow" in data:
-        unknown = last.flow * np.nan
-        other = replace(last, flow=data["baseline_flow"].values, cost=unknown)
-        changes.append(
-            Change(
-                "Mean flows against the baseline run", other, replace(last, flow=final_mean(data, "flow"), cost=unknown)
-            )
-        )
-    for round, pair in zip(data["stage_round"].values[0, 1:], itertools.pairwise(stages), strict=True):
-        changes.append(Change(f"Change from before to after the event of round {round:,.0f}", *pair))
+        other = replace(last, flow=data["baseline_flow"].values, cost=last.flow * np.nan)
+        own, sides = replace(other, flow=final_mean(data, "flow")), ("in the baseline", "in this run")
+        changes.append(Change("Mean flows against the baseline run", other, own, sides))
+    for at, (before, after) in enumerate(itertools.pairwise(stages), 1):
+        event = f"the event of round {data['stage_round'].values[0, at]:,.0f}"
+        if "effect_flow" in data:
+            flow = after.flow - data["effect_flow"].values[:, at].mean(axis=0)
+            without = replace(before, flow=flow, cost=flow * np.nan)
+            changes.append(Change(f"Effect of {event}, against a run without it", without, after, ("without", "with")))
+        else:
+            changes.append(Change(f"Change from before to after {event}", before, after))
     if len(stages) > 2:
         changes.append(Change("Change from before the first event to after the last", stages[0], last))
     return changes
