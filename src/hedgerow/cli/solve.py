@@ -19,6 +19,8 @@ def solve(
     leader: int | None = None,
     precision: float | None = None,
     time_limit: float | None = None,
+    regret: float | None = None,
+    baseline: str | None = None,
     nfg: Path | None = None,
     flows: Path | None = None,
     skims: Path | None = None,
@@ -47,6 +49,10 @@ def solve(
         Where `--concept logit` stops; by default, where play is nearly rational. On roads it is required.
     time_limit
         Seconds for each concept, except on roads; 20 by default, and 600 for those that are named.
+    regret
+        For `--concept guarantee`, the most summed regret as a share of the equilibrium's value; 0.01 by default.
+    baseline
+        For `--concept guarantee`, a game to compare with; on roads, by default, the network without its changes.
     nfg
         Write the game's table to this Gambit .nfg file.
     flows
@@ -70,12 +76,15 @@ def solve(
         raise InputError("--selected writes the trips that use some links; name those with --select-link")
     options = {"gap": gap, "iterations": iterations, "candidates": candidates, "select_link": listed(select_link)}
     options |= {"leader": leader, "precision": precision, "time_limit": time_limit, "threads": common.threads}
+    options |= {"regret": regret, "baseline": baseline}
     if nfg:
         from hedgerow.formats.nfg import write_nfg
 
         write_nfg(loaded.table(), nfg)
     given: Any = {key: value for key, value in options.items() if value is not None}
     answer: Any = hedgerow.solve(loaded, listed(concepts), **given)
+    if flows and not hasattr(answer, "write_flows"):
+        raise InputError(f"{flows}: this answer has no flows to write; ask for the equilibrium or the optimum")
     if skims and not hasattr(answer, "write_skims"):
         raise InputError(f"{skims}: this game has no skims to write, since only a road network has zones")
     common.deliver(

@@ -4,12 +4,13 @@ import numpy as np
 
 from hedgerow.core.game import Game
 from hedgerow.errors import InputError
+from hedgerow.formats.table import PayoffTable
 from hedgerow.numerics.arrays import Floats
 
 
-def played_table(game: Game) -> Floats:
+def played_table(game: Game, table: PayoffTable | None = None) -> Floats:
     """The payoffs, unless the table that solvers get has other players or actions than a run has."""
-    payoffs, plan = game.table().payoffs, game.plan()
+    payoffs, plan = (table or game.table()).payoffs, game.plan()
     if len(payoffs) != plan.size or plan.menus_change:
         raise InputError("its players or their actions change during a run, so no one table describes its play")
     if plan.actions is not None and (np.asarray(plan.actions) != payoffs.shape[1:]).any():

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack, overload
 from numpy.typing import ArrayLike
 
 from hedgerow.core.loading import Source, load_game
+from hedgerow.errors import InputError
 from hedgerow.report.answer import Answer
 
 if TYPE_CHECKING:
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 Concept = (
     Literal["optimum", "nash", "correlated", "coarse-correlated", "stackelberg", "smoothness", "logit"]
     | Literal["equilibrium", "baseline", "bicriteria", "braess"]
-    | Literal["agreement", "coalitions"]
+    | Literal["agreement", "coalitions", "guarantee"]
     | str
 )
 """Those of tables, of roads and of oligopolies. A game of your own may have others."""
@@ -30,6 +31,8 @@ class SolveOptions(TypedDict, total=False):
     iterations: int
     candidates: int
     select_link: Sequence[str]
+    regret: float
+    baseline: Source
     threads: int
 
 
@@ -53,7 +56,18 @@ def solve(game: Source, concepts: Sequence[Concept] | Concept | None = None, **o
     `gap` to reach, the most `iterations`, the `precision` of logit choice, the most `candidates` that "braess" tries,
     the links whose users `select_link` traces, and `threads`.
 
+    "guarantee" bounds the value of all play whose summed external regret is at most `regret` times the equilibrium's
+    value. With a `baseline` game, it also finds the largest regret at which this one is sure to beat that.
+
     Oligopolies also have "agreement" or "coalitions".
     """
     names = [concepts] if isinstance(concepts, str) else None if concepts is None else list(concepts)
+    if "guarantee" in (asked := {str(name).strip().lower() for name in names or ()}):
+        from hedgerow.verbs.guarantee import guarantee
+
+        if len(asked) > 1:
+            raise InputError('concepts: "guarantee" has an answer of its own; ask for it alone')
+        return guarantee(load_game(game), **options)
+    if misplaced := {"regret", "baseline"} & set(options):
+        raise InputError(f'{min(misplaced)}: this option belongs to the concept "guarantee"; ask for that')
     return load_game(game).solve(names, **options)

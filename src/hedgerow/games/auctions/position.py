@@ -4,7 +4,7 @@ import dataclasses
 import functools
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 import pydantic
@@ -26,6 +26,7 @@ from hedgerow.games.auctions.values import Draw, Numbers, SeatNumbers
 from hedgerow.numerics.arrays import Flags, Floats
 from hedgerow.report.answer import Answer
 from hedgerow.settings import Amounts, Count, Index, Positive, SettingError, amounts
+from hedgerow.stability.guarantee import Bounds, table_bounds
 from hedgerow.stability.roster import StableBenchmark
 from hedgerow.stability.smoothness import Smoothness
 
@@ -73,6 +74,8 @@ class _Ranked(Attended):
     """One of "first-price" ("gfp"), "second-price" ("gsp"), "vcg" or, for a single item, "all-pay"."""
     bids: Bids = Steps()
     """A rising list, a count, a step, or a table of `low`, `high` and either. By default fitted to the values."""
+    ties: Literal["expected", "drawn"] = "expected"
+    """Whether tied bids earn their mean over a fair lottery, or the outcome of one that is drawn each round."""
 
     @pydantic.model_validator(mode="after")
     def _check_ranking(self) -> Self:
@@ -208,12 +211,16 @@ class _Ranked(Attended):
             raise SettingError("budgets", "they link the rounds, so one round's table is not the game; leave them out")
         if self.participation is not None:
             raise SettingError("participation", "it changes who bids, so there is no single table; leave it out")
+        if self.ties == "drawn":
+            return self.with_settings(ties="expected").table()
         self._require_plain_rounds("so there is no single table")
         return super().table()
 
     def _require_plain_rounds(self, consequence: str) -> None:
         if self.queries is not None:
             raise SettingError("queries", f"they change who bids, {consequence}; leave them out")
+        if self.ties == "drawn":
+            raise SettingError("ties", f'drawn ones make payoffs random, {consequence}; set it to "expected"')
         if self.is_averse:
             raise SettingError("risk", f"payoffs are then not money, {consequence}; leave it out")
 
@@ -321,6 +328,11 @@ class _Sale(_Ranked):
     def budgets_per_round(self) -> Floats:
         """By seat; infinite without budgets."""
         return np.full(self.seats, np.inf if self.budgets is None else self.budgets / (self.period or 1))
+
+    def guarantee(self, **options: Any) -> Bounds:
+        if self.optional("risk") is not None and self.is_averse:
+            raise SettingError("risk", "payoffs are then not money, so there is no guarantee on revenue; leave it out")
+        return table_bounds(self, "revenue", options.get("time_limit", 600))
 
     def require_safe_bid(self, losers_pay: bool = False) -> None:
         if self.overbidding is None and self.value_maximisers:

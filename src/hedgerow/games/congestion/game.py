@@ -15,10 +15,11 @@ from hedgerow.core.game import Benchmark, Game, GameState, Plan, Play, Setup, St
 from hedgerow.core.tables import check_table_size
 from hedgerow.errors import InputError
 from hedgerow.formats.table import MOST_PLAYERS, PayoffTable, numbered
-from hedgerow.games.congestion import certificate, expected, kernels
+from hedgerow.games.congestion import certificate, expected, guarantee, kernels
 from hedgerow.games.congestion.optimum import least_total_cost
 from hedgerow.numerics.arrays import Floats, Ints, aligned_zeros
 from hedgerow.settings import LARGEST, Count, Index, NonNegative, Positive, SettingError, Settings
+from hedgerow.stability.guarantee import Bounds
 from hedgerow.stability.roster import StableBenchmark
 from hedgerow.stability.smoothness import Appraisal, Constants
 
@@ -186,6 +187,9 @@ class Congestion(Game):
                 payoffs[player] -= added[player] * cost
         labels = tuple("+".join(map(str, strategy)) or "none" for strategy in kind.strategies)
         return PayoffTable(payoffs, numbered(size), (labels,) * size)
+
+    def guarantee(self, **options: Any) -> Bounds | None:
+        return guarantee.bounds(self)
 
     def smoothness_constants(self, later: Sequence[Self]) -> Constants:
         return certificate.constants([self, *later])

@@ -13,7 +13,7 @@ from hedgerow.core.game import Game, GameState, Plan, Setup, Variable
 from hedgerow.core.learner import Learner
 from hedgerow.core.result import Result
 from hedgerow.errors import InputError
-from hedgerow.games.routing import certificate, report
+from hedgerow.games.routing import certificate, guarantee, report
 from hedgerow.games.routing.alternatives import given_routes
 from hedgerow.games.routing.formats.flows import check_flow_path
 from hedgerow.games.routing.interventions import Interventions, intervene
@@ -34,6 +34,7 @@ from hedgerow.numerics.arrays import Flags
 from hedgerow.report.blocks import Block, Row
 from hedgerow.report.progress import progress_bar
 from hedgerow.settings import Count, Integer, Positive, SettingError
+from hedgerow.stability.guarantee import Bounds
 from hedgerow.stability.roster import StableBenchmark
 from hedgerow.stability.smoothness import Constants
 
@@ -249,6 +250,9 @@ class Routing(Game, Sources, Interventions):
         menus = MenuRules(self.most_routes(self._network), alternatives, self.detour, self.given_routes)
         with progress_bar(None) as bar:
             return solve_network(self.road_network, concepts, self.baseline, bar, menus, **options)
+
+    def guarantee(self, **options: Any) -> Bounds:
+        return guarantee.bounds(self, **options)
 
     def smoothness_constants(self, later: Sequence[Self]) -> Constants:
         if self._network.classes or self._network.elastic:

@@ -1,0 +1,124 @@
+"""Bounds on the cost of a congestion game, from the largest value of a polynomial on each resource."""
+
+import functools
+import math
+from typing import Any
+
+import numpy as np
+from numpy.polynomial.polynomial import polyval
+
+from hedgerow._numba.compile import compiled, inline
+from hedgerow.errors import InputError
+from hedgerow.numerics.arrays import Floats, Ints
+from hedgerow.stability.guarantee import Bounds
+from hedgerow.stability.resources import Resources
+
+_MOST_PROFILES = 20_000
+_MOST_MOVES = 100_000
+_DEEPEST = 60
+
+
+@inline
+def _parts(terms: Floats, load: float) -> tuple[float, float, float]:
+    """The polynomial is its positive terms less its negative ones. Both are convex: their sums, and the last's slope."""
+    up = down = slope = 0.0
+    for power in range(len(terms) - 1, -1, -1):
+        slope = slope * load + down
+        up, down = up * load + max(terms[power], 0.0), down * load + max(-terms[power], 0.0)
+    return up, down, slope
+
+
+@compiled
+def highest(polynomials: Floats, most: float, whole: bool, values: Floats, loads: Floats) -> None:
+    """Branch and bound from 0 to `most`. On a stretch, a polynomial is below a chord less a tangent."""
+    stack = np.empty((_DEEPEST + 2, 2))
+    for row in range(len(polynomials)):
+        terms, best, ceiling, size = polynomials[row], -np.inf, -np.inf, 1
+        stack[0, 0], stack[0, 1] = 0.0, most
+        while size:
+            size -= 1
+            low, high = stack[size, 0], stack[size, 1]
+            middle = np.floor((low + high) / 2) if whole else (low + high) / 2
+            up, down, slope = _parts(terms, middle)
+            rounding, above = 1e-13 * (up + down), -np.inf
+            for load in (low, middle, high):
+                plus, minus, _ = _parts(terms, load)
+                above = max(above, plus - down - slope * (load - middle))
+                ceiling = max(ceiling, plus - minus + 1e-13 * (plus + minus))
+                if plus - minus > best:
+                    best, loads[row] = plus - minus, load
+            if whole and high - low <= 2.0:
+                continue
+            if above <= best + 100 * rounding or size >= _DEEPEST or high - low < 1e-12 * most:
+                ceiling = max(ceiling, above + rounding)
+            else:
+                stack[size, 0], stack[size, 1], stack[size + 1, 0], stack[size + 1, 1] = middle, high, low, middle
+                size += 2
+        values[row] = ceiling
+
+
+def resources_of(game: Any, loads: Floats, counts: Floats) -> Resources:
+    """For a benchmark with these loads and these numbers of each type."""
+    weights, costs = np.array([kind.weight for kind in game.kinds]), game.coefficients
+    unit, powers = float(weights.max()), range(costs.shape[1])
+    # Loads are counted in the heaviest player's weight, so that among equals they are whole numbers.
+    scaled, whole = costs * unit ** np.array(powers), bool(weights.min() == unit)
+    joining = scaled @ np.array([[math.comb(power, lower) for lower in powers] for power in powers], dtype=float)
+
+    def peaks(which: Ints, y: Floats, a: float, slopes: Floats, sign: float) -> tuple[Floats, Floats]:
+        polynomials, (values, at) = np.zeros((len(which), len(powers) + 1)), np.zeros((2, len(which)))
+        polynomials[:, 1:] = (sign - a) * unit * scaled[which]
+        polynomials[:, :-1] += a * y[:, None] * joining[which]
+        polynomials[:, 1] += slopes * unit
+        highest(polynomials, float(game.size), whole, values, at)
+        return values, at * unit
+
+    prices = polyval(loads, costs.T, tensor=False)
+    listed = prices.tolist()
+    least = [min(sum(listed[resource] for resource in option) for option in kind.strategies) for kind in game.kinds]
+    return Resources(peaks, np.arange(len(costs)), loads, prices, float(counts * weights @ least))
+
+
+def _equilibrium(game: Any) -> Floats:
+    """The loads of a pure equilibrium. Ever smaller groups move while their last member gains, lowering the potential."""
+    (kind,) = game.kinds
+    uses = np.zeros((len(kind.strategies), len(game.costs)))
+    for row, strategy in zip(uses, kind.strategies, strict=True):
+        row[strategy] = 1.0
+    counts, group = (game.size + np.arange(len(uses))) // len(uses), game.size
+    cost = functools.partial(polyval, c=game.coefficients.T, tensor=False)
+    for _ in range(_MOST_MOVES):
+        loads, step = kind.weight * counts @ uses, kind.weight * group
+        able = np.flatnonzero(counts >= group)
+        kept = uses[able] * cost(loads - step + kind.weight)
+        paid = kept.sum(axis=1, keepdims=True)
+        gains = paid * (1 - 1e-12) - (kept + (1 - uses[able]) * cost(loads + step)) @ uses.T
+        if gains.size and gains.max() > 0:
+            source, target = np.unravel_index(gains.argmax(), gains.shape)
+            counts[able[source]] -= group
+            counts[target] += group
+        elif not (group := group // 2):
+            return np.asarray(loads)
+    raise InputError(f"no equilibrium was found in {_MOST_MOVES:,} moves; use fewer strategies")
+
+
+def by_resource(game: Any) -> Bounds:
+    """Regret against one's own best strategy is at least that against one's strategy in an equilibrium."""
+    loads = _equilibrium(game)
+    resources, (least, _) = resources_of(game, loads, np.array([game.size])), game.optimum((game.size,))
+
+    def within(regret: float) -> dict[str, Any]:
+        return {"low": max(-resources.ceiling(regret, -1.0), least), "high": resources.ceiling(regret, 1.0)}
+
+    return Bounds(game, float(loads @ resources.prices), "a pure Nash equilibrium", within, optimum=least)
+
+
+def bounds(game: Any) -> Bounds | None:
+    """None for a small game, whose table gives the exact range."""
+    if len(game.kinds) > 1:
+        raise InputError(
+            "types: the numbers of each are drawn at random, so no one equilibrium or bound holds for every run; "
+            'keep one type, or run the game with measure = ["certificate"]'
+        )
+    is_small = game.size <= 14 and len(game.kinds[0].strategies) ** game.size <= _MOST_PROFILES
+    return None if is_small else by_resource(game)

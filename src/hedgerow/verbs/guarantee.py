@@ -1,0 +1,167 @@
+"""The concept "guarantee": a band that holds all play with little regret, and how far a comparison survives it."""
+
+import functools
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from hedgerow.core.game import Game
+from hedgerow.core.loading import Source, load_game
+from hedgerow.errors import InputError, choices
+from hedgerow.report.answer import Answer
+from hedgerow.report.blocks import Block, Plot, Table, number
+from hedgerow.settings import NonNegative, Settings
+from hedgerow.stability.advance import judge
+from hedgerow.stability.guarantee import Bounds, table_bounds
+from hedgerow.verbs.running import simulate
+
+_OPTIONS = ("regret", "baseline", "gap", "iterations", "time_limit", "threads")
+_LEARNERS = ("default", "hedge", "regret-matching", "follow-the-leader")
+_LEAST_REGRET, _MOST_REGRET = 1e-9, 10.0
+_PLAYER_ROUNDS = 2_000_000
+
+
+class _Request(Settings):
+    regret: NonNegative
+
+
+def _at(bounds: Bounds, regret: float) -> dict[str, Any]:
+    return bounds.within(regret * abs(bounds.equilibrium))
+
+
+def _largest_regret(change: Bounds, baseline: Bounds) -> float | None:
+    """Up to which the change's worst play beats the baseline's best. None if it fails to even with no regret."""
+
+    def is_sure(regret: float) -> bool:
+        new, old = _at(change, regret), _at(baseline, regret)
+        margin = old["low"] - new["high"] if change.game.objective == "cost" else new["low"] - old["high"]
+        return bool(margin > 1e-9 * abs(baseline.equilibrium))
+
+    low, high = _LEAST_REGRET, _MOST_REGRET
+    if not is_sure(low):
+        return None
+    if is_sure(high):
+        return high
+    while high > 1.01 * low:
+        middle = math.sqrt(low * high)
+        low, high = (middle, high) if is_sure(middle) else (low, middle)
+    return low
+
+
+@dataclass(frozen=True, repr=False)
+class RegretBand(Answer):
+    """Regret is the players' summed external regret a round, as a share of the equilibrium's value."""
+
+    bounds: Bounds
+    baseline: Bounds | None
+    regret: float
+
+    def at(self, regret: float) -> dict[str, Any]:
+        """The bounds at another regret, without solving the game again."""
+        return _at(self.bounds, _Request(regret=regret).regret)
+
+    @functools.cached_property
+    def data(self) -> dict[str, Any]:
+        bounds, found, objective = self.bounds, self.at(self.regret), self.bounds.game.objective
+        worst = found["high" if objective == "cost" else "low"]
+        verdict = judge(objective, worst, bounds.optimum, bounds.worst)
+        if bounds.worst is not None:
+            span = abs(bounds.optimum - bounds.worst)
+            verdict["empty"] = bool(found["high"] - found["low"] >= span * (1 - 1e-9))
+        found |= {key: verdict[key] for key in ("ratio", "efficiency", "empty")}
+        found |= {"regret": self.regret, "summed_regret": self.regret * abs(bounds.equilibrium)}
+        found |= {key: getattr(bounds, key) for key in ("equilibrium", "equilibrium_is", "optimum", "exact")}
+        if self.baseline:
+            found["baseline"] = _at(self.baseline, self.regret) | {"equilibrium": self.baseline.equilibrium}
+            found["largest_regret"] = _largest_regret(bounds, self.baseline)
+        return {"objective": objective, "guarantee": found, "notes": list(bounds.notes)}
+
+    def summary(self) -> dict[str, Any]:
+        return self.data
+
+    @functools.cached_property
+    def runs(self) -> list[dict[str, Any]]:
+        """Short and long runs of several learners, played when first asked for. The bounds owe nothing to them."""
+        bounds, points = self.bounds, []
+        longest = int(np.clip(_PLAYER_ROUNDS // bounds.game.plan().size, 30, 2000))
+        for learner in _LEARNERS if bounds.equilibrium else ():
+            for rounds in (longest // 10, longest):
+                summary = simulate(bounds.game, learner, rounds=2 * rounds, warmup=rounds, progress=False).summary()
+                each = max(summary["regret"]["external"], summary["regret"].get("audited") or -math.inf)
+                regret = each * (bounds.players or summary["size"]) / abs(bounds.equilibrium)
+                points.append({"learner": learner, "rounds": rounds, "regret": regret, "value": summary["value"]})
+        return points
+
+    def heading(self) -> str:
+        return f"What holds for all play with regret of at most {100 * self.regret:.3g}%"
+
+    def _draw(self, figure: Any) -> None:
+        axes, most = figure.subplots(), max(2 * self.regret, 0.01, *(min(run["regret"], 1) for run in self.runs))
+        regrets = np.append(0, np.geomspace(1e-4, 1.1 * most, 14))
+        for bounds, label, colour in ((self.baseline, "baseline", "0.5"), (self.bounds, "guaranteed", "C0")):
+            if bounds:
+                low, high = zip(*((at["low"], at["high"]) for at in (_at(bounds, r) for r in regrets)), strict=True)
+                axes.fill_between(regrets, low, high, color=colour, alpha=0.25, label=label)
+        for learner, marker in zip(_LEARNERS, "os^D", strict=True):
+            own = [run for run in self.runs if run["learner"] == learner and run["regret"] <= most]
+            axes.plot([max(run["regret"], 0) for run in own], [run["value"] for run in own], marker, label=learner)
+        axes.axvline(self.regret, color="0.4", linestyle=":")
+        axes.set_xscale("symlog", linthresh=1e-4)
+        ticks = [tick for tick in (0, 1e-4, 1e-3, 1e-2, 0.1, 1) if tick <= 1.1 * most]
+        axes.set_xticks(ticks, [f"{100 * tick:g}%" for tick in ticks])
+        axes.minorticks_off()
+        axes.set(xlabel="summed regret, as a share of the equilibrium's value", ylabel=self.data["objective"])
+        figure.legend(loc="outside lower center", ncols=3)
+
+    def figure(self) -> Any:
+        """The band against regret as a Matplotlib figure, with `runs` as points."""
+        from matplotlib.figure import Figure
+
+        self._draw(figure := Figure(figsize=(8.6, 5), layout="constrained"))
+        return figure
+
+    def blocks(self) -> Iterator[Block]:
+        found = self.data["guarantee"]
+        pairs = {self.data["objective"]: found} | {key: own for key, own in found.items() if isinstance(own, dict)}
+        rows = [(key.replace("_", " ").capitalize(), number(own["low"]), number(own["high"])) for key, own in pairs.items()]
+        notes = [
+            f"Regret sums to at most {number(found['summed_regret'])} a round. The share is of "
+            f"{number(found['equilibrium'])}, the value of {found['equilibrium_is']}"
+        ]
+        if found["empty"]:
+            notes.append("The bound is empty: it rules out next to nothing")
+        elif found["ratio"]:
+            notes.append(f"Efficiency is at least {found['efficiency']:.1%}")
+        if self.baseline and (most := found["largest_regret"]):
+            notes.append(f"The change is sure to beat the baseline while regret is at most {100 * most:.2g}% in both")
+        elif self.baseline:
+            notes.append("These bounds do not show that the change beats the baseline, even with no regret")
+        yield Table("Guarantee", rows, ("", "At least", "At most"), ". ".join([*notes, *self.data["notes"]]) + ".")
+        yield Plot("The guarantee against regret", self._draw, "Points are runs. Negative regret is drawn at 0.", 5)
+
+
+def guarantee(game: Game, regret: Any = 0.01, baseline: Source | None = None, **options: Any) -> RegretBand:
+    regret = _Request(regret=regret).regret
+    for key in options:
+        if key not in _OPTIONS:
+            raise InputError(f"a guarantee has no option {key!r}; {choices(key, _OPTIONS)}")
+
+    def bounds_of(game: Game) -> Bounds:
+        limit = {key: options[key] for key in options if key == "time_limit"}
+        return game.guarantee(**options) or table_bounds(game, **limit)
+
+    other = None if baseline is None else load_game(baseline)
+    if other and other.objective != game.objective:
+        raise InputError(f"baseline: it is judged by {other.objective}, and this game by {game.objective}")
+    bounds = bounds_of(game)
+    band = RegretBand(bounds, bounds_of(other) if other else bounds.baseline, regret)
+    if regret and abs(bounds.equilibrium) <= 1e-9 * abs(bounds.optimum - (bounds.worst or 0.0)) > 0:
+        raise InputError(
+            "regret: it is a share of the equilibrium's value, which is 0 here; ask for a regret of 0, or add a "
+            "constant to the payoffs"
+        )
+    band.summary()
+    return band
