@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import hedgerow as hr
+from hedgerow.engine.replay import Replay
 from hedgerow.games.auctions.solving import bayes_nash, kinds
 
 SALE = {"kind": "single-item-auction", "rule": "first-price"}
@@ -193,3 +194,14 @@ def test_each_seat_keeps_its_own_distribution_through_turnover_and_events():
     result = hr.run({"game": game, "players": "pacing", "rounds": 20_000, "warmup": 10} | scenario)
     assert result.data["player_gain"].values[0] == pytest.approx([15 / 32, 0, 1 / 16], abs=0.01)
     assert result.summary()["optimum"] == pytest.approx(2.5, abs=0.01)
+
+
+@pytest.mark.parametrize("rule", ["gfp", "gsp", "vcg"])
+def test_drawn_ties_pay_one_order_and_average_to_the_expectation(rule):
+    market = {"kind": "position-auction", "rule": rule, "click_rates": [1, 0.5], "values": [1] * 4, "bids": GRID}
+    actions = np.array([[2], [2], [2], [1]])
+    mean = Replay(hr.load_game(market)).play(actions)[0][:, 0]
+    payoffs, series = Replay(hr.load_game(market | {"ties": "drawn"}), 4000).play(np.tile(actions, 4000))
+    assert payoffs.mean(axis=1) == pytest.approx(mean, abs=0.02)
+    assert np.sort(payoffs[:3, :, 2].T) == pytest.approx(np.tile([0, 0.4, 0.8], (4000, 1)))
+    assert series["value"] == pytest.approx(1.5)

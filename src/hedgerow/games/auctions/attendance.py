@@ -108,7 +108,7 @@ class Attended(Auction):
         """By seat: the chance of being in a round's auction."""
         meetings, chances = self.meetings, np.ones(self.seats)
         if self.queries is not None:
-            chances = np.bincount(meetings.seats, meetings.weights[meetings.queries], self.seats)
+            chances = chances * np.bincount(meetings.seats, meetings.weights[meetings.queries], self.seats)
         return chances if self.participation is None else chances * self.participation
 
     def plan_of_bids(self, all_on_menu: bool = False, **traits: Any) -> Plan:

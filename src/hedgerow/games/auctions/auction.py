@@ -97,8 +97,8 @@ class Auction(SmoothGame):
         return max((draw.contexts for draw in self.draws), default=1)
 
     @property
-    def pooled_values(self) -> Draw | Floats:
-        """All bidders' values together, to fit the grid to."""
+    def pooled_values(self) -> Any:
+        """All bidders' values together, as an array or a `Draw`, to fit the grid to."""
         return self.values
 
     @property
@@ -186,6 +186,7 @@ class Auction(SmoothGame):
     def plan_with(self, most_actions: int, series: tuple[str, ...] = SERIES, **traits: Any) -> Plan:
         contexts = self.contexts + self.sits_out
         traits["actions_vanish"] = traits.get("actions_vanish", False) or self.has_cells
+        traits["menus_change"] = traits.get("menus_change", False) or self.has_cells
         return Plan(self.seats, most_actions, contexts=contexts, series=series, self_contained=True, **traits)
 
     def plan_of_bids(self, all_on_menu: bool = False, **traits: Any) -> Plan:

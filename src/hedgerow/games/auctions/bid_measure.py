@@ -15,7 +15,7 @@ from hedgerow.errors import InputError
 from hedgerow.games.auctions.bidders import RULE
 from hedgerow.games.auctions.entry import ABSENT
 from hedgerow.games.auctions.position import PositionAuction, ProcurementAuction, SingleItemAuction
-from hedgerow.games.auctions.position_kernels import Positions, bid_of
+from hedgerow.games.auctions.position_kernels import Positions, bid_of, luckier_rivals
 from hedgerow.games.auctions.pricing import price_above
 from hedgerow.numerics.arrays import Floats, Ints
 from hedgerow.numerics.streams import branch, uniform
@@ -59,9 +59,10 @@ def _note_round(diary: Diary, play: Play, run: int) -> None:
         entry[_RESERVE] = mirror - reserve if mirror else reserve
         entry[_VALUE], group = data.bidders.types[seat, run, 0], data.groups[seat, run]
         if 0 <= group < ranking.groups[run]:
-            # The simulation pays ties their expectation. A log shows one outcome: the order, turned at random.
+            # Where ties are paid their expectation, a log still shows one outcome: the order, turned at random.
             first, size = ranking.ahead[run, group], ranking.ahead[run, group + 1] - ranking.ahead[run, group]
             slot = first + (int(uniform(key, _TIE_DRAWS + group) * size) + seen[group]) % size
+            slot = first + luckier_rivals(data, seat, run, group) if len(data.lots) else slot
             seen[group] += 1
             if slot < slots:
                 ranked = ranking.ranked[run]

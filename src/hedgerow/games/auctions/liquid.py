@@ -210,7 +210,7 @@ def optimum_of_queries(
     """
     from scipy import sparse
 
-    row, slot = np.indices((len(seats), np.count_nonzero(rates))).reshape(2, -1)
+    row, slot = np.indices((len(seats), int(np.count_nonzero(rates)))).reshape(2, -1)
     won = weights[queries[row]] * worths[row] * rates[slot]
     if not won.any():
         return 0.0

@@ -34,10 +34,10 @@ from hedgerow.games.auctions.pricing import (
     Slots,
     close,
     enter,
+    place_of,
     price,
     price_above,
     quote,
-    quote_above,
     reaches,
     standing,
 )
@@ -48,7 +48,7 @@ from hedgerow.numerics.streams import branch, uniform
 
 BUYER_SURPLUS = 3
 GAINS, SPENDS, BIDS, VALUES = range(4)
-_PARTICIPATION_DRAW = 4
+_PARTICIPATION_DRAW, _LOT_DRAWS = 4, 2**22
 _MOST_BIDS_COUNTED = 128
 
 
@@ -81,6 +81,8 @@ class Positions(NamedTuple):
     query_reserves: Floats
     is_personal: int
     """Whether bidders in one auction can face different reserves."""
+    lots: Floats
+    """Where ties are drawn, and otherwise empty: the bidder's lot, and its score or -1 if that was not accepted."""
     least_scores: Floats
     """The reserve that the bidder faces this round."""
     idle_context: int
@@ -252,11 +254,24 @@ def _find_optimum(data: Positions, run: int) -> float:
 
 
 @inline
+def luckier_rivals(data: Positions, seat: int, run: int, group: int) -> int:
+    """How many of a group's bidders drew a higher lot."""
+    level, count = data.ranking.scores[run, group], 0
+    for rival in data.entry.present[run, : data.entry.counts[run]]:
+        lot, score = data.lots[rival, run, 0], data.lots[rival, run, 1]
+        count += lot > data.lots[seat, run, 0] and reaches(score, level) and reaches(level, score)
+    return count
+
+
+@inline
 def _quote(data: Positions, seat: int, run: int, own: int, group: int, ties: bool) -> tuple[float, float, float]:
     rule = int(data.bidders.terms[RULE])
-    if data.is_personal:
-        return quote_above(rule, data.slots, data.ranking, run, own, group, ties, data.least_scores[seat, run])
-    return quote(rule, data.slots, data.ranking, run, own, group, ties)
+    if not (data.is_personal or len(data.lots)):
+        return quote(rule, data.slots, data.ranking, run, own, group, ties)
+    above, tied, rank = place_of(data.slots, data.ranking, run, own, group, ties)
+    if tied and len(data.lots):
+        above, tied = above + luckier_rivals(data, seat, run, group), 0
+    return price_above(rule, data.slots, data.ranking.ranked[run], above, tied, rank, data.least_scores[seat, run])
 
 
 @inline
@@ -306,6 +321,9 @@ def clear(data: Positions, play: Play, run: int) -> None:
         data.groups[seat, run] = 0 if accepted else -1
         if accepted:
             enter(ranking, run, score)
+        if len(data.lots):
+            data.lots[seat, run, 0] = uniform(branch(branch(play.keys[run], play.round), _LOT_DRAWS), seat)
+            data.lots[seat, run, 1] = score if accepted else -1.0
     close(ranking, run, data.slots, reserve_of(data, run))
     welfare = revenue = sold = 0.0
     for seat in present:

@@ -56,7 +56,8 @@ def open_slots(game: Any, setup: Setup) -> GameState:
         bidders = bidders._replace(grid=grid_of(game.mirror - game.grid[::-1]))
     if game.is_averse and "payments" in setup.needs:
         raise SettingError("risk", "bidders who pace count money at face value; leave it out, or use other learners")
-    stages, meetings, is_cast = (game, *setup.later), game.meetings, setup.plan.few_act
+    stages: Any = game, *setup.later
+    meetings, is_cast = game.meetings, setup.plan.few_act
     by_own_draws = isinstance(game.values, tuple)
     sweeps = "payments" in setup.needs or game.is_averse or len(slots.rates) - 1 > _MOST_LAYERS
     last_rounds = _last_rounds(game, setup)
@@ -85,6 +86,7 @@ def open_slots(game: Any, setup: Setup) -> GameState:
         risks=by_seat("risk"),
         query_reserves=game.query_reserves,
         is_personal=int(any(stage.has_personal_reserves for stage in stages)),
+        lots=np.zeros((game.seats * (game.ties == "drawn"), runs, 2)),
         least_scores=np.zeros(lanes),
         idle_context=setup.plan.contexts - 1,
         redraws_values=int(game.is_redrawn),

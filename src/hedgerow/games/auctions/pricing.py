@@ -179,7 +179,7 @@ def standing(ranking: Ranking, auction: int, score: float) -> tuple[int, bool]:
 
 
 @inline
-def _place(slots: Slots, ranking: Ranking, auction: int, own: int, group: int, ties: bool) -> tuple[int, int, int]:
+def place_of(slots: Slots, ranking: Ranking, auction: int, own: int, group: int, ties: bool) -> tuple[int, int, int]:
     """How many rivals are above a standing and level with it, and the rank of the bidder's present score."""
     ahead, count = ranking.ahead[auction], len(slots.rates) - 1
     above = ahead[group] - (0 <= own < group)
@@ -192,20 +192,11 @@ def quote(
     rule: int, slots: Slots, ranking: Ranking, auction: int, own: int, group: int, ties: bool
 ) -> tuple[float, float, float]:
     """`price` at another `standing` for a bidder now in group `own`, which is -1 if it entered no score."""
-    above, tied, rank = _place(slots, ranking, auction, own, group, ties)
+    above, tied, rank = place_of(slots, ranking, auction, own, group, ties)
     displaced, last = ranking.displaced[auction], min(above + tied, len(slots.rates) - 1)
     split = max(last, rank)
     harm = displaced[last, 0] - displaced[split, 0] + displaced[split, 1]
     return price(rule, slots, above, tied, ranking.ranked[auction, last + (last >= rank)], harm)
-
-
-@inline
-def quote_above(
-    rule: int, slots: Slots, ranking: Ranking, auction: int, own: int, group: int, ties: bool, floor: float
-) -> tuple[float, float, float]:
-    """`quote` for a bidder whose own reserve is `floor`. It takes longer, since VCG's sums cannot be shared."""
-    above, tied, rank = _place(slots, ranking, auction, own, group, ties)
-    return price_above(rule, slots, ranking.ranked[auction], above, tied, rank, floor)
 
 
 @inline

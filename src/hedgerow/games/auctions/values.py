@@ -261,7 +261,8 @@ class Sources(NamedTuple):
 
 def sources_of(draws: Sequence[Draw]) -> Sources:
     sources = [draw.source for draw in draws]
-    points, weights = ([np.zeros(0), *(source[part] for source in sources)] for part in range(2))
+    points = [np.zeros(0), *(source.points for source in sources)]
+    weights = [np.zeros(0), *(source.cumulative for source in sources)]
     ends, tops = (np.cumsum([*map(len, parts)]) for parts in (points, weights))
     columns = ends[:-1], ends[1:], tops[:-1], tops[1:], [one.cells for one in sources], [one.redraw for one in draws]
     layout, drifts = np.array(columns, dtype=np.int64).T.copy(), np.array([draw.drift for draw in draws])

@@ -96,7 +96,7 @@ class _Opposition:
 def _shown(kind: Kind, bids: Floats, mirror: float) -> dict[str, list[float]]:
     """Some points of the bid function. A value that is listed more than once mixes the bids beside it."""
     wanted = kind.ranks[0] + (1 - kind.ranks[0]) * (1 - _SHOWN if mirror else _SHOWN)
-    places = np.unique(np.minimum(np.searchsorted(kind.ranks, wanted), len(bids) - 1)) if kind.masses.any() else []
+    places = np.unique(np.minimum(np.searchsorted(kind.ranks, wanted), len(bids) - 1))[: len(bids) * kind.masses.any()]
     rows = (mirror - row[places][::-1] if mirror else row[places] for row in (kind.values, bids))
     return {name: row.tolist() for name, row in zip(("values", "bids"), rows, strict=True)}
 
@@ -118,8 +118,8 @@ def bayes_nash(game: Any, deadline: Deadline = NEVER) -> dict[str, Any]:
         deadline.check()
         opposition, masses = _Opposition(kinds, bids, number, rule), kind.seats * kind.masses
         chance, payment = opposition.outcome(middles(own))
-        sold, revenue = sold + masses @ chance, revenue + masses @ payment
-        welfare, gap = welfare + masses @ (chance * middles(kind.values)), max(gap, opposition.gap(own))
+        sold, revenue = sold + float(masses @ chance), revenue + float(masses @ payment)
+        welfare, gap = welfare + float(masses @ (chance * middles(kind.values))), max(gap, opposition.gap(own))
     money = {"revenue": game.mirror * sold - revenue, "buyer_surplus": revenue} if game.mirror else {"revenue": revenue}
     figures = money | {"welfare": welfare, "optimum": expected_best(everyone), "gap": gap}
     shown = [_shown(kind, own, game.mirror) for kind, own in zip(kinds, bids, strict=True)]

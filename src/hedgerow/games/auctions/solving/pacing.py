@@ -68,7 +68,7 @@ class _Outcome:
         self.excess = self.slacks.min(axis=0)
 
     def by_seat(self, rows: Floats) -> Floats:
-        return np.bincount(self.rounds.seats, rows, len(self.logs))
+        return np.bincount(self.rounds.seats, rows, len(self.logs)).astype(np.float64, copy=False)
 
     def _best_rivals(self, scores: Floats) -> Ints:
         """By row, or -1."""

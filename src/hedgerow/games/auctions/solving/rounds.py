@@ -85,6 +85,6 @@ def rounds_of(game: Any) -> Rounds:
         raise SettingError("values", "no bidder has a value above 0")
     held, starts, auctions = np.unique(auctions[kept], return_index=True, return_inverse=True)
     reserves = np.fmax(meetings.reserves, game.least_scores[0])[held % queries]
-    by_auction = meetings.weights[held % queries] / copies, reserves, np.append(starts, kept.sum())
+    weights, starts = meetings.weights[held % queries] / copies, np.append(starts, kept.sum())
     by_bid = auctions, seats[kept], values[kept], scores[kept], game.rates[0] * qualities[kept]
-    return Rounds(*by_auction, *by_bid, copies * queries * varies)
+    return Rounds(weights, reserves, starts, *by_bid, copies * queries * varies)
