@@ -72,7 +72,7 @@ def _draw_bids(result: Result, figure: Any) -> None:
     for seat, whole in enumerate(counts.sum(axis=0)):
         seen, label = whole > 0, "mean bid" + f" of player {seat + 1}" * bool(prefix)
         values, bids = ((mean * counts)[:, seat].sum(axis=0)[seen] / whole[seen] for mean in means)
-        axes.scatter(values, bids, s=8 + 32 * whole[seen] / whole.max(), color=f"C{seat}", label=label, zorder=3)
+        axes.scatter(values, bids, s=8 + 24 * whole[seen] / whole.max(), color=f"C{seat}", alpha=0.5, lw=0, label=label)
         highest = max(highest, values.max(initial=0.0))
     draw_equilibrium(axes, _equilibrium(result), 1.02 * highest)
     word = "cost" if _is_procurement(result) else "value"

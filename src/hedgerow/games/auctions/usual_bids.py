@@ -12,7 +12,7 @@ _CROWD = 3
 _BEYOND_EVEN_STEPS, _BEYOND_THE_GRID = 0.001, 0.02
 """The share of a long tail that even steps leave out, and how many bidders the whole grid may leave out."""
 _STEPS_PER_DOUBLING = 6
-_CELLS, _CONTENDERS = 80, 32
+_CELLS, _CONTENDERS = 128, 32
 
 
 def _at_ranks(values: Draw | Floats, ranks: Floats) -> Floats:
