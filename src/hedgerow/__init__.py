@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from hedgerow.verbs.reproducing import reproduce
     from hedgerow.verbs.running import run, simulate
     from hedgerow.verbs.solving import solve
-    from hedgerow.verbs.turnover import turnover_curve
+    from hedgerow.verbs.turnover import turnover_curve, turnover_limit
 
 __version__ = "0.2.0"
 
@@ -55,7 +55,7 @@ _EXPORTS = {
     "verbs.reproducing": "reproduce",
     "verbs.running": "run simulate",
     "verbs.solving": "solve",
-    "verbs.turnover": "turnover_curve",
+    "verbs.turnover": "turnover_curve turnover_limit",
     "sweeps.running": "sweep",
     "games.auctions.inference.inferring": "infer",
     "games.auctions.inference.forecast": "what_if",
@@ -112,6 +112,7 @@ __all__ = [
     "stability",
     "sweep",
     "turnover_curve",
+    "turnover_limit",
     "uniform",
     "what_if",
 ]

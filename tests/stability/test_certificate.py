@@ -123,7 +123,8 @@ def test_every_round_is_smooth_and_bounded_whoever_plays(cases, data, learner, t
     assert chain["holds"]
     floors = sign * chain["lambda"] * series["_benchmark"] - series["_benchmark_regret"] - series["_allowance"]
     assert (sign * series["value"] * chain["divisor"] >= floors - 1e-7 * (1 + abs(floors))).all()
-    assert chain["bound"] == pytest.approx(sign * float(floors.mean()) / chain["divisor"])
+    assert chain["textbook"]["bound"] == pytest.approx(sign * float(floors.mean()) / chain["divisor"])
+    assert sign * chain["textbook"]["bound"] <= sign * chain["bound"] <= sign * summary["value"] + 1e-9
     # A benchmark that beat the optimum would not be feasible.
     assert (sign * series["_benchmark"] <= sign * series["optimum"] + 1e-5 * abs(series["optimum"]) + 1e-12).all()
     if chain["benchmark_is"] == "optimum" or result.scenario["game"]["kind"] == "position-auction":

@@ -25,6 +25,8 @@ from hedgerow.stability.meter import divisor_of
 if TYPE_CHECKING:
     from hedgerow.core.result import Result
 
+NEVER_LEARNS = {"learner": "fixed-share", "learning_rate": 1.0, "mixing": 1.0}
+"""All of its play is the uniform part."""
 _RATES = np.geomspace(1e-7, 30, 50)
 """The learning rates that tuning tries first, times the span of the payoffs."""
 _NEARBY = np.geomspace(1 / 1.5, 1.5, 27)
@@ -82,6 +84,8 @@ class AdvanceBound(Settings):
     """The first smoothness constant."""
     mu: Number
     """The second."""
+    fitted: list[tuple[Number, Number]] = []
+    """Further pairs of lambda and mu, which hold for this game and this benchmark. The best pair is used."""
     against: Literal["value", "revenue"] = "value"
     """What `mu` multiplies."""
     optimum: Positive
@@ -127,7 +131,7 @@ class AdvanceBound(Settings):
         if None in proved.values():
             raise InputError("this benchmark has no proved share of the optimum; use greedy matching in a market")
         moves = dict.fromkeys(("changes", "most_changes"), proved["changes"])
-        return cls(**terms | moves | {"benchmark": proved["share"] * terms["optimum"]})
+        return cls(**terms | moves | {"benchmark": proved["share"] * terms["optimum"], "fitted": []})
 
     @property
     def _sign(self) -> float:
@@ -135,10 +139,12 @@ class AdvanceBound(Settings):
 
     def _floor(self, slack: float, factor: float = 1.0) -> float:
         """The least welfare or negated cost, if total payoff reaches `factor` times the deviations' less `slack`."""
-        divisor = divisor_of(self.objective, self.against, factor * self.mu)
-        if divisor <= 0 or (self.against != "value" and divisor > 1 and self.payoff_range[0] < 0):
-            return -math.inf
-        return (factor * (self._sign * self.lambda_ * self.benchmark - self.allowance) - slack) / divisor
+        best, worth = -math.inf, self._sign * self.benchmark
+        for lambda_, mu in ((self.lambda_, self.mu), *self.fitted):
+            divisor = divisor_of(self.objective, self.against, factor * mu)
+            if divisor > 0 and (self.against == "value" or divisor <= 1 or self.payoff_range[0] >= 0):
+                best = max(best, (factor * (lambda_ * worth - self.allowance) - slack) / divisor)
+        return best
 
     def _fixed_share(self, switching: float, rate: float, mixing: float) -> float:
         """The better of the bound that adds regret and the one that scales the deviations' payoff."""

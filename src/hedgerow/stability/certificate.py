@@ -20,6 +20,7 @@ from hedgerow.stability.advance import AdvanceBound, judge
 from hedgerow.stability.families import benchmark_for, constants_of
 from hedgerow.stability.meter import COUNTS, SERIES, Certifier, bounds_from, divisor_of
 from hedgerow.stability.report import run_blocks
+from hedgerow.stability.resources import MULTIPLIERS
 from hedgerow.stability.roster import Tuning
 from hedgerow.stability.smoothness import Constants
 
@@ -83,6 +84,12 @@ class Certificate(Tuning, Measure):
             key: None if math.isnan(entry) else entry for key, entry in zip(_DESCRIBED + COUNTS, row, strict=True)
         }
         facts["arrivals"] = max(float(dataset["replacements"].values.mean()), facts["retyped"])
+        # Runs that end one by one are not weighted as the fit weighs them.
+        is_fitted = "_certificate_lines" in dataset and self.mu is None and "rounds_played" not in dataset
+        lines = dataset["_certificate_lines"].values.mean(axis=0) if is_fitted else MULTIPLIERS + np.inf
+        facts["lines"] = [
+            (a, line) for a, line in zip(MULTIPLIERS.tolist(), lines.tolist(), strict=True) if line < np.inf
+        ]
         chain = _chain(game.objective, constants.against, facts, dataset)
         holds = chain["holds"]
         own_types = not constants.for_own_types or "newcomers" not in scenario["population"]
@@ -132,8 +139,15 @@ def _chain(objective: str, against: str, facts: dict[str, Any], dataset: "xr.Dat
     optimum = _optimum(objective, dataset, benchmark)
     holds, bounds = facts["violations"] == 0, bounds_from(objective, lambda_, divisor, *by_run)
     verdict = {"bound": None, "ratio": None, "efficiency": None, "empty": True}
-    if holds:
-        verdict = judge(objective, float(bounds.mean()), optimum, facts["worst"])
+    textbook, fitted, sign = verdict, None, 1.0 if objective == "cost" else -1.0
+    if holds and benchmark is not None and regret is not None:
+        textbook = verdict = judge(objective, float(bounds.mean()), optimum, facts["worst"])
+        for a, line in facts["lines"]:
+            if line + a * regret < sign * verdict["bound"]:
+                verdict = judge(objective, sign * (line + a * regret), optimum, facts["worst"])
+                fitted = {"intercept": sign * line, "multiplier": a}
+                # The runs share one fit. For the standard error, each takes its part by its benchmark's value.
+                bounds = sign * (line * (by_run[0] / benchmark if benchmark else 1.0) + a * by_run[1])
     return {
         "lambda": lambda_,
         "mu": mu,
@@ -146,6 +160,8 @@ def _chain(objective: str, against: str, facts: dict[str, Any], dataset: "xr.Dat
         "allowance": allowance,
         "regret": regret,
         **verdict,
+        "textbook": textbook,
+        "fitted": fitted,
         "standard_error": float(bounds.std(ddof=1) / math.sqrt(len(bounds))) if holds and len(bounds) > 1 else None,
         "holds": holds,
         "violations": round(facts["violations"] * len(bounds)),
@@ -170,6 +186,7 @@ def _advance(
     # nobody came has to go on.
     runs, most = dataset.sizes["run"], size - 1 if facts["changes"] is None else facts["changes"]
     changes = min(most, (runs * facts["moved"] + size - 1) / (runs * facts["arrivals"] + 1))
+    sign = 1.0 if objective == "cost" else -1.0
     bound = AdvanceBound(
         objective=objective,
         size=int(size),
@@ -177,6 +194,11 @@ def _advance(
         payoff_range=(facts["low"], facts["high"]),
         lambda_=chain["lambda"],
         mu=chain["mu"],
+        fitted=[
+            (sign * line / (a * chain["benchmark"]), sign * (1 - 1 / a))
+            for a, line in facts["lines"]
+            if chain["benchmark"]
+        ],
         against="value" if chain["against"] == "value" else "revenue",
         optimum=optimum,
         benchmark=chain["benchmark"],

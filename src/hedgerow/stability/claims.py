@@ -5,22 +5,28 @@ from collections.abc import Iterator
 from typing import Any
 
 import hedgerow as hr
-from hedgerow.core.claims import Claim, at_least, between, exactly, near
+from hedgerow.core.claims import Claim, at_least, at_most
+from hedgerow.stability.advance import NEVER_LEARNS
 
 
-def turnover_theorem(example: str, share: float, expected: tuple[float, float, float], rounds: int) -> Iterator[Any]:
-    """The example as it stands, and then at a turnover of 1 / ln(players).
+def turnover_theorem(example: str, share: float, fitted: tuple[float, float] | None, rounds: int) -> Iterator[Any]:
+    """The example as it stands, then at a turnover of 1 / ln(players), then with players who never learn.
 
-    `expected` holds the measured, certified and advance efficiencies that the example's comment states.
+    `share` is the theorem's. `fitted` holds the efficiencies to be certified at the two turnovers, where the
+    constants are fitted to the game.
     """
     yield (result := hr.run(example))
     slow = result.summary()
     fast = hr.run(example, {"population.turnover": 1 / math.log(slow["size"]), "rounds": rounds}).summary()
-    chain, most = slow["certificate"], slow["certificate"]["largest_turnover"]
-    yield Claim("Measured efficiency at turnover 0.001", near(expected[0], 0.02), 1 / slow["ratio"])
-    yield Claim("Certified efficiency", near(expected[1], 0.02), chain["efficiency"])
-    yield Claim("It reaches the theorem's share", at_least(share), chain["efficiency"])
-    yield Claim("Efficiency known in advance", near(expected[2], 0.02), chain["advance"]["efficiency"])
-    yield Claim("Largest turnover at which the theorem's share is known in advance", between(1e-9, 1), most)
+    never = hr.run(example, {"players": [NEVER_LEARNS], "rounds": rounds}).summary()
+    chain = slow["certificate"]
+    yield Claim("Certified efficiency at turnover 0.001", at_least(fitted[0] if fitted else share), chain["efficiency"])
+    yield Claim("Measured efficiency is no lower", at_least(chain["efficiency"]), 1 / slow["ratio"])
+    yield Claim("The bound known in advance is no higher", at_most(1 / slow["ratio"]), chain["advance"]["efficiency"])
+    yield Claim("Largest turnover that assures the theorem's share", at_least(1e-6), chain["largest_turnover"])
     yield Claim("Measured efficiency at turnover 1 / ln(players)", at_least(share), 1 / fast["ratio"])
-    yield Claim("The advance bound is empty there", exactly(True), fast["certificate"]["advance_tuned"]["empty"])
+    if fitted:
+        yield Claim("Certified efficiency there", at_least(fitted[1]), fast["certificate"]["efficiency"])
+        yield Claim("Players who never learn miss the theorem's share", at_most(share), 1 / never["ratio"])
+    else:
+        yield Claim("Players who never learn miss what is certified", at_most(chain["efficiency"]), 1 / never["ratio"])

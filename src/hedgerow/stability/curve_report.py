@@ -30,8 +30,9 @@ def draw(curve: Any, figure: Any) -> None:
         name = learner.replace("$", "")
         colour = line(own, "measured", marker="o", markersize=4, label=f"{name}, measured").get_color()
         line(own, "certified", color=colour, linestyle="--", marker=".", label=f"{name}, certified")
+    line(curve.never_learning, "measured", color="0.35", marker="s", markersize=4, label="never learns, measured")
     line(by_rate.values(), "advance", color="black", linestyle="-.", marker="x", label="in advance, for tuned")
-    line(by_rate.values(), "limit", color="0.55", linestyle=":", label="smoothness alone")
+    line(by_rate.values(), "limit", color="0.55", linestyle=":", label="textbook smoothness alone")
     positive = [rate for rate in by_rate if rate > 0]
     if positive and 0 in by_rate:
         axes.set_xscale("symlog", linthresh=10 ** math.floor(math.log10(min(positive))))
@@ -43,7 +44,7 @@ def draw(curve: Any, figure: Any) -> None:
     if curve.size > 2 and (mark := 1 / math.log(curve.size)) <= 2 * max(by_rate):
         axes.axvline(mark, color="0.8", linewidth=0.8, zorder=0, label="1 / ln(players)")
     axes.set(xlabel="turnover: each player's chance of being replaced in a round", ylabel="efficiency")
-    axes.set_ylim(min(0.0, *(point["measured"] for point in curve.points)), 1.02)
+    axes.set_ylim(min(0.0, *(point["measured"] for point in curve.points + curve.never_learning)), 1.02)
     figure.legend(loc="outside lower center", ncols=2)
 
 
@@ -63,7 +64,7 @@ def blocks(curve: Any) -> Iterator[Block]:
             _share(point, "advance"),
             f"{point['changes_per_replacement']:.3g}",
         )
-        for point in curve.points
+        for point in sorted([*curve.points, *curve.never_learning], key=lambda point: point["turnover"])
     ]
     header = ("Turnover", "Learner", "Measured", "Certified", "In advance, tuned", "Moves per replacement")
     note = _NOTE
@@ -72,3 +73,40 @@ def blocks(curve: Any) -> Iterator[Block]:
     if any(point["optimum_sampled_rounds"] for point in curve.points):
         note += " The optimum was taken on a sample of rounds, so each share has some sampling error."
     yield Table("Efficiency", rows, header, note)
+
+
+_LIMITS = {"stable": "Stable benchmark", "exact": "Exact optimum"}
+
+
+def limit_heading(limit: Any) -> str:
+    return f"The largest turnover at which an efficiency of {limit.efficiency:.1%} is assured in advance"
+
+
+def draw_limit(limit: Any, figure: Any) -> None:
+    axes, sizes = figure.subplots(), [point["size"] for point in limit.points]
+
+    def line(rates: list[Any], **style: Any) -> None:
+        axes.plot(list(map(math.log10, sizes)), [math.log10(rate) if rate else math.nan for rate in rates], **style)
+
+    for key, label in _LIMITS.items():
+        line([point[key] for point in limit.points], marker="o", label=label.lower())
+    line([1 / math.log(size) for size in sizes], color="0.4", linestyle="--", label="1 / ln(players)")
+    line([1 / size for size in sizes], color="0.4", linestyle=":", label="1 / players")
+    axes.set_xticks(list(map(math.log10, sizes)), [f"{size:,}" for size in sizes])
+    axes.yaxis.get_major_locator().set_params(integer=True)
+    axes.yaxis.set_major_formatter(lambda power, place: f"{10**power:.2g}")
+    axes.set(xlabel="players", ylabel="largest guaranteed turnover")
+    figure.legend(loc="outside lower center", ncols=4)
+
+
+def limit_blocks(limit: Any) -> Iterator[Block]:
+    yield Plot("Turnover against the number of players", functools.partial(draw_limit, limit), height=5)
+    rows = [
+        (f"{point['size']:,}", *("none" if point[key] is None else f"{point[key]:.2g}" for key in _LIMITS))
+        for point in limit.points
+    ]
+    note = (
+        "Values per player are this run's, and menus grow with the players. Each benchmark is charged the most moves "
+        "that it could make for a replacement, which for the exact optimum is everyone."
+    )
+    yield Table("Largest guaranteed turnover", rows, ("Players", *_LIMITS.values()), note)

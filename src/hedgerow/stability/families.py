@@ -34,6 +34,8 @@ def benchmark_for(game: Game, tuning: Tuning) -> tuple[str, type[StableBenchmark
     """The name and class of the benchmark that these settings ask for."""
     offered = game.stable_benchmarks() or {"optimum": OptimalProfile}
     name = next(iter(offered)) if tuning.benchmark is None else tuning.benchmark.strip().lower()
+    if tuning.benchmark is None and tuning.epsilon is not None and "greedy" in offered:
+        name = "greedy"
     if name not in offered:
         raise SettingError("benchmark", f"this {game.name} game has no {name!r}; {choices(name, list(offered))}")
     for key in Tuning.model_fields:

@@ -68,7 +68,9 @@ class TableProgram:
         values, allowed = (figure - top) / scale, (regret or 0.0) / self._unit
         members = (self._owner == np.arange(len(self._payoffs))[:, None]) * 1.0
         # Columns: each deviation's multiplier, then the sum that each player's must have, then the ceiling.
-        sums = np.hstack([members, -np.ones((len(members), 1)), np.zeros((len(members), 1))])[: 0 if regret is None else None]
+        sums = np.hstack([members, -np.ones((len(members), 1)), np.zeros((len(members), 1))])[
+            : 0 if regret is None else None
+        ]
         costs, profiles, best = np.append(0.0 * self._owner, [-allowed, -1]), values.ravel().argmax()[None], 0.0
         limits = np.append(np.zeros(len(costs) - 1), -2), np.full(len(costs), _LARGEST_MULTIPLIER)
         while True:

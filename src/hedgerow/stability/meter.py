@@ -12,11 +12,13 @@ from hedgerow.core.game import Play, Setup, Step, Variable
 from hedgerow.core.measure import MeasureState, Watched
 from hedgerow.engine.state import wide
 from hedgerow.numerics.arrays import Floats, SmallInts
+from hedgerow.stability.resources import Fitted, Tally, add_round
 from hedgerow.stability.roster import (
     FAILURES,
     MOVED,
     REGRET,
     RETYPED,
+    STAGE,
     TOLLS,
     WORTH,
     Roster,
@@ -167,6 +169,11 @@ def _close_round(data: Any, play: Play, task: int) -> None:
     _add_up(data[0], data[1].figures, play.series)
 
 
+@inline
+def _tally(data: Any, play: Play, task: int) -> None:
+    add_round(data[4][0], data[1].clock[STAGE], data[4][1], data[4][2])
+
+
 def divisor_of(objective: str, against: str, mu: float) -> float:
     """What the chain divides by. Against revenue, a mu above 1 needs the players' payoffs to sum to at least 0."""
     return 1 - mu if objective == "cost" else 1 + mu if against == "value" else max(1.0, mu)
@@ -187,7 +194,8 @@ class Certifier(MeasureState):
         objective, rows = benchmark.game.objective, {name: row for row, name in enumerate(plan.series)}
         seats, drawing = 0 if kind.tolls else plan.size, plan.size if lotteries else 0
         self.saved = ("meter", *(f"benchmark.{name}" for name in benchmark.saved))  # type: ignore[misc]
-        self.benchmark, self._described = benchmark, list(described)
+        self.benchmark, self._described, self._setup = benchmark, list(described), setup
+        self._tallies = isinstance(benchmark, Fitted) and isinstance(benchmark.tally, Tally)
         self.meter = Meter(
             ledger=np.zeros((seats, runs, _ERROR + 1 if lotteries or "value" not in rows else 1)),
             lotteries=np.zeros((drawing, runs, padded(plan.most_actions))),
@@ -210,19 +218,20 @@ class Certifier(MeasureState):
             steps = [Step(_following(kind.look or _see_nothing, kind.kernel, kind.every_round))]
         if lotteries and lotteries.joint_worth:
             steps.append(Step(_appraising(lotteries.joint_worth), runs))
-        self.steps, self.last_steps = steps, [Step(_close_round)]
+        self.steps, self.last_steps = steps + [Step(_tally)] * self._tallies, [Step(_close_round)]
         if not kind.tolls:
             self.watch = _watching_lotteries(lotteries.deviate, lotteries.appraise) if lotteries else _watch_action
 
     @property
     def data(self) -> Any:
         """Asked again whenever Python may have replaced a part of it."""
-        benchmark = self.benchmark
+        benchmark: Any = self.benchmark
         return (
             self.meter,
             benchmark.roster,
             benchmark.state,
             benchmark.game_state.data if self.meter.supports.size else 0,
+            (benchmark.tally, *benchmark.usage) if self._tallies else 0,
         )
 
     def _update(self, play: Play) -> None:
@@ -231,11 +240,19 @@ class Certifier(MeasureState):
     def start_measuring(self) -> None:
         self.benchmark.roster.figures[:, RETYPED:] = 0.0
         self.meter.violations.fill(0.0)
+        if self._tallies:
+            tally = self.data[4][0]
+            tally.centres[:], tally.masses[:], tally.present[:] = -1.0, 0.0, 0.0
 
     def finish(self, played: int) -> Mapping[str, Variable]:
         counts = [*self.benchmark.roster.figures[:, [RETYPED, MOVED, FAILURES]].T, self.meter.violations]
         described = np.tile(self._described, (len(counts[0]), 1))
-        return {"_certificate": (("run", "certificate_entry"), np.column_stack([described, *counts]))}
+        found: dict[str, Variable] = {}
+        if isinstance(self.benchmark, Fitted):
+            rounds = np.diff(np.clip([0, *self._setup.event_rounds, played], min(self._setup.warmup, played), played))
+            lines = np.tile(self.benchmark.lines(rounds), (len(described), 1))
+            found["_certificate_lines"] = ("run", "certificate_multiplier"), lines
+        return found | {"_certificate": (("run", "certificate_entry"), np.column_stack([described, *counts]))}
 
 
 def bounds_from(objective: str, lambda_: float, divisor: float, benchmark: Any, regret: Any, allowance: Any) -> Any:

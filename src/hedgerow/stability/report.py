@@ -47,6 +47,10 @@ def _chain(summary: dict[str, Any]) -> Table:
         rows.append(("Allowance", number(chain["allowance"]), "for tolls" if sign == "+" else "for grid and reserve"))
         formula += f" {sign} allowance"
     meaning = f"{objective} is at {side} ({formula}) / {chain['divisor']:.4g}"
+    if fitted := chain.get("fitted"):
+        rows.append(("Textbook bound", number(chain["textbook"]["bound"]), meaning))
+        line = f"{number(fitted['intercept'])} {sign} {fitted['multiplier']:.3g} x regret"
+        meaning = f"fitted to this game, {objective} is at {side} {line}"
     rows.append(("Bound", number(chain["bound"], chain["standard_error"]), meaning))
     return Table("Certificate", rows, note=f"Means per round. {_verdict(summary)}")
 
@@ -82,13 +86,17 @@ def _side_by_side(summary: dict[str, Any]) -> Table:
     ]
     if chain["holds"]:
         rows.append(row("Certified", chain, "from this run's regret"))
+    if chain.get("fitted"):
+        rows.append(row("Textbook", chain["textbook"], "from the same regret, and the worst game of this class"))
     if chain["advance"]:
         rows.append(row("In advance", chain["advance"], "on average, from these learners' guarantee"))
     if tuned := chain["advance_tuned"]:
         learner = "fixed-share with learning_rate {learning_rate:g} and mixing {mixing:g}".format(**tuned["learner"])
         rows.append(row("In advance, tuned", tuned, f"had everyone used {learner}"))
     if chain["holds"] and (limit := chain["benchmark_ratio"] and chain["benchmark_ratio"] * chain["factor"]):
-        rows.append(("Smoothness alone", "", number(limit), f"{1 / limit:.1%}", "with no regret and no allowance"))
+        rows.append(
+            ("Smoothness alone", "", number(limit), f"{1 / limit:.1%}", "the textbook's, with no regret or allowance")
+        )
     header = ("", summary["objective"].capitalize(), "Ratio", "Efficiency", "")
     return Table("Measured, certified and known in advance", rows, header, " ".join(_caveats(summary)))
 
@@ -97,12 +105,14 @@ def _draw(result: Result, figure: Any) -> None:
     chain, objective, axes = result.summary()["certificate"], result.data.attrs["objective"], figure.subplots()
     bound = bounds_from(objective, chain["lambda"], chain["divisor"], *(result.data[name] for name in SERIES))
     drawn = Result(result.data.assign(bound=bound))
-    for name, label in (("value", "realised"), (SERIES[0], "benchmark"), ("bound", "certified bound")):
+    for name, label in (("value", "realised"), (SERIES[0], "benchmark"), ("bound", "textbook bound")):
         run_plots.draw_series(drawn, axes, name, label)
+    if chain.get("fitted"):
+        axes.axhline(chain["bound"], color="black", linestyle="--", label="certified mean")
     run_plots.mark_time(result, axes)
     axes.set_ylabel(f"{objective} per round")
-    if objective == "cost" and float(bound.max()) > 4 * chain["bound"] > 0:
-        axes.set_ylim(0, 4 * chain["bound"])
+    if objective == "cost" and float(bound.max()) > (top := 4 * chain.get("textbook", chain)["bound"]) > 0:
+        axes.set_ylim(0, top)
     figure.legend(loc="outside upper center", ncols=5)
 
 

@@ -18,10 +18,11 @@ import numpy as np
 
 from hedgerow._numba.compile import inline
 from hedgerow.numerics.arrays import Floats, Ints
+from hedgerow.stability.roster import StableBenchmark
 
-MULTIPLIERS = 1 + np.geomspace(0.03, 300, 31)
+MULTIPLIERS = np.append(np.geomspace(0.1, 1, 7), 1 + np.geomspace(0.03, 300, 31))
 """Those of regret at which a run's certificate is fitted."""
-_HALVINGS = 18
+_HALVINGS = 12
 _KNOTS = 32
 """On each side of a resource's first load."""
 
@@ -42,25 +43,43 @@ class Resources:
 
     def line(self, a: float, sign: float = 1.0) -> tuple[float, float]:
         """A ceiling on sign x cost less `a` times regret, and the b that gives it."""
-        low, high, best = math.asinh(-a - 20), math.asinh(a), (math.inf, 0.0)
+        # The best b is usually within a few of a, however large that is. Constant costs put a kink at a - sign.
+        low, middle, high, best = (
+            math.asinh(-min(a, 100) - 20),
+            math.asinh(sign),
+            math.asinh(max(a, 1)),
+            (math.inf, 0.0),
+        )
         for _ in range(_HALVINGS):
-            # The best b is usually within a few of a, however large that is.
-            middle = (low + high) / 2
             b = max(a - math.sinh(middle), 0.0)
             values, loads = self.peaks(self.usable, self.loads, a, b * self.prices, sign)
             best = min(best, (float(values.sum()) - b * self.cheapest, b))
             low, high = (middle, high) if loads @ self.prices > self.cheapest else (low, middle)
+            middle = (low + high) / 2
         return best
 
-    def ceiling(self, regret: float, sign: float) -> float:
-        """On sign x cost, for all play with at most this regret a round against the loads."""
+    def ceiling(self, regret: float, sign: float, tried: dict[float, float] | None = None) -> float:
+        """On sign x cost, for all play with at most this regret a round against the loads.
+
+        `tried` gathers the multipliers, b by a. If it has some already, from a game much like this, those are used.
+        """
         from scipy.optimize import minimize_scalar
+
+        if tried:
+            return min(
+                float(self.peaks(self.usable, self.loads, a, b * self.prices, sign)[0].sum())
+                - b * self.cheapest
+                + a * regret
+                for a, b in tried.items()
+            )
+        tried = {} if tried is None else tried
 
         def bound(log: float) -> float:
             a = max(sign, 0.0) + math.exp(log)
-            return self.line(a, sign)[0] + a * regret
+            line, tried[a] = self.line(a, sign)
+            return line + a * regret
 
-        return float(minimize_scalar(bound, bounds=(-9, 11), method="bounded", options={"xatol": 0.05}).fun)
+        return float(minimize_scalar(bound, bounds=(-9, 11), method="bounded", options={"xatol": 0.3}).fun)
 
 
 class Tally(NamedTuple):
@@ -102,6 +121,28 @@ def add_round(tally: Tally, stage: int, loads: Floats, present: Floats) -> None:
             tally.masses[stage, resource, _KNOTS + side * (step + 1)] += part
 
 
+class Fitted(StableBenchmark):
+    """A benchmark that fits smoothness to the game at hand."""
+
+    tally: Any = 0
+    """A `Tally`, where the fit needs one. The meter adds `usage` to it in every round."""
+
+    @property
+    def usage(self) -> tuple[Floats, Floats]:
+        """Live arrays by run: the benchmark's loads, and the numbers of each type present."""
+        raise NotImplementedError
+
+    def resources_of(self, stage: int, loads: Floats, present: Floats) -> Resources:
+        raise NotImplementedError
+
+    def lines(self, rounds: Ints) -> Floats:
+        """For each of the `MULTIPLIERS`, a ceiling on mean cost, or negated welfare, less that multiple of regret.
+
+        `rounds` are those measured in each stage.
+        """
+        return fitted_lines(self.tally, self.resources_of)
+
+
 def fitted_lines(tally: Tally, resources_of: Callable[[int, Floats, Floats], Resources]) -> Floats:
     """For each of the `MULTIPLIERS`, a ceiling on mean cost less that multiple of mean regret.
 
@@ -116,6 +157,9 @@ def fitted_lines(tally: Tally, resources_of: Callable[[int, Floats, Floats], Res
         row, knot = np.nonzero(shares[mean.usable])
         which = mean.usable[row]
         for place, a in enumerate(MULTIPLIERS.tolist()):
+            if a <= 1:
+                lines[place] = np.inf
+                continue
             b = mean.line(a)[1]
             values = mean.peaks(which, knots[which, knot], a, b * mean.prices[row], 1.0)[0]
             lines[place] += rounds[stage] * (values @ shares[which, knot] - b * mean.cheapest)

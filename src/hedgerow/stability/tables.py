@@ -11,9 +11,10 @@ from hedgerow.equilibria.payoffs import ROUNDING
 from hedgerow.equilibria.smoothness import deviating, smoothness
 from hedgerow.errors import InputError
 from hedgerow.measures.tables import played_table
-from hedgerow.numerics.arrays import Floats
+from hedgerow.numerics.arrays import Floats, Ints
 from hedgerow.numerics.hashing import Hasher
-from hedgerow.stability.roster import STAGE, WORTH, StableBenchmark, Tuning, hand_out
+from hedgerow.stability.resources import MULTIPLIERS, Fitted
+from hedgerow.stability.roster import STAGE, WORTH, Tuning, hand_out
 
 
 class Solved(NamedTuple):
@@ -24,6 +25,8 @@ class Solved(NamedTuple):
     optima: list[float]
     worst: float
     payoff_range: tuple[float, float]
+    lines: Floats
+    """By stage and multiplier."""
 
 
 class _Stages(tuple[Game, ...]):
@@ -53,25 +56,30 @@ def _solve(games: _Stages, digest: str) -> Solved:
     # Where the best pairs run off to infinity, any valid one serves.
     mu = max(max(sign, 0.0) if pair.mu is None else pair.mu for pair in pairs)
     profiles = [tuple(int(strategy.argmax()) for strategy in pair.deviation) for pair in pairs]
-    optima, least, worst = [], np.inf, np.inf
+    optima, lines, least, worst = [], [], np.inf, np.inf
     for table, pair, profile in zip(tables, pairs, profiles, strict=True):
         welfare = table.sum(axis=0)
         optima.append(sign * float(welfare[profile]))
         least = min(least, float((deviating(table, pair.deviation) + sign * mu * welfare).min()) / optima[-1])
+        regret = deviating(table, pair.deviation) - welfare
+        lines.append([-(welfare + a * regret).min() for a in MULTIPLIERS])
         worst = min(worst, float(welfare.min()))
     if sign > 0 and least <= ROUNDING:
         raise InputError("its table has no smoothness constants: no pair shows that welfare stays positive")
     ends = min(float(table.min()) for table in tables), max(float(table.max()) for table in tables)
-    return Solved(sign * least, mu, np.array(profiles, dtype=np.float64), optima, sign * worst, ends)
+    return Solved(sign * least, mu, np.array(profiles, dtype=np.float64), optima, sign * worst, ends, np.array(lines))
 
 
-class OptimalProfile(StableBenchmark):
+class OptimalProfile(Fitted):
     """Newcomers have the payoffs of those they replace, so only an event moves it."""
 
     proved_share, proved_changes = 1.0, 0.0
 
     def prepare(self, game: Any, setup: Setup, tuning: Tuning) -> None:
         self.solved = solve_tables(self.games)
+
+    def lines(self, rounds: Ints) -> Floats:
+        return np.asarray(rounds @ self.solved.lines / max(rounds.sum(), 1))
 
     def mend(self, run: int) -> None:
         hand_out(self.roster, run, self.solved.profiles[self.roster.clock[STAGE]])

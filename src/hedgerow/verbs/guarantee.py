@@ -126,7 +126,9 @@ class RegretBand(Answer):
     def blocks(self) -> Iterator[Block]:
         found = self.data["guarantee"]
         pairs = {self.data["objective"]: found} | {key: own for key, own in found.items() if isinstance(own, dict)}
-        rows = [(key.replace("_", " ").capitalize(), number(own["low"]), number(own["high"])) for key, own in pairs.items()]
+        rows = [
+            (key.replace("_", " ").capitalize(), number(own["low"]), number(own["high"])) for key, own in pairs.items()
+        ]
         notes = [
             f"Regret sums to at most {number(found['summed_regret'])} a round. The share is of "
             f"{number(found['equilibrium'])}, the value of {found['equilibrium_is']}"

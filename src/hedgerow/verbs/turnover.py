@@ -14,9 +14,10 @@ from hedgerow.engine.spec import RunSpec
 from hedgerow.errors import InputError
 from hedgerow.report.answer import Answer
 from hedgerow.report.progress import progress_bar
-from hedgerow.settings import Count, Probability, SettingError, Settings, under
-from hedgerow.stability import Certificate
+from hedgerow.settings import Count, Positive, Probability, SettingError, Settings, under
+from hedgerow.stability import AdvanceBound, Certificate
 from hedgerow.stability import curve_report as view
+from hedgerow.stability.advance import NEVER_LEARNS
 
 TUNED = "tuned"
 """Stands for Fixed Share with the settings that make the advance bound best at each turnover."""
@@ -44,9 +45,11 @@ class TurnoverCurve(Answer):
     objective: str
     size: int
     points: list[dict[str, Any]]
+    never_learning: list[dict[str, Any]]
+    """The same at each turnover, for players who pick uniformly at random."""
 
     def summary(self) -> dict[str, Any]:
-        return {"objective": self.objective, "size": self.size, "points": self.points}
+        return {key: getattr(self, key) for key in ("objective", "size", "points", "never_learning")}
 
     def figure(self) -> Any:
         """The curve as a Matplotlib figure."""
@@ -87,6 +90,7 @@ def _point(label: str, turnover: float, summary: dict[str, Any]) -> dict[str, An
         "standard_error": error or None,
         "certified": certificate["efficiency"],
         "certified_is_empty": certificate["empty"],
+        "textbook": certificate["textbook"]["efficiency"],
         "advance": advance and advance["efficiency"],
         "advance_is_empty": advance and advance["empty"],
         "limit": 1 / (certificate["factor"] * limit) if limit else None,
@@ -132,21 +136,100 @@ def turnover_curve(
         raise InputError(f"turnovers x learners may be at most {_MOST_RUNS:,}; use `hedgerow sweep` for more")
     for lineup in lineups:
         RunSpec(lineup)
-    points = []
+    points: list[dict[str, Any]] = []
+    never: list[dict[str, Any]] = []
     with progress_bar(progress) as bar:
-        bar.expect(len(rates) * (len(lineups) + tunes) * base.rounds * base.runs)
+        bar.expect(len(rates) * (len(lineups) + tunes + 1) * base.rounds * base.runs)
 
-        def play(lineup: Scenario, rate: float, label: str) -> dict[str, Any]:
+        def play(lineup: Scenario, rate: float, label: str, into: list[Any] = points) -> dict[str, Any]:
             lineup = lineup.with_settings(population=base.population.with_settings(turnover=rate))
             summary = run_scenario(lineup, asked.threads, bar.advance).summary()
-            points.append(_point(label, rate, summary))
+            into.append(_point(label, rate, summary))
             return summary["certificate"]
 
         for rate in rates:
+            play(base.with_settings(players=[NEVER_LEARNS]), rate, "never learns", never)
             for lineup in lineups:
                 certificate = play(lineup, rate, _label(lineup))
             if tunes and certificate["advance_tuned"]:
                 play(base.with_settings(players=[certificate["advance_tuned"]["learner"]]), rate, TUNED)
             elif tunes and asked.learners:
                 raise InputError(f'learners: "{TUNED}" needs an advance bound: {certificate["no_advance_because"]}')
-    return TurnoverCurve(base.title, base.game.objective, size, points)
+    return TurnoverCurve(base.title, base.game.objective, size, points, never)
+
+
+class _Sizes(Settings):
+    sizes: Annotated[list[Annotated[Count, Field(ge=2)]], Field(min_length=1), BeforeValidator(_listed)]
+    efficiency: Annotated[Positive, Field(le=1)] | None
+
+
+@dataclass(frozen=True, repr=False)
+class TurnoverLimit(Answer):
+    """For each size, the largest turnover at which `efficiency` is assured in advance. None if there is none."""
+
+    heading, blocks = view.limit_heading, view.limit_blocks
+
+    efficiency: float
+    points: list[dict[str, Any]]
+
+    def summary(self) -> dict[str, Any]:
+        return {"efficiency": self.efficiency, "points": self.points}
+
+    def figure(self) -> Any:
+        """The limits as a Matplotlib figure."""
+        from matplotlib.figure import Figure
+
+        view.draw_limit(self, figure := Figure(figsize=(8.6, 5), layout="constrained"))
+        return figure
+
+
+def turnover_limit(
+    scenario: Source,
+    sizes: Any = (100, 1000, 10_000, 100_000, 1_000_000),
+    efficiency: float | None = None,
+    changes: Mapping[str, Any] | Iterable[tuple[str, Any]] = (),
+    *,
+    threads: int | None = None,
+    progress: bool | None = None,
+) -> TurnoverLimit:
+    """How the largest guaranteed turnover depends on the number of players, with a stable benchmark and without.
+
+    One run gives the values per player, which are taken to stay the same as the game grows. Menus grow in proportion.
+    The scenario's benchmark makes the most moves that are proved of it, and the exact optimum may move everyone.
+    `efficiency` is by default the certificate's `target`, or nine tenths of what is assured with no turnover.
+    """
+    asked = _Sizes(sizes=sizes, efficiency=efficiency)
+    base = load_scenario(scenario, changes.items() if isinstance(changes, Mapping) else changes)
+    measure = next((m for m in base.measure if isinstance(m, Certificate)), Certificate())
+    with progress_bar(progress) as bar:
+        bar.expect(base.rounds * base.runs)
+        result = run_scenario(base.with_settings(measure=[measure]), threads, bar.advance)
+    terms, certificate = AdvanceBound.of(result).with_settings(rounds=None), result.summary()["certificate"]
+    if (moves := certificate["proved"]["changes"]) is None or certificate["benchmark_is"] == "private":
+        raise InputError('this benchmark has no proved number of moves for every size; set benchmark = "greedy"')
+    target = asked.efficiency or measure.target or 0.9 * terms.with_settings(fitted=[]).at(0).efficiency
+    if not target:
+        raise InputError("the advance bound is empty even with no turnover, so there is no limit to find")
+
+    def largest(size: int, benchmark: float, moved: float) -> float | None:
+        factor = size / terms.size
+        grown = terms.with_settings(
+            size=size,
+            actions=max(2, math.ceil(terms.actions * factor)),
+            optimum=terms.optimum * factor,
+            benchmark=benchmark * factor,
+            allowance=terms.allowance * factor,
+            worst=terms.worst and terms.worst * factor,
+            # Constants fitted to one benchmark in a game of one size say nothing of another.
+            fitted=[],
+            changes=moved,
+            most_changes=moved,
+            measured_at=0.0,
+        )
+        return grown.largest_turnover(target)
+
+    points = [
+        {"size": n, "stable": largest(n, terms.benchmark, min(moves, n - 1)), "exact": largest(n, terms.optimum, n - 1)}
+        for n in sorted(set(asked.sizes))
+    ]
+    return TurnoverLimit(target, points)

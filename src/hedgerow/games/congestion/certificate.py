@@ -12,12 +12,14 @@ from hedgerow._numba.compile import compiled, inline
 from hedgerow.core.game import Setup
 from hedgerow.errors import InputError
 from hedgerow.games.congestion.bounds import polynomial_smoothness
+from hedgerow.games.congestion.guarantee import resources_of
 from hedgerow.games.congestion.kernels import Crowd, resources
 from hedgerow.games.congestion.optimum import least_total_cost
 from hedgerow.games.congestion.polynomials import marginal_cost, total_cost
 from hedgerow.numerics.arrays import Floats, Ints, SmallInts
 from hedgerow.stability.coupling import Coupled
-from hedgerow.stability.roster import NEW, STAGE_BEGINS, WORTH, Roster, StableBenchmark, Tuning, give, hand_out
+from hedgerow.stability.resources import Fitted, Resources, new_tally
+from hedgerow.stability.roster import NEW, STAGE_BEGINS, WORTH, Roster, Tuning, give, hand_out
 from hedgerow.stability.smoothness import Constants
 
 if TYPE_CHECKING:
@@ -56,6 +58,8 @@ class Loads(NamedTuple):
     crowd: Crowd
     loads: Floats
     """The benchmark's, by run and resource."""
+    present: Floats
+    """Players by run and type."""
 
 
 @inline
@@ -92,7 +96,10 @@ def _note_worth(state: Loads, roster: Roster, run: int) -> None:
 def _recount(state: Loads, roster: Roster, run: int) -> None:
     for resource in range(state.loads.shape[1]):
         state.loads[run, resource] = 0.0
+    for kind in range(state.present.shape[1]):
+        state.present[run, kind] = 0.0
     for seat in range(len(roster.shares)):
+        state.present[run, roster.live[seat, run, 0]] += 1.0
         _add(state.crowd, state.loads[run], roster.live[seat, run, 0], roster.shares[seat, run], 1.0)
     _note_worth(state, roster, run)
 
@@ -102,6 +109,9 @@ def _seat_arrivals(state: Loads, roster: Roster, run: int) -> None:
     crowd, loads, new = state.crowd, state.loads[run], roster.seats[run, : roster.counts[run, NEW]]
     for seat in new:
         _add(crowd, loads, roster.types[seat, run, 0], roster.shares[seat, run], -1.0)
+        state.present[run, roster.live[seat, run, 0]] += 1.0
+        if roster.types[seat, run, 0] >= 0:
+            state.present[run, roster.types[seat, run, 0]] -= 1.0
     for seat in new:
         roster.shares[seat, run] = _join(crowd, loads, roster.live[seat, run, 0], -1.0)
     for _ in range(_MOST_SWEEPS * roster.clock[STAGE_BEGINS]):
@@ -116,9 +126,21 @@ def _seat_arrivals(state: Loads, roster: Roster, run: int) -> None:
     _note_worth(state, roster, run)
 
 
-class _Loaded(StableBenchmark):
+class _Loaded(Fitted):
+    saved = ("roster", "state", "tally")
+
     def prepare(self, game: Any, setup: Setup, tuning: Tuning) -> None:
-        self.state = Loads(self.game_state.data, np.zeros(self.game_state.data.loads.shape))
+        crowd = self.game_state.data
+        self.state = Loads(crowd, np.zeros(crowd.loads.shape), np.zeros((setup.runs, len(crowd.weights))))
+        most = game.size * float(crowd.weights.max())
+        self.tally = new_tally(len(self.games), len(crowd.costs), len(crowd.weights), most)
+
+    @property
+    def usage(self) -> tuple[Floats, Floats]:
+        return self.state.loads, self.state.present
+
+    def resources_of(self, stage: int, loads: Floats, present: Floats) -> Resources:
+        return resources_of(self.games[stage], loads, present)
 
 
 class ArrivalGreedy(_Loaded):
@@ -223,6 +245,7 @@ class PrivateCongestion(_Loaded, Coupled):
     uniform number that the seat keeps for good. Every outcome is feasible, so this cannot fail."""
 
     settings = ("kappa", "iterations")
+    saved = (*Coupled.saved, "tally")
 
     def prepare(self, game: Any, setup: Setup, tuning: Tuning) -> None:
         super().prepare(game, setup, tuning)

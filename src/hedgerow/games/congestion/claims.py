@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import hedgerow as hr
-from hedgerow.core.claims import Claim, at_least, near, study
+from hedgerow.core.claims import Claim, at_least, between, exactly, near, study
 from hedgerow.games.congestion.bounds import polynomial_smoothness
 from hedgerow.stability.claims import turnover_theorem
 
@@ -20,7 +20,18 @@ def congestion_bounds() -> Iterator[Any]:
 @study
 def turnover_congestion() -> Iterator[Any]:
     """Under turnover, affine congestion costs at most 2.5 (1 + 0.1) times the changing optimum."""
-    yield from turnover_theorem("turnover-congestion", 1 / (2.5 * 1.1), (0.98, 0.4, 0.25), 1000)
+    yield from turnover_theorem("turnover-congestion", 1 / (2.5 * 1.1), (0.95, 0.58), 1000)
+
+
+@study
+def congestion_guarantee() -> Iterator[Any]:
+    """All play with little regret lies in a band that is known without simulating."""
+    yield (band := hr.solve({"kind": "congestion", "size": 1000, "costs": [[0, 1], [0, 2], [0, 6]]}, "guarantee"))
+    # With linear costs and divisible flow, the closed form is 1 + 2 R to first order.
+    high = band.summary()["guarantee"]["ratio"]
+    yield Claim("Cost over the optimum at a regret of 1%, against 2.5 for the class", between(1.01, 1.03), high)
+    ends = [(band.at(max(run["regret"], 0)), run["value"]) for run in band.runs]
+    yield Claim("Runs outside the band", exactly(0), sum(not at["low"] <= value <= at["high"] for at, value in ends))
 
 
 @study

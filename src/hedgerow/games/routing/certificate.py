@@ -15,10 +15,12 @@ from hedgerow._numba.compile import compiled, inline
 from hedgerow.core.game import Setup
 from hedgerow.games.routing.assignment import assign
 from hedgerow.games.routing.curves import BASE, POWER, RISE, delay
+from hedgerow.games.routing.guarantee import resources_of
 from hedgerow.games.routing.paths import Paths
 from hedgerow.games.routing.traffic import Links
 from hedgerow.games.routing.trees import offset, path_cost, unsigned
-from hedgerow.numerics.arrays import Floats
+from hedgerow.numerics.arrays import Floats, Ints
+from hedgerow.stability.resources import Fitted, Resources, new_tally
 from hedgerow.stability.roster import (
     NEW,
     REGRET,
@@ -193,6 +195,72 @@ class OptimalFlows(StableBenchmark):
     @property
     def state(self) -> tuple[Links, Floats]:
         return self.game_state.data.links, self._flows
+
+
+class Split(NamedTuple):
+    links: Links
+    present: Floats
+    """This round's trips by pair."""
+    first: Ints
+    """By stage and pair, and one more: where its entries start."""
+    uses: Ints
+    shares: Floats
+    """By entry: a link, and the share of the pair's trips that cross it."""
+    flows: Floats
+
+
+@compiled
+def _split_trips(split: Split, roster: Roster, run: int) -> None:
+    first, flows, is_routed = split.first[roster.clock[STAGE]], split.flows, True
+    for link in range(len(flows)):
+        flows[link] = 0.0
+    for pair in range(len(split.present)):
+        trips = split.present[pair]
+        is_routed &= trips == 0.0 or first[pair] < first[pair + 1]
+        for entry in range(first[pair], first[pair + 1]):
+            flows[np.uint64(split.uses[np.uint64(entry)])] += trips * split.shares[np.uint64(entry)]
+    _judge(split.links, flows, 1.0, roster.figures[0])
+    if not is_routed:
+        roster.figures[0, WORTH] = np.nan  # This fails the round's check.
+
+
+class EquilibriumRoutes(Fitted):
+    """Each driver takes its pair's routes in the shares that the stage's equilibrium gives them, whoever else comes."""
+
+    saved = ("roster", "tally")
+    kernel = _split_trips
+    every_round, tolls = True, "tolls_paid"
+    proved_changes = 0.0
+
+    def prepare(self, game: Any, setup: Setup, tuning: Tuning) -> None:
+        self._networks, last = game.stages(setup.later), None
+        firsts, uses, shares, links = [], [], [], len(self._networks[0].tolls)
+        for network in self._networks:
+            paths = (last := assign(network, gap=_OPTIMUM_GAP, start=last)).paths
+            count, pairs = paths.first[-1], np.arange(len(paths.first))
+            owner, lengths = np.repeat(pairs[:-1], np.diff(paths.first)), np.diff(paths.start[: count + 1])
+            flow = np.maximum(paths.flow[:count], 0.0)
+            parts = np.repeat(flow / np.maximum(np.bincount(owner, flow)[owner], 1e-300), lengths)
+            codes = np.repeat(owner, lengths) * links + paths.links[: paths.start[count]]
+            codes, entry = np.unique(codes[parts > 0], return_inverse=True)
+            firsts.append(sum(map(len, uses)) + np.searchsorted(codes // links, pairs))
+            uses.append(codes % links)
+            shares.append(np.bincount(entry, parts[parts > 0]))
+        self._routes = np.array(firsts), np.concatenate(uses), np.concatenate(shares), np.zeros(links)
+        most = max(network.demand.sum() for network in self._networks)
+        self._most = float(setup.plan.size * game.trips_per_driver if game.atomic else most * (1 + 1e-9))
+        self.tally = new_tally(len(self._networks), links, len(self._networks[0].demand), self._most)
+
+    @property
+    def state(self) -> Split:
+        return Split(self.game_state.data.links, self.game_state.data.drivers.present, *self._routes)
+
+    @property
+    def usage(self) -> tuple[Floats, Floats]:
+        return self._routes[-1][None], self.game_state.data.drivers.present[None]
+
+    def resources_of(self, stage: int, loads: Floats, present: Floats) -> Resources:
+        return resources_of(self._networks[stage], loads, present, self._most)
 
 
 def constants(games: Sequence[Any]) -> Constants:

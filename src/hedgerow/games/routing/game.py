@@ -72,7 +72,7 @@ class Routing(Game, Sources, Interventions):
     given_routes: tuple[str | tuple[Reference, ...], ...] = ()
     """Routes to put on the menus, each by its nodes, as "1->3->4", or as a list of its links."""
     informed: bool | None = None
-    """Whether newcomers know what their routes last cost. By default if they are bandits or creatures of habit."""
+    """Whether newcomers know what their routes usually cost. By default if they are bandits or creatures of habit."""
     effects: bool = True
     """Whether to measure each event against the same run without it, which takes two or three times as long."""
     audit: Count = 1000
@@ -263,7 +263,8 @@ class Routing(Game, Sources, Interventions):
         return certificate.constants([self, *later])
 
     def stable_benchmarks(self) -> Mapping[str, type[StableBenchmark]]:
-        return {"greedy": certificate.ArrivalGreedyOnRoads} if self.atomic else {"optimum": certificate.OptimalFlows}
+        other = {"greedy": certificate.ArrivalGreedyOnRoads} if self.atomic else {"optimum": certificate.OptimalFlows}
+        return {"equilibrium": certificate.EquilibriumRoutes, **other}
 
     @classmethod
     def outcome_rows(cls, result: Result) -> Iterable[Row]:

@@ -1,6 +1,5 @@
 """Bounds on the cost of traffic, from the largest value of a curve on each link."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -85,32 +84,36 @@ def _bounds(game: Any, network: Network, effort: Effort, is_baseline: bool = Fal
     equilibrium = effort.assign(network)
     optimum = effort.assign(network, optimum=True, start=equilibrium)
 
-    def band(roads: Network, flows: Floats, weight: float, least: float) -> Callable[[float], dict[str, Any]]:
-        resources = resources_of(roads, flows, roads.demand, roads.demand.sum(), weight)
-        return lambda regret: {
-            "low": max(-resources.ceiling(regret, -1.0), least),
-            "high": resources.ceiling(regret, 1.0),
-        }
-
-    least, notes, others = least_cost(optimum), list(network.notes), {}
+    least, notes, whole = least_cost(optimum), list(network.notes), None
+    divisible = resources_of(network, equilibrium.flows, network.demand, network.demand.sum())
     if game.atomic and not is_baseline:
         weight = game.trips_per_driver
-        driven = replace(network, demand=weight * whole_drivers(network.demand / weight).astype(float))
-        is_same = np.array_equal(driven.demand, network.demand)
-        flows = equilibrium.flows if is_same else assign(driven, gap=1e-5, start=equilibrium).flows
-        others["whole_drivers"] = band(driven, flows, weight, least if is_same else 0.0)
+        trips = weight * whole_drivers(network.demand / weight).astype(float)
+        is_same = np.array_equal(trips, network.demand)
+        near = equilibrium if is_same else assign(replace(network, demand=trips), gap=1e-5, start=equilibrium)
+        whole = resources_of(network, near.flows, trips, trips.sum(), weight), least if is_same else 0.0
         notes.append(
-            "Cost is bounded for divisible flow. The wider bounds for whole drivers allow for rounded demand, and for "
-            "the weight that a driver adds to the route that it regrets not taking"
+            "Cost is bounded for divisible flow. The bounds for whole drivers allow for rounded demand, and for the "
+            "weight that a driver adds to the route that it regrets not taking"
         )
-    within = band(network, equilibrium.flows, 0.0, least)
-    flow = game.with_settings(atomic=False, trips_per_driver=1) if game.atomic else game
+
+    def within(regret: float) -> dict[str, Any]:
+        below: dict[float, float] = {}
+        above: dict[float, float] = {}
+
+        def pair(resources: Resources, floor: float) -> dict[str, Any]:
+            low, high = -resources.ceiling(regret, -1.0, below), resources.ceiling(regret, 1.0, above)
+            return {"low": max(low, floor), "high": high}
+
+        return pair(divisible, least) | ({"whole_drivers": pair(*whole)} if whole else {})
+
+    flow = game.model_copy(update={"atomic": False, "trips_per_driver": 1})
     before = game.baseline() if game.changes_roads() and not is_baseline else None
     return Bounds(
         flow,
         equilibrium.cost,
         "the user equilibrium",
-        lambda regret: within(regret) | {name: other(regret) for name, other in others.items()},
+        within,
         optimum=least,
         players=float(network.demand.sum()),
         baseline=before and _bounds(game, before, effort, is_baseline=True),

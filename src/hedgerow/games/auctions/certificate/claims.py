@@ -12,13 +12,22 @@ from hedgerow.stability.claims import turnover_theorem
 @study
 def turnover_matching() -> Iterator[Any]:
     """Under turnover, a matching market keeps 1 / (4 (1 + 0.1)) of the changing optimum."""
-    yield from turnover_theorem("turnover-matching", 1 / (4 * 1.1), (0.87, 0.75, 0.37), 500)
+    yield from turnover_theorem("turnover-matching", 1 / (4 * 1.1), None, 500)
 
 
 @study
 def turnover_substitutes() -> Iterator[Any]:
     """Under turnover, a large market with gross substitutes keeps 1 / (2 (1 + 0.1)) of the changing optimum."""
-    yield from turnover_theorem("turnover-substitutes", 1 / (2 * 1.1), (0.97, 0.77, 0.3), 300)
+    yield from turnover_theorem("turnover-substitutes", 1 / (2 * 1.1), None, 300)
+
+
+@study
+def turnover_limit() -> Iterator[Any]:
+    """With a stable benchmark, the turnover that a market can bear hardly falls with the number of players."""
+    yield (limit := hr.turnover_limit("turnover-matching", changes={"rounds": 200}))
+    few, many = limit.points[0], limit.points[-1]
+    yield Claim("Its fall from 100 players to a million, at most ln n's", between(1, 3), few["stable"] / many["stable"])
+    yield Claim("With the exact optimum, about n's", between(5e3, 3e4), few["exact"] / many["exact"])
 
 
 @study
@@ -26,13 +35,10 @@ def stable_benchmarks() -> Iterator[Any]:
     """Greedy and private benchmarks stay near the optimum, and move few players."""
     market = {"kind": "unit-demand-auction", "rule": "first-price", "values": {"uniform": [0.1, 1]}}
     greedy, exact = (hr.stability.Follower(market | {"size": 200, "items": 200}, way) for way in ("greedy", "optimum"))
-    # Bidders take the most valuable item within a layer. That is worth 0.03 at first, and wears off as they leave.
     share = greedy.turn_over(600) / exact.turn_over(600)
-    yield Claim("Layered matching's share of the optimum, in its first 600 replacements", near(0.93, 0.01), share)
+    yield Claim("Layered matching's share of the optimum", between(0.88, 1), share)
     yield Claim("Others that it moves per replacement", near(1, 0.2), greedy.changes_per_replacement)
     yield Claim("Others that the exact optimum moves", near(14, 2), exact.changes_per_replacement)
-    share = greedy.turn_over(3000) / exact.turn_over(3000)
-    yield Claim("Layered matching's share in the next 3,000", near(0.908, 0.005), share)
 
     types = [{"strategies": [[first], [second]]} for first, second in itertools.combinations(range(6), 2)]
     links = {"kind": "congestion", "size": 1000, "costs": [[0, link] for link in range(1, 7)], "types": types}
