@@ -179,7 +179,7 @@ def write_run_flows(dataset: Any, path: Path | str) -> None:
         for name, key in staged.items():
             if key in dataset and (stage or name != "effect"):
                 found[f"{name}_from_round_{round:.0f}"] = dataset[key].values[:, stage].mean(axis=0).tolist()
-    write_flows(path, ids, tails, heads, found)
+    write_flows(path, ids, tails, heads, found, dataset["link_ends"].values if "link_ends" in dataset else None)
 
 
 def with_baseline(dataset: Any, baseline: Any) -> Any:
