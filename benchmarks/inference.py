@@ -11,6 +11,7 @@ from pathlib import Path
 from timing import ALL_CORES, best_seconds, print_header, print_row, use_cores
 
 RATES, RESERVE = [1.0, 0.6, 0.35], 0.1
+FIXED = {"values": "fixed", "bootstrap": 0}
 PARTS = ("speed", "memory", "recovery", "forecast")
 
 
@@ -68,14 +69,14 @@ def speed(quick):
     print_header("A million rows, three slots, one core", "Seconds", "Times an argsort (target 5)")
     for name, rule, log in cases:
         ours, sort = best_seconds(
-            lambda log=log, rule=rule: hr.infer(log, rule, RATES, RESERVE, bootstrap=0).summary(),
+            lambda log=log, rule=rule: hr.infer(log, rule, RATES, RESERVE, **FIXED).summary(),
             floats.argsort,
             repeats=3,
         )
         print_row(name, f"{ours:.3f}", f"{ours / sort:.1f}")
     numbered = plain.with_columns(bidder=plain["bidder"].str.slice(1).cast(int))
     arrays = [column.to_numpy() for column in numbered]
-    values = [entry["value"] for entry in hr.infer(plain, "gsp", RATES, RESERVE, bootstrap=0).summary()["bidders"]]
+    values = [entry["value"] for entry in hr.infer(plain, "gsp", RATES, RESERVE, **FIXED).summary()["bidders"]]
     np.testing.assert_allclose(numpy_values(*arrays), values, rtol=1e-6)
     theirs, sort = best_seconds(lambda: numpy_values(*arrays), floats.argsort, repeats=2)
     print_row("Plain NumPy, GSP, the additive estimate alone", f"{theirs:.3f}", f"{theirs / sort:.1f}")
@@ -87,7 +88,7 @@ def measure_file(path):
 
     hr.infer(random_log(600), "gsp", RATES, RESERVE, bootstrap=0)
     start = time.perf_counter()
-    hr.infer(path, "gsp", RATES, RESERVE, bootstrap=0).summary()
+    hr.infer(path, "gsp", RATES, RESERVE, **FIXED).summary()
     peak = next(line for line in Path("/proc/self/status").read_text().splitlines() if line.startswith("VmHWM"))
     print(time.perf_counter() - start, int(peak.split()[1]) * 1024)
 

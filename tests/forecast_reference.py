@@ -113,3 +113,22 @@ def proposals(market, log):
     rule = "gfp" if market.rule == "gsp" else "gsp"
     rule = "vcg" if len(market.rates) > 1 and random.random() < 0.3 else rule
     return [{"reserve": round(tops.quantile(random.uniform(0.05, 0.5)), 2)}, {"rule": rule}]
+
+
+def first_price_equilibrium(shape, size, auctions, seed):
+    """Values drawn from a SciPy distribution, their bids in the symmetric equilibrium, and the log."""
+    values = shape.rvs((auctions, size), random_state=seed)
+    grid = np.linspace(shape.ppf(1e-9), values.max(), 20_001)
+    wins = shape.cdf(grid) ** (size - 1)
+    bids = np.interp(values, grid, grid - (wins.cumsum() - wins / 2) * (grid[1] - grid[0]) / wins).round(4).clip(0)
+    auction, bidder = np.indices(bids.shape).reshape(2, -1)
+    return values, bids, pl.DataFrame({"auction": auction, "bidder": bidder, "bid": bids.ravel()})
+
+
+def plain_gpv(bids):
+    """Guerre, Perrigne and Vuong's estimator with a box kernel of Silverman's width, cut off at the ends."""
+    pooled = np.sort(bids.ravel())
+    reach = 1.84 * pooled.std() * len(pooled) ** -0.2
+    width = np.minimum(bids + reach, pooled[-1]) - np.maximum(bids - reach, pooled[0])
+    near = np.searchsorted(pooled, bids + reach) - np.searchsorted(pooled, bids - reach)
+    return bids + np.searchsorted(pooled, bids, "right") * width / near / (bids.shape[1] - 1)

@@ -44,8 +44,8 @@ def test_the_median_value_is_over_all_bidders_and_says_so(tmp_path, capsys, monk
     log_of(bids, np.arange(720).reshape(120, 6)).write_csv(path := tmp_path / "bids.csv")
     summary = hr.infer(path, "second-price").summary()
     assert summary["median_value"] == pytest.approx(np.median(bids))
-    assert summary["rests_on"]["estimated"] < 30 < summary["rests_on"]["bidders"] == 720
-    assert hr.infer(path, "first-price").summary()["median_value"] is None
+    assert summary["rests_on"]["estimated"] == summary["rests_on"]["bidders"] == 720
+    assert hr.infer(path, "first-price", values="fixed").summary()["median_value"] is None
     main(["infer", str(path), "--rule", "second-price"])
     assert "over 720 bidders" in capsys.readouterr().out
 
@@ -53,38 +53,20 @@ def test_the_median_value_is_over_all_bidders_and_says_so(tmp_path, capsys, monk
 @pytest.mark.parametrize("learner", ["hedge", "regret-matching", "greedy", "daily"])
 @pytest.mark.parametrize(("rule", "rates"), [("gsp", [1, 0.6]), ("first-price", [1])])
 def test_values_that_vary_are_told_from_bidders_who_explore(learner, rule, rates):
-    for spread, lacks in ((0, None), (0.3, {"lacks": ["varying values"]})):
+    for spread, model in ((0, "fixed"), (0.3, "varying")):
         log = market_log(learner, rule, VALUES, rates, spread=spread, rounds=2000)[0]
-        assert hr.infer(log, rule, rates, 0.1, bootstrap=0).scenario().get("log") == lacks
-
-
-def test_varying_values_get_no_forecast_by_any_route(tmp_path, capsys):
-    log_of(np.random.default_rng(0).random((5000, 2))).write_csv(path := tmp_path / "bids.csv")
-    found = hr.infer(path, "second-price", bootstrap=0)
-    assert {entry["status"] for entry in found.bidders} == {"varying-value"}
-    found.write_scenario(fitted := tmp_path / "market.toml")
-    for market in (found.scenario(), fitted, found):
-        (proposal,) = hr.what_if(market, reserve=0.6).summary()["proposals"]
-        assert (proposal["revenue_change"], proposal["fitting"]["revenue_change"]) == (None, None)
-        assert {each["revenue_change"] for each in proposal["forecasts"]} == {None}
-        assert "values that vary" in proposal["reason"]
-    # Two uniform bidders pay 1/3 + r^2 - 4r^3/3.
-    assert proposal["frozen"]["revenue_change"] == pytest.approx(0.216, abs=0.03)
-    main(["what-if", str(fitted), "--reserve", "0.6", "--report", str(tmp_path / "page.html")])
-    assert "no forecast" in capsys.readouterr().out
-    assert "values that vary" in (tmp_path / "page.html").read_text(encoding="utf-8")
+        assert hr.infer(log, rule, rates, 0.1, bootstrap=0).summary()["values"] == model
 
 
 @pytest.mark.parametrize(("keywords", "strays"), [(2, 0), (10, 0), (10, 0.3), (1500, 0)])
-def test_keywords_get_no_forecast(keywords, strays):
+def test_keywords_become_queries(keywords, strays):
     random = np.random.default_rng(0)
     keyword = np.repeat(random.integers(keywords, size=(6000, 1)), 3, axis=1)
     keyword = np.where(random.random(keyword.shape) < strays, random.integers(keywords, size=keyword.shape), keyword)
     names = 3 * keyword + np.arange(3)
     log = log_of(random.lognormal(0, 0.5, 3 * keywords)[names], names)
-    (proposal,) = hr.what_if(hr.infer(log, "second-price", bootstrap=0), reserve=1).summary()["proposals"]
-    assert proposal["revenue_change"] is None
-    assert "keywords" in proposal["reason"]
+    queries = hr.infer(log, "second-price", bootstrap=0).scenario()["game"]["queries"]
+    assert len(queries) == len(np.unique(np.sort(names), axis=0))
 
 
 @pytest.mark.parametrize(("bidders", "entry"), [(3, 0.5), (40, 0.1), (1500, 0.002)])
@@ -92,7 +74,7 @@ def test_bidders_who_meet_by_chance_are_not_taken_for_keywords(bidders, entry):
     random = np.random.default_rng(0)
     present = random.random((3000, bidders)) < entry * random.uniform(0.3, 1.7, bidders)
     log = log_of(np.where(present, random.uniform(1, 2, bidders), np.nan))
-    assert "log" not in hr.infer(log, "second-price", bootstrap=0).scenario()
+    assert "queries" not in hr.infer(log, "second-price", bootstrap=0).scenario()["game"]
 
 
 def test_auctions_that_nobody_entered_count_in_the_chance_of_taking_part():
@@ -112,13 +94,15 @@ def test_the_forecast_covers_only_assumptions_that_fit_and_matches_an_independen
     assert proposal["revenue_change"] == dict.fromkeys(["estimate", "low", "high"], fitting["revenue_change"])
     assert fitting["revenue_change"] == pytest.approx(truth, abs=0.06)
     (proposal,) = hr.what_if(found, **options | {"turnover": 1}).summary()["proposals"]
-    assert (proposal["revenue_change"], proposal["forecasts"][0]["revenue_change"]) == (None, None)
-    assert "No assumption" in proposal["reason"]
+    assert proposal["basis"] == "best replies"
+    assert proposal["revenue_change"]["low"] < truth < proposal["revenue_change"]["high"]
 
 
 def test_calibration_never_makes_a_fit_worse():
     """No fixed values leave these bids, so the correction has nothing to settle on."""
-    found = hr.infer(log_of(0.75 * np.random.default_rng(0).random((5000, 4))), "first-price", bootstrap=0)
+    found = hr.infer(
+        log_of(0.75 * np.random.default_rng(0).random((5000, 4))), "first-price", values="fixed", bootstrap=0
+    )
     plain, corrected = (
         hr.what_if(found, reserve=0.5, simplify=True, calibrate=calibrate, **QUICK).summary()["baselines"][0]
         for calibrate in (False, True)

@@ -96,29 +96,24 @@ def test_bidders_who_seldom_take_part_get_enough_rounds_to_learn():
 
 
 @pytest.mark.parametrize(
-    ("column", "cells", "lacking"),
+    ("column", "cells", "key", "lacks"),
     [
-        ("context", np.arange(200) // 100, "contexts"),
-        ("context", np.arange(200) % 2, None),
-        ("budget", np.full(200, 40.0), "budgets"),
-        ("budget", np.full(200, 400.0), None),
-        ("pacing_multiplier", np.full(200, 0.5), "budgets"),
-        ("limit", np.full(200, 0.9), "limits"),
+        ("context", np.arange(200) // 100, "queries", None),
+        ("budget", np.full(200, 400.0), "budgets", None),
+        ("budget", np.full(200, 30.0), None, "budgets"),
+        ("pacing_multiplier", np.full(200, 0.5), "budgets", None),
+        ("limit", np.full(200, 0.9), None, "limits"),
     ],
 )
-def test_a_forecast_without_what_shaped_the_bids_must_be_asked_for(column, cells, lacking):
+def test_a_scenario_keeps_what_shaped_the_bids_or_says_that_it_does_not(column, cells, key, lacks):
     rows = {"auction": np.arange(200) // 2, "bidder": ["a", "b"] * 100, "bid": [0.7, 0.69, 0.69, 0.7] * 50}
     answer = hr.infer(pl.DataFrame(rows | {column: cells}), "first-price", bootstrap=0)
-    options = {"rule": "vcg", "learners": "hedge", "turnover": 0, "calibrate": False}
-    short = {"rounds": 20, "warmup": 0}
-    if lacking:
-        with pytest.raises(hr.InputError, match=f"depend on {lacking}.*--simplify"):
-            hr.what_if(answer, **options, changes=short)
-    forecast = hr.what_if(answer, **options, changes=short, simplify=bool(lacking))
-    assert forecast.summary()["left_out"] == [lacking] * bool(lacking)
-    if lacking == "budgets":
-        budgets = {"game.budgets": 4, "game.period": 10}
-        assert hr.what_if(answer, **options, changes=short | budgets).summary()["left_out"] == []
+    scenario, options = answer.scenario(), {"rule": "vcg", "learners": "hedge", "turnover": 0}
+    assert scenario.get("log") == (lacks and {"lacks": [lacks]})
+    assert lacks or key in scenario["game"]
+    hr.load_game(scenario["game"])
+    if lacks:
+        assert lacks in hr.what_if(scenario, **options).summary()["proposals"][0]["reason"]
 
 
 def test_the_fitted_market_has_the_logs_scores_attendance_and_turnover(tmp_path):

@@ -24,14 +24,14 @@ from hedgerow.games.auctions.inference.omissions import (
     why_unusable,
     why_withheld,
 )
-from hedgerow.games.auctions.inference.prediction import CLEARED_AGAIN, predict
+from hedgerow.games.auctions.inference.prediction import CLEARED_AGAIN, doubt_about_replies, predict
 from hedgerow.games.auctions.inference.relearning import Question, relearn
 from hedgerow.games.auctions.position import PositionAuction, ProcurementAuction, SingleItemAuction
 from hedgerow.report.answer import Answer
 from hedgerow.report.progress import Bar, progress_bar
 from hedgerow.settings import under
 
-_FEWEST_RUNS = 8
+_FEWEST_RUNS, _MOST_TURNS_UNASKED = 8, 200_000
 _CHANGES = ("revenue_change", "welfare_change")
 
 
@@ -79,26 +79,40 @@ def _answers(found: Mapping[str, Any]) -> bool:
     return all(proposal["revenue_change"] for proposal in found["proposals"])
 
 
-def _from_log(estimates: Estimates, question: Question, bar: Bar, played: Any) -> dict[str, Any]:
-    """`played` gives the forecast of simulated learners, if the fitted scenario suits them.
+def _joined(learned: dict[str, Any], replied: dict[str, Any]) -> dict[str, Any]:
+    """One proposal's two forecasts, as the mean of their estimates, in a range that holds both."""
+    both = learned | {"basis": "both", "forecasts": replied["forecasts"] + learned["forecasts"]}
+    for key in (key for key in _CHANGES if learned[key] and replied[key]):
+        low, high = min(learned[key]["low"], replied[key]["low"]), max(learned[key]["high"], replied[key]["high"])
+        both[key] = {"estimate": (learned[key]["estimate"] + replied[key]["estimate"]) / 2, "low": low, "high": high}
+    return both
 
-    They are played if the question names them, or if best replies do not explain the log. Where nobody need reply to a
-    proposal, the log cleared again is the answer whatever they do.
+
+def _from_log(estimates: Estimates, question: Question, bar: Bar, played: Any, is_small: bool) -> dict[str, Any]:
+    """`played` gives the forecast of learners in the fitted scenario.
+
+    They are played if the question names them, or in a small, plain market if best replies leave doubt. Where nobody need
+    reply to a proposal, the log cleared again is the answer whatever they do.
     """
     proposals = question.proposals()
     if any(proposal.get("rule") == "all-pay" for proposal in proposals):
         return played()
-    found = predict(estimates, proposals, bar)
-    if not question.names_learners and (_answers(found) or estimates.facts["values"] == "varying"):
+    found, is_named = predict(estimates, proposals, bar), question.names_learners
+    doubts = [doubt_about_replies(estimates, each) for each in proposals]
+    doubts = [doubt for doubt, own in zip(doubts, found["proposals"], strict=True) if own["basis"] != CLEARED_AGAIN]
+    found["notes"] += (notes := [*dict.fromkeys(filter(None, doubts))])
+    if not (is_named or (is_small and estimates.facts["values"] == "fixed" and (notes or not _answers(found)))):
         return found
     learned = played()
     if not _answers(learned) and (_answers(found) or learned["left_out"]):
-        notes = [f"The learners that you named are left out. {learned['proposals'][0]['reason']}"]
-        return found | {"notes": found["notes"] + notes * question.names_learners}
-    for theirs, own in zip(learned["proposals"], found["proposals"], strict=True):
+        why = learned["proposals"][0]["reason"] or ""
+        found["notes"] += [f"The forecast is by best replies, and not by the learners that you named. {why}"] * is_named
+        return found
+    for at, (theirs, own) in enumerate(zip(learned["proposals"], found["proposals"], strict=True)):
+        theirs = learned["proposals"][at] = theirs if is_named else _joined(theirs, own)
         if own["basis"] == CLEARED_AGAIN:
             theirs |= {key: own[key] for key in (*_CHANGES, "basis", "frozen")} | {"reason": None}
-    return learned
+    return learned | {"notes": learned["notes"] + notes * (not is_named)}
 
 
 def what_if(
@@ -157,8 +171,10 @@ def what_if(
             found["notes"] += simplifications(estimates, fitted["game"]) if estimates and not reason else []
             return found | {"left_out": left_out}
 
+        is_plain = game.queries is None and game.optional("budgets") is None and not left_out
+        is_small = is_plain and game.seats * base.rounds <= _MOST_TURNS_UNASKED
         is_own = is_edited or simplify or unusable or "players" in base.model_fields_set
-        found = _from_log(estimates, question, bar, played) if estimates and not is_own else played()
+        found = _from_log(estimates, question, bar, played, is_small) if estimates and not is_own else played()
     for proposal, answer in zip(proposals, found["proposals"], strict=True):
         if not answer["revenue_change"] and not answer.get("reason"):
             answer["reason"] = why_none_fits(found["baselines"])

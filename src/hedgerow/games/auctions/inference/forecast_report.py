@@ -54,6 +54,7 @@ def _headline(facts: Mapping[str, Any], proposal: Mapping[str, Any]) -> Table:
             f"Bidders reply: {which}",
             "The likeliest of those, in a range for all of them and for chance.",
         ),
+        "both": (f"Bidders reply or relearn: {which}", "Midway between the two, in a range that holds both."),
         "learners": (f"Bidders relearn: {which}", "The median over assumptions, and their range." * (fitting > 1)),
     }[basis]
     rows = [
@@ -107,7 +108,7 @@ def _detail(facts: Mapping[str, Any], proposal: Mapping[str, Any]) -> Table:
     ]
     note = f"Means over rounds {facts['warmup'] + 1:,} to {facts['rounds']:,} of {facts['runs']} runs, "
     note += "with standard errors."
-    note = note if proposal["forecasts"][0]["learner"] else "With standard errors over stretches of the log."
+    note = note if proposal["forecasts"][-1]["learner"] else "With standard errors over stretches of the log."
     header = ["assumption", *_names(facts), *(["fits"] if facts["log"] else [])]
     return Table(f"Each assumption under {_proposed(proposal)}", rows, header, note)
 

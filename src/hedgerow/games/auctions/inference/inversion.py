@@ -23,7 +23,7 @@ _COST_OF_FREEDOM = 4.0
 
 
 def _smoothed(y: Floats, weights: Floats) -> Floats:
-    """A smoothing spline through bins, against the normal scores of their ranks. The penalty is chosen as by Mallows."""
+    """A smoothing spline through bins, against the normal scores of their ranks. Mallows' rule sets the penalty."""
     if len(y) < 4:
         return np.full(len(y), np.average(y, weights=weights))
     x = ndtri((np.cumsum(weights) - weights / 2) / weights.sum())
@@ -94,10 +94,10 @@ def _from_jumps(jumps: Floats, bids: Floats, pays_bid: bool) -> Floats:
     return bids * np.exp(np.maximum(y, 0))
 
 
-def _has_independent_bids(log: Log, labels: SmallInts) -> bool:
+def has_independent_bids(log: Log, labels: SmallInts) -> bool:
     """Whether one item goes to the highest bid, and each strategy's bids are draws that ignore the others'."""
     book = log.book
-    if not log.terms.pays_bid or len(log.terms.rates) > 1 or book.has_limits or labels.max() >= _MOST_INDEPENDENT:
+    if len(log.terms.rates) > 1 or book.has_limits or labels.max() >= _MOST_INDEPENDENT:
         return False
     if max(len(book.scores), len(book.qualities), len(book.weights)) > 1 or np.ptp(log.reserves / book.scales) > 1e-9:
         return False
@@ -135,7 +135,7 @@ def inverted(log: Log, labels: SmallInts, used: Flags) -> Floats:
         return offers
     values, (order, edges) = np.full(len(offers), np.nan), order_by_label(labels, int(labels.max()) + 1)
     whole = np.add.reduceat(used, book.starts[:-1], dtype=np.int64)[book.auctions] > 0
-    is_independent = _has_independent_bids(log, labels)
+    is_independent = log.terms.pays_bid and has_independent_bids(log, labels)
     for label, rows in enumerate(np.split(order, edges[1:-1])):
         if not len(sample := rows[used[rows]]):
             continue

@@ -1,5 +1,6 @@
 """A forecast made on the log's own auctions, and checked on a part of them that the fit did not see."""
 
+import functools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -9,11 +10,15 @@ import numpy as np
 from hedgerow.games.auctions.inference import pools
 from hedgerow.games.auctions.inference.agreement import FITS_WITHIN, change
 from hedgerow.games.auctions.inference.answer import Estimates
-from hedgerow.games.auctions.inference.book import Log, reserves_by_row
+from hedgerow.games.auctions.inference.bid_values import share_of_revenue
+from hedgerow.games.auctions.inference.book import Book, Log, reserves_by_row
+from hedgerow.games.auctions.inference.inversion import has_independent_bids
 from hedgerow.games.auctions.inference.pacing import Pacing, pacing_of
 from hedgerow.games.auctions.inference.rebidding import PASSES, Bidders, Outcome, rebid
 from hedgerow.games.auctions.inference.replay import book_under, payments, replay_rows, surplus
+from hedgerow.games.auctions.inference.terms import Terms
 from hedgerow.games.auctions.inference.valuation import BID_FUNCTION, ONE_MULTIPLIER, ONE_VALUE, Valued
+from hedgerow.games.auctions.pricing import FIRST_PRICE, clear
 from hedgerow.numerics.arrays import Flags, Floats, SmallInts
 from hedgerow.report.progress import Bar
 
@@ -24,6 +29,8 @@ _HEADROOMS = (1.4, 1.0, 2.5)
 """Multiples of its lower bound at which a value with no upper bound is tried, the likeliest first."""
 # Replies to a whole bid function overshoot, and ripple through it, unless they are slow.
 _STEPS = {ONE_VALUE: 0.3, ONE_MULTIPLIER: 0.3, BID_FUNCTION: 0.08}
+_EXPLORING, _MANY = 0.04, 0.3
+"""A multiplicative regret, and a share of revenue."""
 _MOST_CELLS, _BIDS_PER_CELL = 12, 400
 # Bidders never reply exactly. The allowance for that is a part of revenue, and a part of the effect of their replies.
 _ALLOWANCE, _ALLOWANCE_FOR_REPLIES = 0.012, 0.07
@@ -45,9 +52,25 @@ class Assumption(NamedTuple):
         }
 
 
-def is_truthful(log: Log, proposal: Mapping[str, Any]) -> bool:
-    rules = {key: proposal[key] for key in ("rule", "click_rates") if key in proposal}
-    return log.terms.model_copy(update=rules).is_truthful
+def _terms(log: Log, proposal: Mapping[str, Any]) -> Terms:
+    return log.terms.model_copy(update={key: proposal[key] for key in ("rule", "click_rates") if key in proposal})
+
+
+def doubt_about_replies(estimates: Estimates, proposal: Mapping[str, Any]) -> str | None:
+    """Why bidders with one value each might not end up at their best replies."""
+    log = estimates.log
+    if estimates.facts["values"] == "varying":
+        return None
+    explores = (
+        (entry["multiplicative_regret"] or 0) > _EXPLORING and entry["status"] != "budget-exhausted"
+        for entry in estimates.bidders
+    )
+    if share_of_revenue(estimates.bidders, explores) > _MANY:
+        return "Bidders in the log often stray from their best bids, so the outcome depends on how they learn."
+    is_certain = pools.has_steady_score(log, log.column("bidder")).all()
+    if is_certain and any(each.pays_bid and len(each.rates) > 1 for each in (log.terms, _terms(log, proposal))):
+        return "With fixed values and scores, first prices for several slots may cycle, by how bidders learn."
+    return None
 
 
 def _cells(labels: SmallInts, values: Floats) -> SmallInts:
@@ -55,6 +78,13 @@ def _cells(labels: SmallInts, values: Floats) -> SmallInts:
     sizes, order, ranks = np.bincount(labels), np.lexsort((values, labels)), np.empty(len(labels), dtype=np.int64)
     ranks[order] = np.arange(len(labels)) - (np.cumsum(sizes) - sizes)[labels[order]]
     return pools.numbered(labels, ranks * np.clip(sizes // _BIDS_PER_CELL, 1, _MOST_CELLS)[labels] // sizes[labels])
+
+
+def _in_equilibrium(book: Book, values: Floats) -> Outcome:
+    """By revenue equivalence, symmetric bidders win and on average pay the same under either rule."""
+    cleared = clear("second-price", book.slots.rates[:-1], values, book.starts, reserves=book.reserves)
+    bids = cleared.cost / np.maximum(cleared.clicks, 1e-300) if book.rule == FIRST_PRICE else values
+    return Outcome(bids, cleared.clicks, cleared.cost)
 
 
 def _ratio(new: Floats, old: Floats) -> tuple[float | None, float | None]:
@@ -120,10 +150,20 @@ class Market:
             values = self._values(next(iter(self.valued.values())), _HEADROOMS[0])[0]
         return self._sums(Outcome(self.log.book.bids, cleared.clicks, cleared.cost), values)
 
+    @functools.cached_property
+    def is_symmetric(self) -> bool:
+        """Whether each auction sells one item to bidders who are alike, independent and free of budgets."""
+        book, labels = self.log.book, self.valuation.shared_strategies
+        are_alike = (labels == labels[book.starts[book.auctions]]).all() and np.isinf(self.pacing.budgets).all()
+        return bool(are_alike) and has_independent_bids(self.log, labels)
+
     def played(self, assumption: Assumption, proposal: Mapping[str, Any], valued: Valued | None = None) -> _Sums:
         log, valuation, account = self.log, self.valuation, assumption.bidding
         book, valued = book_under(log, **proposal), valued or self.valued[account]
         values, paces = self._values(valued, assumption.headroom)
+        if account == BID_FUNCTION and self.is_symmetric and len(book.slots.rates) == 2:
+            self.bar.advance(PASSES)
+            return self._sums(_in_equilibrium(book, values), values)
         labels, bidders = valuation.strategies, log.column("bidder")
         if account == BID_FUNCTION:
             labels = _cells(valuation.shared_strategies, values / book.scales)
@@ -138,13 +178,13 @@ class Market:
             above = np.maximum([book.bids - floors, values * paces[bidders] - floors], 0)
             shares = np.clip(np.bincount(labels, above[0]) / np.maximum(np.bincount(labels, above[1]), 1e-300), 0.01, 1)
         who = Bidders(bidders.copy(), labels, values, floors, shares, self.pacing.budgets, paces)
-        truthful = is_truthful(log, proposal) and not book.has_limits
+        truthful = _terms(log, proposal).is_truthful and not book.has_limits
         return self._sums(rebid(book, who, truthful, _STEPS[account], self.bar.advance), values)
 
     def needs_no_replies(self, proposal: Mapping[str, Any]) -> bool:
         """Whether both rules are truthful and no budget binds under either."""
         log, pacing = self.log, self.pacing
-        if not (log.terms.is_truthful and is_truthful(log, proposal)) or pacing.is_held.any():
+        if not (log.terms.is_truthful and _terms(log, proposal).is_truthful) or pacing.is_held.any():
             return False
         return bool((log.by_bidder(replay_rows(log, **proposal).cost) <= pacing.budgets).all())
 

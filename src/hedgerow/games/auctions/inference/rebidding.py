@@ -14,8 +14,8 @@ from hedgerow.games.auctions.inference.book import Book, at
 from hedgerow.games.auctions.pricing import FIRST_PRICE, price, reaches
 from hedgerow.numerics.arrays import Floats, Ints, SmallInts
 
-PASSES, _SETTLING, _FIRST_STEP, _SLOWING, _PACING_STEP = 60, 30, 0.4, 0.85, 0.4
-_SHARES = 200
+PASSES, _SETTLING, _FIRST_STEP, _SLOWING, _PACING_STEP = 60, 30, 0.4, 0.85, 0.3
+_SHARES, _MOST_OVERSPENT = 200, 4.0
 # Without it, bidders who face no other chance would outbid each other by a hair for ever.
 _TREMBLE = 0.02
 
@@ -135,8 +135,9 @@ def rebid(book: Book, who: Bidders, is_truthful: bool, step: float, advance: Cal
         _reply(gains, who.shares, 0.0 if is_truthful else max(_FIRST_STEP * _SLOWING**done, step))
         if is_limited:
             spent = np.bincount(who.bidders, Outcome(*now).cost * book.weights, len(who.budgets))
-            room = np.clip(who.budgets / np.maximum(spent, 1e-12 * (spent.max() or 1.0)), 0.6, 1.5)
-            np.minimum(who.paces * room ** (_PACING_STEP / (1 + 2 * done / settling)), 1.0, out=who.paces)
+            # Linear in the spending, so that a bidder who swings between too much and none is right on average.
+            room = np.maximum(1 - spent / np.maximum(who.budgets, 1e-300), -_MOST_OVERSPENT)
+            np.minimum(who.paces * np.exp(room * _PACING_STEP / (1 + 3 * done / settling)), 1.0, out=who.paces)
         if done >= settling:
             sums += now
         advance(PASSES // passes)
