@@ -82,9 +82,9 @@ def test_bounds_are_reached_so_that_one_percent_tighter_would_be_false():
     flat = {"kind": "congestion", "size": 100, "costs": [[1], [2]]}
     for game, least in ((flat, 100), (links((1, 0, 1), (2, 0, 1), trips=100), 100)):
         assert 1.1 * least <= hr.solve(game, "guarantee", regret=0.1).summary()["guarantee"]["high"] < 1.105 * least
-    # Two links that cost 1 + x share 2 trips. Loads 1 + d and 1 - d, swapped each round, add 2 d^2 to cost and regret.
-    high = hr.solve(links((1, 1, 1), (1, 1, 1), trips=2), "guarantee", regret=0.1).summary()["guarantee"]["high"]
-    assert 4.4 <= high < 4.4 * 1.005
+    # With no regret, Pigou's traffic costs 1, which is a third above its optimum.
+    found = hr.solve(links((1, 0, 1), (1e-9, 1e9, 1), trips=1), "guarantee", regret=0).summary()["guarantee"]
+    assert 0.991 < found["low"] <= 1 <= found["high"] < 1.009
     script = [{"learner": "schedule", "phases": [{"play": [0.5, 0.5]}]}]
     for game in (flat, {"kind": "congestion", "size": 1000, "costs": [[0, 1], [0, 1]]}):
         summary = hr.simulate(game, script, rounds=20, measure="certificate").summary()

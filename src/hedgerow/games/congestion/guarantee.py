@@ -20,7 +20,7 @@ _DEEPEST = 60
 
 @inline
 def _parts(terms: Floats, load: float) -> tuple[float, float, float]:
-    """The polynomial is its positive terms less its negative ones. Both are convex: their sums, and the last's slope."""
+    """The sums of the positive and of the negative terms, which are both convex, and the slope of the second."""
     up = down = slope = 0.0
     for power in range(len(terms) - 1, -1, -1):
         slope = slope * load + down
@@ -80,7 +80,7 @@ def resources_of(game: Any, loads: Floats, counts: Floats) -> Resources:
 
 
 def _equilibrium(game: Any) -> Floats:
-    """The loads of a pure equilibrium. Ever smaller groups move while their last member gains, lowering the potential."""
+    """The loads of a pure equilibrium. Ever smaller groups move, as long as their last member gains."""
     (kind,) = game.kinds
     uses = np.zeros((len(kind.strategies), len(game.costs)))
     for row, strategy in zip(uses, kind.strategies, strict=True):
