@@ -32,7 +32,8 @@ def _looks(tuning: Habits, me: Player, action: int, best: float, rate: float) ->
     """The logarithm of an action's weight. Only one who cannot learn of it otherwise tries an unknown action."""
     if me.known[action]:
         return rate * (me.perceived[action] - best)
-    return me.appeal[action] if tuning.explores else -math.inf
+    # The start's verdict on it stands only while the known actions are as good as the first round was.
+    return min(me.appeal[action] + rate * max(me.first_payoff - best, 0.0), 0.0) if tuning.explores else -math.inf
 
 
 @inline
@@ -46,8 +47,9 @@ class Commuter(Learner):
     """Remember what each action paid, reconsider now and then, and choose by logit with a liking for the last action.
 
     A perceived payoff moves to memory * perceived + (1 - memory) * payoff, for every action or, under bandit feedback,
-    for the one played. One who reconsiders plays in proportion to exp(precision * perceived payoff), after raising
-    the last action's by `indifference` times its size. It has no regret bound.
+    for the one played. It is the plain mean while that forgets faster, so first impressions do not linger. One who
+    reconsiders plays in proportion to exp(precision * perceived payoff), after raising the last action's by
+    `indifference` times its size. It has no regret bound.
 
     Without indifference, a continuum on two roads rests at the logit equilibrium. With r = reconsider and
     w = 1 - memory, that is stable exactly when precision * trips * P (1 - P) * (the sum of the roads' slopes) is below
@@ -57,6 +59,7 @@ class Commuter(Learner):
     name = "commuter"
     feedback = ("full", "bandit", "expected")
     rows = ("perceived", "known", "played", "appeal")
+    numbers = ("first_payoff",)
 
     memory: Fraction = 0.9  # type: ignore[assignment]
     """The share of a perceived payoff that a new round leaves in place. With 0 only the last round counts."""
@@ -114,10 +117,13 @@ class Commuter(Learner):
     @inline
     def learn(tuning: Habits, me: Player) -> None:
         copy(me.strategy, me.played)
+        if me.age == 0:
+            me.first_payoff = me.earned
         for action in range(len(me.strategy)):
             if me.action >= 0:
                 me.played[action] = 1.0 if action == me.action else 0.0
             if action == me.action if tuning.explores else me.available[action]:
                 payoff = me.earned if tuning.explores else me.payoffs[action]
-                me.perceived[action] = payoff + tuning.memory * me.known[action] * (me.perceived[action] - payoff)
-                me.known[action] = 1.0
+                me.known[action] += 1.0
+                kept = min(tuning.memory, 1 - 1 / me.known[action])
+                me.perceived[action] = payoff + kept * (me.perceived[action] - payoff)

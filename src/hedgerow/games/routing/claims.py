@@ -42,6 +42,15 @@ def marginal_tolls() -> Iterator[Any]:
 
 
 @study
+def toll() -> Iterator[Any]:
+    """A toll's winners are those whose time is worth most."""
+    yield (result := hr.run("toll"))
+    effects = result.summary()["events"][0]["effect"]["classes"]
+    for name, change in (("thrifty", 4 / 3), ("hurried", 4 / 3), ("trucks", -2 / 3)):
+        yield Claim(f"Change in a trip's cost for {name}", near(change, 0.1), effects[name]["cost_per_trip"])
+
+
+@study
 def bicriteria() -> Iterator[Any]:
     """An equilibrium costs no more than the optimum at twice the demand."""
     for example in ("pigou", "braess", "city"):

@@ -5,9 +5,10 @@ import numpy as np
 from hedgerow._numba.compile import inline
 from hedgerow._numba.machine import prefetch
 from hedgerow.core.game import Seat
+from hedgerow.games.routing.curves import BASE, delay
 from hedgerow.games.routing.menus import FIRST, ROW, SIZE
 from hedgerow.games.routing.traffic import Traffic
-from hedgerow.games.routing.trees import path_cost, unsigned
+from hedgerow.games.routing.trees import unsigned
 from hedgerow.numerics.arrays import Floats, SmallInts
 from hedgerow.numerics.streams import pick, uniform
 
@@ -65,6 +66,15 @@ def allow(traffic: Traffic, seat: Seat) -> None:
 
 
 @inline
+def _usual_price(traffic: Traffic, kind: int, path: int) -> float:
+    menus, curves, price = traffic.menus, traffic.classes.curves, 0.0
+    for link in menus.links[menus.start[path] : menus.start[path + 1]]:
+        price += curves[link, BASE] + traffic.classes.tolls[kind, link]
+        price += delay(curves, link, traffic.drivers.usual_flow[link])
+    return price
+
+
+@inline
 def _appeal(cost: float, least: float) -> float:
     return 1.0 if cost <= least else max(np.exp(-_SHARPNESS * (cost - least) / max(least, 1e-300)), _LEAST_WEIGHT)
 
@@ -75,17 +85,18 @@ def start(traffic: Traffic, seat: Seat) -> None:
     drivers, menus, pair = traffic.drivers, traffic.menus, traffic.drivers.pair[seat.number]
     drivers.fresh[seat.number], drivers.last[seat.number] = True, -1
     first, shift, splits = menus.first[pair], _shift(traffic, seat.number), drivers.split and seat.play.round == 0
-    price, least, whole = traffic.classes.price[traffic.classes.of_pair[pair]], traffic.forest.shortest[pair], 0.0
-    if drivers.informed:
-        least = np.inf
+    kind, least, whole = traffic.classes.of_pair[pair], np.inf, 0.0
+    looks = drivers.informed and seat.play.round > 0
+    if looks or may_stay(traffic.demand.worth, seat.number):
         for path in range(first, menus.first[pair + 1]):
-            least = min(least, path_cost(price, menus.links, menus.start[path], menus.start[path + 1]))
+            seat.strategy[shift + path - first] = price = _usual_price(traffic, kind, path)
+            least = min(least, price)
     for path in range(first, menus.first[pair + 1]):
         weight = 1.0
         if splits:
             weight = menus.flow[path] or 1e-9
-        elif drivers.informed:
-            weight = _appeal(path_cost(price, menus.links, menus.start[path], menus.start[path + 1]), least)
+        elif looks:
+            weight = _appeal(seat.strategy[shift + path - first], least)
         seat.strategy[shift + path - first], whole = weight, whole + weight
     if may_stay(traffic.demand.worth, seat.number):
         # Whoever else knows nothing, all know roughly whether their trip is worth making.

@@ -92,6 +92,7 @@ class RoadState(GameState):
         if curves := network.elastic:
             worth = trip_worths(curves, drivers.pair, self._rng, atomic=game.atomic)
             demand = Demand(worth, curves.highest, curves.lowest, float(curves.elasticity))
+        drivers.usual_flow[:] = flows
         prices = classes.price[0], classes.joining[0]
         data = Traffic(
             graph=network.graph,
@@ -149,6 +150,7 @@ class RoadState(GameState):
             codes=codes,
             ends=np.column_stack([network.graph.exit[network.origin], network.destination]),
             informed=self._setup.feedback == "bandit" if game.informed is None else game.informed,
+            usual_flow=np.zeros(len(network.tolls)),
             split=game.start != "free-flow",
         )
 

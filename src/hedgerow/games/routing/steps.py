@@ -18,6 +18,7 @@ from hedgerow.numerics.arrays import Floats, Ints
 from hedgerow.numerics.streams import branch
 
 _TASKS = 16
+_USUAL_ROUNDS = 5
 
 
 @inline
@@ -171,11 +172,13 @@ def _write_totals(traffic: Traffic, series: Floats) -> None:
 def price_links(traffic: Traffic, play: Play, task: int) -> None:
     """Price the links, and write the round's totals."""
     links, classes, log, figures = traffic.links, traffic.classes, traffic.log, traffic.classes.figures
+    usual = traffic.drivers.usual_flow
     for link in range(len(links.flow)):
         flow = 0.0
         for kind in range(len(figures)):
             flow += classes.pce[kind] * classes.vehicles[kind, link]
         links.flow[link] = flow
+        usual[link] += (flow - usual[link]) / min(play.round + 1, _USUAL_ROUNDS)
     set_prices(classes, links.flow, traffic.drivers.weight)
     if play.round == late_from(log, play.round):
         log.late_flow[:], log.late_link_cost[:], log.late_totals[:], log.late_class_figures[:] = 0.0, 0.0, 0.0, 0.0

@@ -44,7 +44,9 @@ class Drivers(NamedTuple):
     ends: Ints
     """By pair, its first and last vertex."""
     informed: bool
-    """Whether newcomers know what their routes cost in the last round."""
+    """Whether newcomers know what their routes cost at `usual_flow`."""
+    usual_flow: Floats
+    """By link, a mean over the last few rounds. Newcomers who knew only the last would all swing together."""
     split: bool
     """Whether the first drivers follow the flows that are on the menus."""
 
