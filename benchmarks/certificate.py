@@ -1,11 +1,14 @@
 """What a certificate with the default benchmark adds to a run's time. The target is at most twice the time.
 
-python benchmarks/certificate.py [--quick] [--cores N] [--only NAME]
+python benchmarks/certificate.py [--quick] [--cores N] [--only NAME] [--networks FILE ...]
+
+With `--networks`, it times a guarantee against a plain solve of each road network, with the same target.
 """
 
 import argparse
 import functools
 import itertools
+from pathlib import Path
 
 from timing import ALL_CORES, best_seconds, print_header, print_row, use_cores
 
@@ -41,13 +44,26 @@ def substitutes(size):
 GAMES = {congestion: 20_000_000, roads: 10_000_000, position: 5_000_000, matching: 4_000_000, substitutes: 4_000_000}
 
 
+def time_guarantees(paths, cores):
+    import hedgerow as hr
+
+    print_header("Network", "Solve (s)", "Guarantee (s)", "Ratio")
+    for path in paths:
+        solve = functools.partial(hr.solve, hr.load_game(path), threads=cores)
+        plain, bounded = best_seconds(solve, functools.partial(solve, "guarantee", regret=0.001), repeats=3)
+        print_row(path.name, f"{plain:.4f}", f"{bounded:.4f}", f"{bounded / plain:.2f}")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="shorter runs of fewer games, at one turnover")
     parser.add_argument("--cores", type=int, default=len(ALL_CORES))
     parser.add_argument("--only", nargs="+", choices=[game.__name__ for game in GAMES])
+    parser.add_argument("--networks", nargs="+", type=Path)
     options = parser.parse_args()
     use_cores(options.cores)
+    if options.networks:
+        return time_guarantees(options.networks, options.cores)
     import hedgerow as hr
 
     names = options.only or [game.__name__ for game in GAMES if not (options.quick and game is substitutes)]
