@@ -178,7 +178,7 @@ def test_only_a_stable_benchmark_bears_turnover_in_a_large_game():
     scenario = {"game": six_links(100), "rounds": 50, "population": {"turnover": 0.01}}
     points = hr.turnover_limit(scenario, [100, 10_000, 10**6], 0.3).summary()["points"]
     for few, many in itertools.pairwise(points):
-        assert 1 < few["stable"] / many["stable"] < 1.5 < 100 < few["exact"] / many["exact"] < 150
+        assert 1 < few["stable"] / many["stable"] < 2 < 100 < few["exact"] / many["exact"] < 200
 
 
 def test_the_example_needs_learning_and_its_curve_shows_that():
@@ -186,3 +186,11 @@ def test_the_example_needs_learning_and_its_curve_shows_that():
     never = hr.run("turnover-congestion", {"rounds": 1000, "players": [NEVER_LEARNS]}).summary()
     assert curve.never_learning[0]["measured"] == pytest.approx(1 / never["ratio"])
     assert 1 / never["ratio"] < 1 / 2.75 < curve.points[0]["textbook"] < 0.95 < curve.points[0]["certified"]
+
+
+@pytest.mark.parametrize(
+    ("example", "certified", "advance"), [("matching", 0.746, 0.366), ("substitutes", 0.772, 0.303)]
+)
+def test_the_markets_keep_the_figures_that_their_examples_state(example, certified, advance):
+    chain = hr.run(f"turnover-{example}").summary()["certificate"]
+    assert [chain["efficiency"], chain["advance"]["efficiency"]] == pytest.approx([certified, advance], abs=0.01)

@@ -100,7 +100,7 @@ class RegretBand(Answer):
 
     def _draw(self, figure: Any) -> None:
         axes, most = figure.subplots(), max(2 * self.regret, 0.01, *(min(run["regret"], 1) for run in self.runs))
-        regrets = np.append(0, np.geomspace(1e-4, 1.1 * most, 14))
+        regrets = np.append(0, np.geomspace(2e-6, 1.1 * most, 24))
         for bounds, label, colour in ((self.baseline, "baseline", "0.5"), (self.bounds, "guaranteed", "C0")):
             if bounds:
                 low, high = zip(*((at["low"], at["high"]) for at in (_at(bounds, r) for r in regrets)), strict=True)
@@ -113,6 +113,7 @@ class RegretBand(Answer):
         ticks = [tick for tick in (0, 1e-4, 1e-3, 1e-2, 0.1, 1) if tick <= 1.1 * most]
         axes.set_xticks(ticks, [f"{100 * tick:g}%" for tick in ticks])
         axes.minorticks_off()
+        axes.set_xlim(-1e-5, 1.1 * most)
         axes.set(xlabel="summed regret, as a share of the equilibrium's value", ylabel=self.data["objective"])
         figure.legend(loc="outside lower center", ncols=3)
 

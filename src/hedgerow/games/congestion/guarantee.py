@@ -110,7 +110,7 @@ def by_resource(game: Any) -> Bounds:
     def within(regret: float) -> dict[str, Any]:
         return {"low": max(-resources.ceiling(regret, -1.0), least), "high": resources.ceiling(regret, 1.0)}
 
-    return Bounds(game, float(loads @ resources.prices), "a pure Nash equilibrium", within, optimum=least)
+    return Bounds(game, float(loads @ resources.prices), "a pure Nash equilibrium", within, optimum=float(least))
 
 
 def bounds(game: Any) -> Bounds | None:

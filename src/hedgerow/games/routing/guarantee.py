@@ -84,7 +84,7 @@ def _bounds(game: Any, network: Network, effort: Effort, is_baseline: bool = Fal
     equilibrium = effort.assign(network)
     optimum = effort.assign(network, optimum=True, start=equilibrium)
 
-    least, notes, whole = least_cost(optimum), list(network.notes), None
+    least, notes, whole = float(least_cost(optimum)), list(network.notes), None
     divisible = resources_of(network, equilibrium.flows, network.demand, network.demand.sum())
     if game.atomic and not is_baseline:
         weight = game.trips_per_driver
@@ -111,7 +111,7 @@ def _bounds(game: Any, network: Network, effort: Effort, is_baseline: bool = Fal
     before = game.baseline() if game.changes_roads() and not is_baseline else None
     return Bounds(
         flow,
-        equilibrium.cost,
+        float(equilibrium.cost),
         "the user equilibrium",
         within,
         optimum=least,
