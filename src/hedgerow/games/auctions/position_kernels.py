@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hedgerow._numba.compile import inline
-from hedgerow._numba.packs import packs, where
+from hedgerow._numba.packs import packs, span, where
 from hedgerow.core.game import Play, Seat
 from hedgerow.games.auctions.bidders import (
     OPTIMUM,
@@ -26,7 +26,7 @@ from hedgerow.games.auctions.bidders import (
 )
 from hedgerow.games.auctions.budgets import Budgets, charge, spendable
 from hedgerow.games.auctions.entry import ABSENT, Entry
-from hedgerow.games.auctions.grid import add_random_bid, bids_up_to, deviation_shape, rounding_loss
+from hedgerow.games.auctions.grid import Grid, add_random_bid, bids_up_to, deviation_shape, rounding_loss
 from hedgerow.games.auctions.liquid import Windows, end_round, grant, note_bidder
 from hedgerow.games.auctions.pricing import (
     TIE,
@@ -34,10 +34,10 @@ from hedgerow.games.auctions.pricing import (
     Slots,
     close,
     enter,
+    place_of,
     price,
     price_above,
     quote,
-    quote_above,
     reaches,
     standing,
 )
@@ -48,7 +48,8 @@ from hedgerow.numerics.streams import branch, uniform
 
 BUYER_SURPLUS = 3
 GAINS, SPENDS, BIDS, VALUES = range(4)
-_PARTICIPATION_DRAW = 4
+_PARTICIPATION_DRAW, _LOT_DRAWS = 4, 2**22
+_MOST_BIDS_COUNTED = 128
 
 
 class Positions(NamedTuple):
@@ -80,6 +81,8 @@ class Positions(NamedTuple):
     query_reserves: Floats
     is_personal: int
     """Whether bidders in one auction can face different reserves."""
+    lots: Floats
+    """Where ties are drawn, and otherwise empty: the bidder's lot, and its score or -1 if that was not accepted."""
     least_scores: Floats
     """The reserve that the bidder faces this round."""
     idle_context: int
@@ -169,6 +172,17 @@ def reserve_of(data: Positions, run: int) -> float:
 
 
 @inline
+def _count_bids(grid: Grid, limit: float) -> int:
+    """`bids_up_to`. On a short grid, counting is quicker than a search whose branches cannot be foreseen."""
+    if len(grid.bids) > _MOST_BIDS_COUNTED:
+        return bids_up_to(grid, limit)
+    count, limit = 0, limit + TIE * abs(limit)
+    for level in span(0, len(grid.bids)):
+        count += grid.bids[level] <= limit
+    return count
+
+
+@inline
 def take_part(data: Positions, seat: Seat) -> int:
     """Draw all that is new to the bidder this round, open its bids, and return its context.
 
@@ -194,12 +208,12 @@ def take_part(data: Positions, seat: Seat) -> int:
     own = bidders.types[seat.number, seat.run, 0]
     data.values[at] = data.mirror - own if data.mirror else own
     limit = np.inf if data.overbidders[seat.number] else data.values[at] + TIE * data.mirror
-    levels = bids_up_to(bidders.grid, limit)
+    levels = _count_bids(bidders.grid, limit)
     if data.budgets.period:
         money, most_clicks = spendable(data.budgets, seat, is_new), data.qualities[at] * data.slots.rates[0]
         data.affordable[at] = money / max(most_clicks, 1e-100)
-        if data.affordable[at] < bidders.grid.bids[-1]:
-            levels = min(levels, bids_up_to(bidders.grid, data.affordable[at]))
+        if levels and data.affordable[at] < bidders.grid.bids[levels - 1]:
+            levels = _count_bids(bidders.grid, data.affordable[at])
     if not data.entry.is_cast and data.entry.participation[seat.number] < 1.0:
         data.bidders.stale[seat.run] = True
         if uniform(seat.key, _PARTICIPATION_DRAW) >= data.entry.participation[seat.number]:
@@ -240,11 +254,24 @@ def _find_optimum(data: Positions, run: int) -> float:
 
 
 @inline
+def luckier_rivals(data: Positions, seat: int, run: int, group: int) -> int:
+    """How many of a group's bidders drew a higher lot."""
+    level, count = data.ranking.scores[run, group], 0
+    for rival in data.entry.present[run, : data.entry.counts[run]]:
+        lot, score = data.lots[rival, run, 0], data.lots[rival, run, 1]
+        count += lot > data.lots[seat, run, 0] and reaches(score, level) and reaches(level, score)
+    return count
+
+
+@inline
 def _quote(data: Positions, seat: int, run: int, own: int, group: int, ties: bool) -> tuple[float, float, float]:
     rule = int(data.bidders.terms[RULE])
-    if data.is_personal:
-        return quote_above(rule, data.slots, data.ranking, run, own, group, ties, data.least_scores[seat, run])
-    return quote(rule, data.slots, data.ranking, run, own, group, ties)
+    if not (data.is_personal or len(data.lots)):
+        return quote(rule, data.slots, data.ranking, run, own, group, ties)
+    above, tied, rank = place_of(data.slots, data.ranking, run, own, group, ties)
+    if tied and len(data.lots):
+        above, tied = above + luckier_rivals(data, seat, run, group), 0
+    return price_above(rule, data.slots, data.ranking.ranked[run], above, tied, rank, data.least_scores[seat, run])
 
 
 @inline
@@ -294,6 +321,9 @@ def clear(data: Positions, play: Play, run: int) -> None:
         data.groups[seat, run] = 0 if accepted else -1
         if accepted:
             enter(ranking, run, score)
+        if len(data.lots):
+            data.lots[seat, run, 0] = uniform(branch(branch(play.keys[run], play.round), _LOT_DRAWS), seat)
+            data.lots[seat, run, 1] = score if accepted else -1.0
     close(ranking, run, data.slots, reserve_of(data, run))
     welfare = revenue = sold = 0.0
     for seat in present:

@@ -8,6 +8,7 @@ import numpy as np
 
 from hedgerow.core.result import Result
 from hedgerow.errors import InputError, SolverError
+from hedgerow.games.auctions.accounts import accounts_table
 from hedgerow.numerics.arrays import Floats
 from hedgerow.report import run_plots
 from hedgerow.report.blocks import Block, Plot, Row, Table, number, with_error
@@ -71,7 +72,7 @@ def _draw_bids(result: Result, figure: Any) -> None:
     for seat, whole in enumerate(counts.sum(axis=0)):
         seen, label = whole > 0, "mean bid" + f" of player {seat + 1}" * bool(prefix)
         values, bids = ((mean * counts)[:, seat].sum(axis=0)[seen] / whole[seen] for mean in means)
-        axes.scatter(values, bids, s=8 + 32 * whole[seen] / whole.max(), color=f"C{seat}", label=label, zorder=3)
+        axes.scatter(values, bids, s=8 + 24 * whole[seen] / whole.max(), color=f"C{seat}", alpha=0.5, lw=0, label=label)
         highest = max(highest, values.max(initial=0.0))
     draw_equilibrium(axes, _equilibrium(result), 1.02 * highest)
     word = "cost" if _is_procurement(result) else "value"
@@ -115,19 +116,6 @@ def _prices(result: Result) -> Table:
     scored = result.scenario["game"].keys() & {"scores", "qualities"}
     note = "Means per round" + (", as for a bidder whose score and quality are 1." if scored else ".")
     return Table("Prices", rows, _HEADERS[thing if thing != "slot" or has_clicks else "item"], note)
-
-
-def accounts_table(bidders: Sequence[Mapping[str, Any]], note: str) -> Table:
-    """The bidders who spend most, in order of seat."""
-    seats = sorted(sorted(range(len(bidders)), key=lambda seat: -bidders[seat]["spend"])[:_MOST_ROWS])
-    rows = []
-    for seat in seats:
-        own, used = bidders[seat], bidders[seat]["budget_spent"]
-        name = own["bidder"] if isinstance(own["bidder"], str) else str(seat + 1)
-        multiplier, spend, value, gain = (number(own[key]) for key in ("multiplier", "spend", "value", "return"))
-        rows.append((name, multiplier, spend, "none" if used is None else f"{used:.1%}", value, gain))
-    note += f" These are the {len(seats)} of {len(bidders):,} who spend most." * (len(seats) < len(bidders))
-    return Table("Spending", rows, ("Player", "Bid / value", "Spend", "Of budget", "Value won", "Value / spend"), note)
 
 
 def _spending(result: Result) -> Table:
