@@ -93,7 +93,9 @@ def layout(links: LinkMap, views: Sequence[View], first: int) -> Any:
     plot, columns = _empty_map(links), _Columns()
     described = [_described(view, columns) for view in views]
     colours = models.LinearColorMapper(palette=described[first]["palette"], low=0, high=1)
-    bar = models.ColorBar(name="bar", color_mapper=colours, title="", height=12, title_text_font_style="normal")
+    bar = models.ColorBar(
+        name="bar", color_mapper=colours, title=views[first].legend, height=12, title_text_font_style="normal"
+    )
     plot.add_layout(bar, "below")
     names = ("x0", "y0", "x1", "y1", "width", "shade", "label", "label_x", "label_y")
     drawn = models.ColumnDataSource({name: [] for name in names}, name="drawn")

@@ -116,8 +116,8 @@ def link_blocks(
     loads, moves = load_views(stages, units), [change_view(change, units) for change in changes]
     height = 3.4 if links.are_few else 6.6
     if links.ends is not None:
-        note = f"Width shows flow, up to {number(loads[0].most)} cars or their equivalent. "
-        note += "Each direction is drawn on its right."
+        note = "Width shows the size of a flow, or of its change. Each direction is drawn on its right. "
+        note += f"Flows are in cars or their equivalent, up to {number(loads[0].most)}."
         if unplaced := int((~links.placed).sum()):
             note += f" Left off for want of coordinates: {counted(unplaced, 'link')}."
         draw = functools.partial(_draw, links, loads[main])

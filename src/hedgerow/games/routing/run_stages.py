@@ -51,7 +51,7 @@ def run_stages(data: Any, scenario: Mapping[str, Any], links: LinkMap) -> list[S
         past = sum(event["round"] <= rounds[at] for event in scenario["events"])
         closed = history["closed"][past].astype(bool)
         return Stage(
-            name, flow, np.where(closed, np.nan, cost), history["capacity"][past], closed, history["toll"][past]
+            name, flow, np.where(closed, np.inf, cost), history["capacity"][past], closed, history["toll"][past]
         )
 
     if len(rounds) == 1:
