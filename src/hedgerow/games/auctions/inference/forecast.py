@@ -91,8 +91,8 @@ def _joined(learned: dict[str, Any], replied: dict[str, Any]) -> dict[str, Any]:
 def _from_log(estimates: Estimates, question: Question, bar: Bar, played: Any, is_small: bool) -> dict[str, Any]:
     """`played` gives the forecast of learners in the fitted scenario.
 
-    They are played if the question names them, or in a small, plain market if best replies leave doubt. Where nobody need
-    reply to a proposal, the log cleared again is the answer whatever they do.
+    They are played if the question names them, or in a small, plain market if best replies leave doubt. Where
+    nobody need reply to a proposal, the log cleared again is the answer whatever they do.
     """
     proposals = question.proposals()
     if any(proposal.get("rule") == "all-pay" for proposal in proposals):
@@ -154,9 +154,9 @@ def what_if(
         raise InputError("events: they would change the rules that are being compared; leave them out")
     game: Any = base.game
     for proposal in proposals:
-        game.after(proposal)
         if estimates and not simplify:
             refuse_unseen(estimates, proposal)
+        game.after(proposal)
     is_edited = bool(estimates) and _is_edited(base, load_scenario(fitted))
     left_out = still_lacking(
         [*base.log.get("lacks", []), *(omissions(estimates, fitted["game"]) if estimates else [])], game

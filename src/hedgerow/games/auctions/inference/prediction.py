@@ -142,7 +142,7 @@ class Market:
         # Weighted by clicks, since a bid that cannot win may be anything.
         columns["mean_bid"] = payments(log, outcome.clicks, outcome.clicks * outcome.bids)
         columns["clicks"] = outcome.clicks
-        return {name: np.bincount(self.stretches, each * book.weights) for name, each in columns.items()}
+        return {name: np.bincount(self.stretches, each * book.weights).astype(float) for name, each in columns.items()}
 
     def frozen(self, proposal: Mapping[str, Any], values: Floats | None = None) -> _Sums:
         cleared = replay_rows(self.log, **proposal)
@@ -240,7 +240,7 @@ def predict(estimates: Estimates, proposals: Sequence[Mapping[str, Any]], bar: B
     assumptions = [each for each in market.assumptions() if not all(is_plain) or each.bidding == ONE_VALUE]
     bar.expect(PASSES * len(assumptions) * (2 + len(proposals)), "Bidding again")
     present = [market.played(each, {}) for each in assumptions]
-    baselines = [
+    baselines: list[dict[str, Any]] = [
         each.label | market.figures(sums) | market.checked(each)
         for each, sums in zip(assumptions, present, strict=True)
     ]

@@ -81,7 +81,7 @@ class Valuation:
     def _by_regret(self, log: Log, used: Flags) -> Valued:
         labels, count = self.strategies, int(self.strategies.max()) + 1
         found = fit(log, np.where(used, labels, count).astype(np.int32), count + 1)
-        found = Fit(*(each[found.labels < count] for each in found))
+        found = Fit._make(each[found.labels < count] for each in found)
         values, is_floor = np.full(count, np.nan), np.zeros(count, dtype=np.bool_)
         values[found.labels], is_floor[found.labels] = _least_regret(log, found)
         return Valued(values[labels] * log.book.scales, is_floor[labels])
