@@ -3,7 +3,6 @@
 import ast
 import json
 import re
-import runpy
 import subprocess
 import sys
 import tomllib
@@ -77,15 +76,14 @@ def test_the_reference_explains_every_key():
     assert [row for row in rows if row.endswith("|  |")] == []
 
 
-def test_the_bottleneck_has_its_closed_form_and_learners_come_near_it(tmp_path, monkeypatch, capsys):
+def test_the_bottleneck_has_its_closed_form_and_learners_come_near_it(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "bottleneck.py").write_text("\n".join(blocks(ROOT / "docs/full-game.md", "python")), encoding="utf-8")
-    runpy.run_path("bottleneck.py", run_name="__main__")
-    solved, learned = capsys.readouterr().out.splitlines()
+    (tmp_path / "rush_hour.py").write_text("\n".join(blocks(ROOT / "docs/full-game.md", "python")), encoding="utf-8")
+    solved, learned = subprocess.check_output([sys.executable, "rush_hour.py"], text=True).splitlines()
     assert ast.literal_eval(solved) == {"cost_each": 24, "cost": 14_400, "best_toll_raises": 7200}
-    assert 24 < float(learned) < 28
+    assert 23 < float(learned) < 25
     assert "Departures by minute" in (tmp_path / "bottleneck.html").read_text(encoding="utf-8")
-    game = {"kind": "bottleneck.py:Bottleneck", "size": 40, "work_starts": [60]}
+    game = {"kind": "rush_hour.py:Bottleneck", "size": 40, "work_starts": [60]}
     scenario = {"game": game, "rounds": 300, "warmup": 200, "population": {"turnover": 0.03, "newcomers": [20]}}
     departures = hr.run(scenario, checkpoint="work", checkpoint_every=0).data["departures"].values[0]
     assert abs(departures.argmax() - 19) < 3

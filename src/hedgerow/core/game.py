@@ -45,7 +45,7 @@ class Play(NamedTuple):
     series: Floats
     """By entry of `Plan.series` and run: a step writes this round's figures here."""
     keys: NDArray[np.uint64]
-    """By run. Draw with `uniform(branch(play.keys[run], play.round), 0)` and so on."""
+    """By run. `uniform(play.keys[run], play.round)` is a new draw in each round."""
 
 
 class Seat(NamedTuple):

@@ -144,7 +144,7 @@ class Learner(Registered, registry="learner"):
     def state_names(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
         return () if isinstance(self.rows, int) else self.rows, () if isinstance(self.numbers, int) else self.numbers
 
-    def memory(self, situation: Situation) -> Memory:
+    def memory_needed(self, situation: Situation) -> Memory:
         """How much each player keeps, where the class's `rows` and `numbers` do not say it."""
         return Memory(*(part if isinstance(part, int) else len(part) for part in (self.rows, self.numbers)))
 

@@ -68,7 +68,7 @@ class Measure(Registered, registry="measure"):
     def check(self, scenario: "Scenario", plan: Plan) -> None:
         """Refuse, before any work, a run that cannot be measured."""
 
-    def memory(self, plan: Plan) -> Memory:
+    def memory_needed(self, plan: Plan) -> Memory:
         return Memory()
 
     def series(self) -> tuple[str, ...]:

@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 
 from hedgerow._numba.calls import Call
+from hedgerow.core.game import GameState
 from hedgerow.engine import asking, faults, lifetimes, turns
 from hedgerow.engine import state as layout
 from hedgerow.engine.benchmarks import Benchmarks
 from hedgerow.engine.driver import Driver
 from hedgerow.engine.groups import Group
+from hedgerow.engine.guards import guard_kernels
 from hedgerow.engine.records import empty_state, with_room
 from hedgerow.engine.round import MOVED, one_round, rotated
 from hedgerow.engine.saving import declared, refill, refill_declared
@@ -41,6 +43,10 @@ class Batch:
             self.game = game = scenario.game.open(setup)
             if plan.few_act != bool(game.cast) or bool(plan.observations) != bool(game.observe):
                 raise InputError("a game has the kernels `cast` and `observe` exactly if its plan says so")
+            if setup.later and type(game).change is GameState.change:
+                raise InputError("an event changes this game, so its GameState needs a method `change`")
+        if not scenario.game.open.__module__.startswith("hedgerow."):
+            guard_kernels(game, scenario.game.name)
         if scenario.population.drift and game.drift is None:
             raise SettingError("population.drift", f"the players of this {scenario.game.name} game cannot drift")
         self.actions_vanish = plan.actions_vanish or game.allow is not None

@@ -38,7 +38,7 @@ class BadStrategy(Fault):
 
 
 class BadPayoffs(Fault):
-    message = "the game {game} gave a payoff that is not a finite number {where}"
+    message = "the game {game} gave no payoff for an action, or one that is not a finite number {where}"
 
 
 class BadObservation(Fault):

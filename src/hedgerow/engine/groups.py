@@ -29,8 +29,8 @@ class Group:
             uniform_start=learner.start is None and game.start is None and not batch.copies_strategies,
         )
         with under(seats.key):
-            memory, tuning = type(learner).memory(learner, situation), learner.prepare(situation)
-        measures = [measure.memory(spec.plan) for measure in spec.scenario.measure]
+            memory, tuning = learner.memory_needed(situation), learner.prepare(situation)
+        measures = [measure.memory_needed(spec.plan) for measure in spec.scenario.measure]
         self.sizes = [Memory(rows=1 + RUNNING * spec.scenario.regret), memory, *measures]
         ends = np.cumsum([Memory(), *self.sizes], axis=0).tolist()
         self._parts = [Part(Memory(*before), own) for before, own in zip(ends, self.sizes, strict=False)]

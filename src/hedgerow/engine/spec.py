@@ -199,7 +199,7 @@ class RunSpec:
     def _check_memory(self) -> int:
         """Refuse what cannot work or cannot fit, and return the bytes that one batch needs."""
         scenario, plan, width = self.scenario, self.plan, self.usual_width
-        meters = [measure.memory(plan) for measure in scenario.measure]
+        meters = [measure.memory_needed(plan) for measure in scenario.measure]
         own, words = Memory(rows=1 + RUNNING * scenario.regret), 0
         for group in self.groups:
             learner, situation = group.learner, self.situation(group)
@@ -209,7 +209,7 @@ class RunSpec:
                 if learner.start is not None:
                     situation.check_strategy("start", learner.start)
                 # Asked of the class, since a learner may have a setting called `memory`.
-                needs = type(learner).memory(learner, situation)
+                needs = learner.memory_needed(situation)
                 parts = Memory(*map(sum, zip(own, needs, *meters, strict=True)))
             record, shown = record_words(parts, width, 1), padded(plan.most_actions) * self.keeps_strategies
             words += (group.end - group.first) * (plan.contexts * record + shown + SLOT.itemsize // 8 + TALLIES + 9)

@@ -33,7 +33,7 @@ class AdaHedge(Learner):
     rows = ("totals",)
     numbers = ("gaps",)
 
-    def memory(self, situation: Situation) -> Memory:
+    def memory_needed(self, situation: Situation) -> Memory:
         return Memory(2 - situation.uniform_start, 1)
 
     @inline

@@ -52,7 +52,7 @@ def prepare_rule(learner: Learner, situation: Situation) -> Rule:
     """If any kernel is plain Python, the rule can be called from Python only."""
     kernels = begin, offer, learn = tuple(map(current, kernels_of(learner, checked=True)))
     tuning = naming(*learner.state_names()), learner.prepare(situation)
-    memory = type(learner).memory(learner, situation)
+    memory = learner.memory_needed(situation)
     if not all(map(is_compiled, kernels)):
         return Rule(_offering(begin, offer), _learning(learn), (tuning,), memory)
     pinned, row = Pinned(as_data(tuning)), np.zeros(0)

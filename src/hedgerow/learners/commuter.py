@@ -1,7 +1,6 @@
 """A creature of habit, as day-to-day models of traffic describe one."""
 
 import math
-import warnings
 from typing import Annotated, NamedTuple
 
 from pydantic import Field
@@ -14,9 +13,6 @@ from hedgerow.settings import Number, Positive
 Fraction = Annotated[Number, Field(ge=0, lt=1)]
 _SHARPNESS = 13.0
 _LEAST_APPEAL, _LARGEST_EXPONENT = 1e-3, 600.0
-
-# The setting hides the method `Learner.memory`, which the engine therefore asks of the class.
-warnings.filterwarnings("ignore", 'Field name "memory" in "Commuter"', UserWarning)
 
 
 class Habits(NamedTuple):
@@ -61,7 +57,7 @@ class Commuter(Learner):
     rows = ("perceived", "known", "played", "appeal")
     numbers = ("first_payoff",)
 
-    memory: Fraction = 0.9  # type: ignore[assignment]
+    memory: Fraction = 0.9
     """The share of a perceived payoff that a new round leaves in place. With 0 only the last round counts."""
     reconsider: Annotated[Number, Field(gt=0, le=1)] = 0.3
     """The chance of choosing afresh in a round. One whose last action is gone always does."""

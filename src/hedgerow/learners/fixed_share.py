@@ -43,8 +43,8 @@ class Default(Learner):
     rows = ("weights",)
     numbers = ("squares", "whole")
 
-    def memory(self, situation: Situation) -> Memory:
-        return super().memory(situation)._replace(rows=int(situation.actions_vanish))
+    def memory_needed(self, situation: Situation) -> Memory:
+        return super().memory_needed(situation)._replace(rows=int(situation.actions_vanish))
 
     def prepare(self, situation: Situation) -> Sharing:
         return Sharing(math.nan, math.nan)

@@ -70,7 +70,7 @@ class Restarting(Wrapper):
     def inner_situation(self, situation: Situation) -> Situation:
         return dataclasses.replace(situation, horizon=self._period(situation))
 
-    def memory(self, situation: Situation) -> Memory:
+    def memory_needed(self, situation: Situation) -> Memory:
         self._period(situation)
         return self.copies(situation, 1, 0, 0)
 
@@ -125,7 +125,7 @@ class Discounted(Wrapper):
             raise SettingError("base", f"to be discounted, {self.base.name} needs {wanted}")
         return self
 
-    def memory(self, situation: Situation) -> Memory:
+    def memory_needed(self, situation: Situation) -> Memory:
         """A spare row, the discounted totals, and the copies.
 
         Growing payoffs would overflow, so two copies take turns. Each learns for a period before it plays for one,

@@ -27,8 +27,8 @@ class ExponentialWeights(Learner):
 
     rows: ClassVar[tuple[str, ...]] = ("totals",)
 
-    def memory(self, situation: Situation) -> Memory:
-        rows, numbers, *_ = super().memory(situation)
+    def memory_needed(self, situation: Situation) -> Memory:
+        rows, numbers, *_ = super().memory_needed(situation)
         return Memory(rows + (not situation.uniform_start), numbers)
 
     def prepare(self, situation: Situation) -> Any:

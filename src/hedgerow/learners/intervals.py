@@ -56,7 +56,7 @@ class AdaNormalHedge(Ranged):
 
     name = "adanormalhedge"
 
-    def memory(self, situation: Situation) -> Memory:
+    def memory_needed(self, situation: Situation) -> Memory:
         """R and C in the game's units, and 1 / s^2, for each slot."""
         return Memory(2 * _slots(situation), _PRIORS + _slots(situation))
 
@@ -123,7 +123,7 @@ class FollowTheLeadingHistory(Wrapper):
     weighing_rate: Positive | None = None
     """Multiplies the copies' payoffs. By default sqrt(8 ln(t + 1) / V), where V sums each round's squared span."""
 
-    def memory(self, situation: Situation) -> Memory:
+    def memory_needed(self, situation: Situation) -> Memory:
         return self.copies(situation, _slots(situation), 1, _LOG_WEIGHTS + _slots(situation))
 
     def prepare(self, situation: Situation) -> History:

@@ -27,7 +27,7 @@ class BlumMansour(Wrapper):
 
     name = "blum-mansour"
 
-    def memory(self, situation: Situation) -> Memory:
+    def memory_needed(self, situation: Situation) -> Memory:
         """A spare row; then for each action a row of rates, and a copy."""
         one = self.copies(situation, 1, 1, 0)
         if one.rows_per_action or one.numbers_per_action:
@@ -68,7 +68,7 @@ class InternalRegretMatching(Learner):
 
     name = "internal-regret-matching"
 
-    def memory(self, situation: Situation) -> Memory:
+    def memory_needed(self, situation: Situation) -> Memory:
         """A spare row; then for each action a row of rates, and its regrets."""
         return Memory(rows=1, rows_per_action=2)
 
@@ -125,7 +125,7 @@ class TreeSwap(Wrapper):
     def inner_situation(self, situation: Situation) -> Situation:
         return dataclasses.replace(super().inner_situation(situation), horizon=self.branching)
 
-    def memory(self, situation: Situation) -> Memory:
+    def memory_needed(self, situation: Situation) -> Memory:
         """A spare row, each level's summed payoffs, then the copies."""
         depth = self._depth(situation)
         return self.copies(situation, depth, 1 + depth, 0)

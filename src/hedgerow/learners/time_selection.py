@@ -119,7 +119,7 @@ class TimeSelection(Ranged, Wrapper):
         """Without a base, the rule asks of a run what Hedge does."""
         return Hedge() if self.base is None else super().inner()
 
-    def memory(self, situation: Situation) -> Memory:
+    def memory_needed(self, situation: Situation) -> Memory:
         """G is a row for each selection. With a base it is a number for each, after a spare row and before copies."""
         count = len(_EIGHTHS if self.selections is None else self.selections)
         if self.base is None:

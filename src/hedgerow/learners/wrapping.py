@@ -69,7 +69,7 @@ class Wrapper(Learner):
     def copies(self, situation: Situation, count: int, rows: int, numbers: int) -> Memory:
         """The memory of `count` copies, after the wrapper's own `rows` and `numbers`."""
         with under("base"):
-            one = type(inner := self.inner()).memory(inner, self.inner_situation(situation))
+            one = self.inner().memory_needed(self.inner_situation(situation))
         # As a menu grew, each copy would run into the next.
         if count > 1 and situation.actions is None and (one.rows_per_action or one.numbers_per_action):
             raise SettingError("base", f"{self.name} can run {self.base.name} only where the actions are fixed")

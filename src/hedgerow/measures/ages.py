@@ -104,7 +104,7 @@ class Lifetimes(Measure):
         if not scenario.regret:
             raise InputError("lifetimes splits up external regret, so it needs regret = true")
 
-    def memory(self, plan: Plan) -> Memory:
+    def memory_needed(self, plan: Plan) -> Memory:
         return Memory(numbers=2)
 
     def open(self, game: Game, game_state: GameState, setup: Setup, chunks: int, first_series: int) -> MeasureState:

@@ -29,7 +29,7 @@ class Swap(RegretMeter):
 
     name = "swap"
 
-    def memory(self, plan: Plan) -> Memory:
+    def memory_needed(self, plan: Plan) -> Memory:
         return Memory(rows_per_action=1)
 
     @inline
@@ -58,7 +58,7 @@ class Shifting(RegretMeter):
     switches: Annotated[Index, Field(le=10_000)] = 1
     """How often the comparator may change its action."""
 
-    def memory(self, plan: Plan) -> Memory:
+    def memory_needed(self, plan: Plan) -> Memory:
         return Memory(rows=self.switches + 1)
 
     @inline
@@ -91,7 +91,7 @@ class Approximate(RegretMeter):
     epsilon: NonNegative = 0.1
     """The comparator's handicap."""
 
-    def memory(self, plan: Plan) -> Memory:
+    def memory_needed(self, plan: Plan) -> Memory:
         return Memory(rows=1)
 
     @inline
@@ -110,7 +110,7 @@ class ApproximateAdaptive(Approximate):
 
     name = "approximate-adaptive"
 
-    def memory(self, plan: Plan) -> Memory:
+    def memory_needed(self, plan: Plan) -> Memory:
         return Memory(rows=1, numbers=1)
 
     @inline
