@@ -118,11 +118,12 @@ class _Solver:
     def excess(self) -> tuple[float, float]:
         """What all would save by their best choices, and what they spend on the roads."""
         spent, best = total(self.by_class, self.prices), self.forest.shortest
-        if not len(self.home):
+        if (elastic := self.network.elastic) is None:
             return spent - total(self.demand, best), spent
-        best = np.minimum(best, self.home_price)
+        # Of those at home, only as many count as would travel: the rest may be any number, and none would move.
+        tempted, best = np.minimum(self.home, self.demand * elastic.share(best)), np.minimum(best, self.home_price)
         with np.errstate(invalid="ignore"):
-            excess = spent - total(self.demand - self.home, best) + total(self.home, self.home_price - best)
+            excess = spent - total(self.demand - self.home, best) + total(tempted, self.home_price - best)
         return excess, spent or total(self.home, self.home_price)
 
     def _detours(self) -> tuple[Floats, Detours, Floats]:

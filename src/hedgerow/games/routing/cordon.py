@@ -78,7 +78,7 @@ class Cordon(Settings):
             area, places = _area(self.polygon), roads.coordinates
             if places is None or np.isnan(places).any(axis=1).all():
                 raise InputError("needs the coordinates of the network's nodes; give node_file, or nodes with x and y")
-            inside, unknown = shapely.intersects_xy(area, places), np.isnan(places).any(axis=1)
+            inside, unknown = shapely.intersects_xy(area, places), np.isnan(places.sum(axis=1))
             if (doubtful := unknown[roads.tail] | unknown[roads.head]).any():
                 raise InputError(
                     f"{roads.name(int(doubtful.argmax()))} has a node without coordinates, so it may or may not "

@@ -31,10 +31,12 @@ def find_detours(bundle: Bundle, tolls: Floats, first_home: int, longest: int) -
     mains, sides, homes = np.empty((3, len(last)), np.int64)
     count = 0
     for pair in range(len(first) - 1):
-        main = first[pair]
-        for path in range(first[pair] + 1, first[pair + 1]):
-            if bundle.flow[path] > bundle.flow[main]:
-                main = path
+        main, most = first[pair], 0.0
+        for path in range(first[pair], first[pair + 1]):
+            # Two roads must be compared with each other, not each with home, whose cost may be far steeper.
+            flow = min(bundle.flow[path], 1e-300) if last[path] == HOME else bundle.flow[path]
+            if flow > most:
+                main, most = path, flow
         for path in range(first[pair], first[pair + 1]):
             if path != main:
                 mains[count], sides[count], homes[count] = main, path, first_home + pair

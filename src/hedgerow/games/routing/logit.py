@@ -124,8 +124,8 @@ class _Choices:
             trees = forest.first_pair[span.first_tree : span.first_tree + span.trees + 1]
             steps = ends[first[trees] - low], previous, np.append(0, self.along.indices[start[low] : start[high]])
             own, last = first[span.pairs.start : span.pairs.stop + 1] - low, ends[1:] - 1
-            own, last, *steps = (part.astype(np.int32) for part in (own, last, *steps))
-            found.append(Bundle(own, last, flow[low:high], *steps))
+            own, last, *rest = (part.astype(np.int32) for part in (own, last, *steps))
+            found.append(Bundle(own, last, flow[low:high], *rest))
         return tuple(found)
 
 

@@ -296,7 +296,7 @@ def make_network(
 def with_classes(classes: Sequence[DriverClass], networks: Sequence[Network]) -> Network:
     """One network from that of each class, which all have the same roads."""
     first = networks[0]
-    trees = sum(np.count_nonzero(np.diff(each.origin, prepend=-1)) for each in networks)
+    trees = sum(len(np.unique(each.origin)) for each in networks)
     subject = f"classes: {trees:,} origins over all classes on {len(first.roads.nodes):,} nodes"
     check_memory(8 * trees * len(first.roads.nodes), subject, "merge classes or origins")
     return replace(

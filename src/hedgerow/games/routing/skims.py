@@ -20,11 +20,10 @@ Tables = Iterator[tuple[str, dict[str, Floats]]]
 
 def zones_of(network: Network) -> dict[str, int]:
     """The node of each zone that has trips or is closed to through traffic, in the order of the nodes."""
-    roads, names = network.roads, {}
+    roads = network.roads
     is_zone = ~roads.through
     is_zone[network.origin] = is_zone[network.destination] = True
-    for zone, node in roads.zones.items():
-        names.setdefault(node, zone)
+    names = {node: zone for zone, node in reversed(list(roads.zones.items()))}
     return {names[node]: node for node in np.flatnonzero(is_zone).tolist() if node in names}
 
 

@@ -21,7 +21,7 @@ from hedgerow.games.routing.references import LinkFinder, Reference
 from hedgerow.games.routing.skims import skims, trip_tables, zones_of
 from hedgerow.numerics.arrays import Flags, Floats
 from hedgerow.report.answer import Answer
-from hedgerow.settings import Count, Index, Positive, SettingError, Settings, under
+from hedgerow.settings import Count, Index, Positive, SettingError, Settings
 
 if TYPE_CHECKING:
     import xarray as xr

@@ -225,6 +225,8 @@ def read_gmns(
         coordinates=None if np.isnan(places).all() else places,
         toll_weight=None,
         distance_weight=None,
+        time_unit="",
+        currency="",
         notes=tuple(notes),
         delay=np.zeros(len(tails)),
         **{key: np.pad(values, (0, len(tails) - len(values))) for key, values in columns.items()},

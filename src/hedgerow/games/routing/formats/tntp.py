@@ -240,6 +240,8 @@ def read_network(path: Path) -> Roads:
         link_ids=None,
         toll_weight=file.number("TOLL FACTOR"),
         distance_weight=file.number("DISTANCE FACTOR"),
+        time_unit="",
+        currency="",
         notes=tuple(notes),
         **columns,
     )
