@@ -99,6 +99,7 @@ def test_a_file_gives_the_run_of_the_same_list(tmp_path):
         ({"queries": HEADER + "a,1,0,1\na,1,2,1\n", "size": 2}, "line 3: bidder must be a seat from 0 to 1"),
         ({"queries": HEADER + "a,1,0,1\nb,,1,1\n"}, "line 3: weight must be above 0"),
         ({"queries": HEADER + "a,1,0,1\na,2,1,1\n"}, "line 3: weight must be the same"),
+        ({"queries": HEADER + "a,1,x,1\nA,1,y,1\n"}, "line 3: query must be spelt"),
         ({"queries": HEADER + "a,1,x,1\na,1,x,2\n"}, "line 3: bidder must be listed once"),
     ],
 )

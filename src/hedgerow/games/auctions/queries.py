@@ -157,6 +157,10 @@ class QueryFile(Settings):
         rows = read_columns(path, columns)
         if rows.is_empty():
             raise InputError(f"{path}: it has no queries")
+        for name in ("query", "bidder"):
+            # A second spelling would quietly split a query, or a bidder and its budget, in two.
+            usual = pl.col(name).first().over(pl.col(name).str.normalize("NFKC").str.to_lowercase())
+            refuse_rows(path, rows, pl.col(name) != usual, name, "spelt as in the rows above, in the same case")
         for name in [name for name in ("weight", "reserve") if name in rows]:
             first = pl.col(name).drop_nulls().first().over("query")
             refuse_rows(path, rows, pl.col(name) != first, name, "the same in all rows of a query, or left empty")
