@@ -63,7 +63,8 @@ def main():
     options = parser.parse_args()
     use_cores(options.cores)
     if options.networks:
-        return time_guarantees(options.networks, options.cores)
+        time_guarantees(options.networks, options.cores)
+        return
     import hedgerow as hr
 
     names = options.only or [game.__name__ for game in GAMES if not (options.quick and game is substitutes)]

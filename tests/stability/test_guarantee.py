@@ -194,3 +194,16 @@ def test_the_example_needs_learning_and_its_curve_shows_that():
 def test_the_markets_keep_the_figures_that_their_examples_state(example, certified, advance):
     chain = hr.run(f"turnover-{example}").summary()["certificate"]
     assert [chain["efficiency"], chain["advance"]["efficiency"]] == pytest.approx([certified, advance], abs=0.01)
+
+
+@pytest.mark.parametrize("game", [six_links(30), links((1, 1, 2), (3, 1, 1), trips=6)])
+def test_a_fitted_certificate_is_right_part_way_through_a_run(game):
+    scenario = {"game": game, "rounds": 40, "warmup": 5, "measure": "certificate", "population": {"turnover": 0.2}}
+    whole = hr.run(scenario).summary()["certificate"]
+    simulation = hr.Simulation(scenario)
+    simulation.step(20)
+    early = simulation.result().summary()
+    assert early["value"] <= early["certificate"]["bound"]
+    simulation.step(20)
+    assert whole["fitted"]
+    assert simulation.result().summary()["certificate"] == whole

@@ -30,5 +30,5 @@ def curve(
     verb = hedgerow.turnover_limit if players else hedgerow.turnover_curve
     lists = (listed(players), None) if players else (listed(turnover), listed(learner))
     with common.guarding(scenario):
-        answer = verb(scenario, lists[0], lists[1], common.changes, threads=common.threads, progress=True)  # type: ignore[arg-type]
+        answer = verb(scenario, lists[0], lists[1], common.changes, threads=common.threads, progress=True)
     common.deliver(answer)

@@ -138,7 +138,7 @@ def _chain(objective: str, against: str, facts: dict[str, Any], dataset: "xr.Dat
     benchmark, regret, allowance = (float(values.mean()) if np.isfinite(values).all() else None for values in by_run)
     optimum = _optimum(objective, dataset, benchmark)
     holds, bounds = facts["violations"] == 0, bounds_from(objective, lambda_, divisor, *by_run)
-    verdict = {"bound": None, "ratio": None, "efficiency": None, "empty": True}
+    verdict: dict[str, Any] = {"bound": None, "ratio": None, "efficiency": None, "empty": True}
     textbook, fitted, sign = verdict, None, 1.0 if objective == "cost" else -1.0
     if holds and benchmark is not None and regret is not None:
         textbook = verdict = judge(objective, float(bounds.mean()), optimum, facts["worst"])

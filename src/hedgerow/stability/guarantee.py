@@ -71,7 +71,7 @@ class TableProgram:
         sums = np.hstack([members, -np.ones((len(members), 1)), np.zeros((len(members), 1))])[
             : 0 if regret is None else None
         ]
-        costs, profiles, best = np.append(0.0 * self._owner, [-allowed, -1]), values.ravel().argmax()[None], 0.0
+        costs, profiles, best = np.append(0.0 * self._owner, [-allowed, -1]), np.array([values.argmax()]), 0.0
         limits = np.append(np.zeros(len(costs) - 1), -2), np.full(len(costs), _LARGEST_MULTIPLIER)
         while True:
             cuts = np.hstack([self._gains(profiles), np.tile([0.0, 1.0], (len(profiles), 1))])
@@ -86,7 +86,8 @@ class TableProgram:
                     weights *= multiplier / weights.sum()
                 rest -= np.expand_dims(np.tensordot(own, weights, (player, 0)), player) - weights.sum() * own
             best = min(best, float(rest.max()) + multiplier * allowed)
-            broken = np.setdiff1d(np.flatnonzero(rest > found[-1] + 1e-9), profiles)
+            rest.flat[profiles] = -np.inf
+            broken = np.flatnonzero(rest > found[-1] + 1e-9)
             if not len(broken):
                 return top + scale * best
             profiles = np.append(profiles, broken[np.argsort(-rest.ravel()[broken])[:_CUTS_AT_ONCE]])

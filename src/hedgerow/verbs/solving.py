@@ -12,6 +12,7 @@ from hedgerow.report.answer import Answer
 if TYPE_CHECKING:
     from hedgerow.games.routing.game import Routing
     from hedgerow.games.routing.solution import RoadSolution
+    from hedgerow.verbs.guarantee import RegretBand
 
 Concept = (
     Literal["optimum", "nash", "correlated", "coarse-correlated", "stackelberg", "smoothness", "logit"]
@@ -36,6 +37,10 @@ class SolveOptions(TypedDict, total=False):
     threads: int
 
 
+@overload
+def solve(  # type: ignore[overload-overlap]
+    game: Source, concepts: Literal["guarantee"], **options: Unpack[SolveOptions]
+) -> "RegretBand": ...
 @overload
 def solve(
     game: "Routing", concepts: Sequence[Concept] | Concept | None = None, **options: Unpack[SolveOptions]

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.polynomial.polynomial import polyval
@@ -127,7 +127,7 @@ def _seat_arrivals(state: Loads, roster: Roster, run: int) -> None:
 
 
 class _Loaded(Fitted):
-    saved = ("roster", "state", "tally")
+    saved: ClassVar[tuple[str, ...]] = ("roster", "state", "tally")
 
     def prepare(self, game: Any, setup: Setup, tuning: Tuning) -> None:
         crowd = self.game_state.data

@@ -234,7 +234,8 @@ class EquilibriumRoutes(Fitted):
 
     def prepare(self, game: Any, setup: Setup, tuning: Tuning) -> None:
         self._networks, last = game.stages(setup.later), None
-        firsts, uses, shares, links = [], [], [], len(self._networks[0].tolls)
+        uses: list[Ints] = []
+        firsts, shares, links = [], [], len(self._networks[0].tolls)
         for network in self._networks:
             paths = (last := assign(network, gap=_OPTIMUM_GAP, start=last)).paths
             count, pairs = paths.first[-1], np.arange(len(paths.first))
@@ -246,7 +247,7 @@ class EquilibriumRoutes(Fitted):
             firsts.append(sum(map(len, uses)) + np.searchsorted(codes // links, pairs))
             uses.append(codes % links)
             shares.append(np.bincount(entry, parts[parts > 0]))
-        self._routes = np.array(firsts), np.concatenate(uses), np.concatenate(shares), np.zeros(links)
+        self._routes: Any = np.array(firsts), np.concatenate(uses), np.concatenate(shares), np.zeros(links)
         most = max(network.demand.sum() for network in self._networks)
         self._most = float(setup.plan.size * game.trips_per_driver if game.atomic else most * (1 + 1e-9))
         self.tally = new_tally(len(self._networks), links, len(self._networks[0].demand), self._most)
