@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 from bokeh import models
+from bokeh.models.annotations.legends import ColorBar, Legend, LegendItem
+from bokeh.models.widgets.inputs import Select
 from matplotlib.colors import to_hex
 
 from hedgerow.games.routing.map_views import MARKS, THINNEST, LinkMap, View, widest
@@ -73,8 +75,8 @@ def _add_marks(plot: Any) -> dict[str, Any]:
         glyph = models.Scatter(x="x", y="y", size="size", marker=_MARKERS[name], fill_color=colour)
         glyph.update(line_color=colour if name == "closed" else "white", line_width=2.5 if name == "closed" else 1)
         marks = plot.add_glyph(models.ColumnDataSource({"x": [], "y": [], "size": []}, name=name), glyph)
-        entries[name] = models.LegendItem(label={"value": name}, renderers=[marks], visible=False)
-    plot.add_layout(models.Legend(items=list(entries.values()), location="bottom_left", border_line_color=None))
+        entries[name] = LegendItem(label={"value": name}, renderers=[marks], visible=False)
+    plot.add_layout(Legend(items=list(entries.values()), location="bottom_left", border_line_color=None))
     return entries
 
 
@@ -93,13 +95,13 @@ def layout(links: LinkMap, views: Sequence[View], first: int) -> Any:
     plot, columns = _empty_map(links), _Columns()
     described = [_described(view, columns) for view in views]
     colours = models.LinearColorMapper(palette=described[first]["palette"], low=0, high=1)
-    bar = models.ColorBar(
+    bar = ColorBar(
         name="bar", color_mapper=colours, title=views[first].legend, height=12, title_text_font_style="normal"
     )
     plot.add_layout(bar, "below")
     names = ("x0", "y0", "x1", "y1", "width", "shade", "label", "label_x", "label_y")
     drawn = models.ColumnDataSource({name: [] for name in names}, name="drawn")
-    colour = {"field": "shade", "transform": colours}
+    colour: Any = {"field": "shade", "transform": colours}
     lines = models.Segment(x0="x0", y0="y0", x1="x1", y1="y1", line_width="width", line_color=colour, line_cap="round")
     hover = models.HoverTool(
         renderers=[plot.add_glyph(drawn, lines)],
@@ -117,7 +119,7 @@ def layout(links: LinkMap, views: Sequence[View], first: int) -> Any:
     stored = columns | dict(zip(("x0", "y0", "x1", "y1", "right_x", "right_y"), places, strict=True))
     stored["link"] = list(map(links.name, range(len(links.ids))))
     options = [(str(at), view.name) for at, view in enumerate(views)]
-    choice = models.Select(options=list(options), value=str(first), sizing_mode="stretch_width")
+    choice = Select(options=list(options), value=str(first), sizing_mode="stretch_width")
     parts = {"plot": plot, "choice": choice, "drawn": drawn, "hover": hover, "bar": bar, "marks": marks}
     widths = _PIXELS_PER_POINT * widest(2.0 ** np.arange(32))
     facts = {"links": stored, "views": described, "widths": widths, "thinnest": THINNEST, "labelled": links.are_few}

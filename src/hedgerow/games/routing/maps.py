@@ -44,7 +44,7 @@ def _draw(links: LinkMap, view: View, figure: Any) -> None:
 
     assert links.ends is not None
     axes, (low, high) = figure.subplots(), _frame(links, view)
-    width = widest(((links.ends >= low) & (links.ends <= high)).all(axis=2).any(axis=1).sum())
+    width = widest(np.any(np.all((links.ends >= low) & (links.ends <= high), axis=2), axis=1).sum())
     segments = links.ends + links.sideways[:, None] * width * (high - low).max() / 450
     sizes = np.minimum(np.abs(view.amount) / view.most, 1)
     order = np.flatnonzero(links.placed)[np.argsort(sizes[links.placed], kind="stable")]
