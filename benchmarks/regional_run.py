@@ -47,9 +47,7 @@ def main(path: str, trips_per_driver: str = "1") -> None:
         f"{summary['size']:,} drivers; a sweep takes {sweep:.1f} s. Rounds, in sweeps:",
         np.round(rounds / np.float64(sweep), 1),
     )
-    print(
-        f"The yardsticks' gap is {summary['benchmark_gap']:.0e}, and menus hold {summary['routes_per_pair']:.1f} routes."
-    )
+    print(f"The solves' gap is {summary['benchmark_gap']:.0e}, and menus hold {summary['routes_per_pair']:.1f} routes.")
     print_header("Work", "Measured", "Target")
     print_row("The median round, in sweeps", f"{np.median(rounds) / sweep:.1f}", 3)
     print_row(f"{ROUNDS} rounds with the yardsticks, in sweeps", f"{whole / sweep:.0f}", 70)

@@ -237,9 +237,9 @@ def test_a_run_that_cannot_fit_names_a_setting_that_does(monkeypatch):
     for module in (sizing, limits):
         monkeypatch.setattr(module, "usable_memory", lambda: 10**9)
     game = parallel((10, 0.01), trips=5_000_000)
-    with pytest.raises(hr.InputError, match=r"5,000,000 drivers.*set trips_per_driver = 20$"):
+    with pytest.raises(hr.InputError, match=r"5,000,000 drivers.*set trips_per_driver = 10$"):
         hr.simulate(game)
-    assert hr.simulate(game | {"trips_per_driver": 20}, rounds=1).summary()["size"] == 250_000
+    assert hr.simulate(game | {"trips_per_driver": 10}, rounds=1).summary()["size"] == 500_000
 
 
 def test_stepping_an_elastic_run_with_events_changes_nothing():

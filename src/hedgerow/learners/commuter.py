@@ -12,7 +12,7 @@ from hedgerow.numerics.rows import copy, highest, normalise
 from hedgerow.settings import Number, Positive
 
 Fraction = Annotated[Number, Field(ge=0, lt=1)]
-_SHARPNESS = 13.0
+_SHARPNESS = 12.0
 _LEAST_APPEAL, _LARGEST_EXPONENT = 1e-3, 600.0
 
 # The setting hides the method `Learner.memory`, which the engine therefore asks of the class.
@@ -63,12 +63,12 @@ class Commuter(Learner):
 
     memory: Fraction = 0.9  # type: ignore[assignment]
     """The share of a perceived payoff that a new round leaves in place. With 0 only the last round counts."""
-    reconsider: Annotated[Number, Field(gt=0, le=1)] = 0.3
+    reconsider: Annotated[Number, Field(gt=0, le=1)] = 0.35
     """The chance of choosing afresh in a round. One whose last action is gone always does."""
     indifference: Fraction = 0.02
     """By what share another action must look better than the last one to be as likely."""
     precision: Positive | None = None
-    """Multiplies payoffs in the game's own units. By default 13 over the size of the best perceived payoff."""
+    """Multiplies payoffs in the game's own units. By default 12 over the size of the best perceived payoff."""
 
     def prepare(self, situation: Situation) -> Habits:
         explores = situation.feedback == "bandit"

@@ -10,7 +10,7 @@ from hedgerow.numerics.limits import check_memory, usable_memory
 _REGION_PAIRS = 200_000
 REGION_ROUTES, REGION_MARGIN, REGION_GAP = 8, 0.01, 1e-3
 """On a region: a menu's usual limit, the share by which a route must beat it to join, and the yardsticks' gap."""
-_FIXED_BYTES, _DRIVER_BYTES, _PAIR_BYTES, _TREE_BYTES = 400e6, 1000, 400, 40
+_FIXED_BYTES, _DRIVER_BYTES, _PAIR_BYTES, _TREE_BYTES = 400e6, 800, 300, 36
 
 
 def is_region(network: Network) -> bool:
@@ -21,7 +21,9 @@ def run_bytes(network: Network, seats: float, routes: int) -> float:
     """Roughly, with menus that are half full. A route on a city's roads has about sqrt(nodes) / 2 links."""
     nodes, routes = len(network.roads.nodes), min(routes, REGION_ROUTES)
     trees = np.count_nonzero(np.diff(network.origin, prepend=-1))
-    pairs = min(len(network.demand), seats) if is_region(network) else len(network.demand)
+    pairs: float = len(network.demand)
+    if is_region(network):
+        pairs = np.minimum(network.demand * (seats / network.demand.sum()), 1).sum()
     menus = pairs * (_PAIR_BYTES + routes * math.sqrt(nodes))
     return _FIXED_BYTES + 100 * len(network.demand) + _TREE_BYTES * trees * nodes + menus + _DRIVER_BYTES * seats
 

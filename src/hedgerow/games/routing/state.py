@@ -88,7 +88,8 @@ class RoadState(GameState):
         audited = min(size, game.audit, max(_FEWEST_AUDITED, _AUDIT_CELLS // links))
         ledger = make_ledger(np.sort(self._rng.choice(size, audited, replace=False)), links)
         leaders, (menus, flows) = self._leaders(setup.needs.get(PERTURBATION)), self._first_menus()
-        classes, demand = _classes(network, forest := network.forest()), Demand(np.zeros(0), *np.zeros((2, 0)), 0.0)
+        classes = _classes(network, forest := network.forest())
+        demand = Demand(np.zeros(0), np.zeros(0), np.zeros(0), 0.0)
         if curves := network.elastic:
             worth = trip_worths(curves, drivers.pair, self._rng, atomic=game.atomic)
             demand = Demand(worth, curves.highest, curves.lowest, float(curves.elasticity))
