@@ -245,7 +245,7 @@ class PrivateCongestion(_Loaded, Coupled):
     uniform number that the seat keeps for good. Every outcome is feasible, so this cannot fail."""
 
     settings = ("kappa", "iterations")
-    saved = (*Coupled.saved, "tally")
+    saved = (*Coupled.saved, "tally")  # type: ignore[assignment]
 
     def prepare(self, game: Any, setup: Setup, tuning: Tuning) -> None:
         super().prepare(game, setup, tuning)
