@@ -118,8 +118,8 @@ def layout(links: LinkMap, views: Sequence[View], first: int) -> Any:
     places = np.column_stack([links.ends.reshape(-1, 4), links.sideways]).astype(np.float32).T.copy()
     stored = columns | dict(zip(("x0", "y0", "x1", "y1", "right_x", "right_y"), places, strict=True))
     stored["link"] = list(map(links.name, range(len(links.ids))))
-    options = [(str(at), view.name) for at, view in enumerate(views)]
-    choice = Select(options=list(options), value=str(first), sizing_mode="stretch_width")
+    options: Any = [(str(at), view.name) for at, view in enumerate(views)]
+    choice = Select(options=options, value=str(first), sizing_mode="stretch_width")
     parts = {"plot": plot, "choice": choice, "drawn": drawn, "hover": hover, "bar": bar, "marks": marks}
     widths = _PIXELS_PER_POINT * widest(2.0 ** np.arange(32))
     facts = {"links": stored, "views": described, "widths": widths, "thinnest": THINNEST, "labelled": links.are_few}
