@@ -65,11 +65,12 @@ def test_under_truthful_rules_the_log_is_cleared_again(tmp_path, capsys):
 def test_rare_bidders_are_pooled_by_group():
     """Against U[0, 1] at the first price, the bid b is best at the value 2b, whatever one's own distribution."""
     bids = np.random.default_rng(0).random((3000, 2)) ** [1, 0.5]
-    log = log_of(bids, group=np.array(["weak", "Strong"])).with_columns(bidder=pl.int_range(6000))
+    log = log_of(bids, group=np.array(["weak", "Strong"]))
+    log = log.with_columns(pl.col("group").replace("weak", None), bidder=pl.int_range(6000))
     found = hr.infer(log, "first-price", bootstrap=0)
     assert found.bid_values()["value"].to_numpy().reshape(-1, 2) == pytest.approx(bids * [1.5, 2], abs=0.15)
     medians = {each["group"]: each["quantiles"]["0.5"] for each in found.summary()["groups"]}
-    assert medians == pytest.approx({"weak": 0.75, "strong": 2**0.5}, abs=0.05)
+    assert medians == pytest.approx({"": 0.75, "strong": 2**0.5}, abs=0.05)
 
 
 def test_bidders_who_know_how_many_take_part_are_not_pooled_across_sizes():

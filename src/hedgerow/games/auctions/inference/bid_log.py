@@ -19,7 +19,7 @@ _LABELS = ("auction", "bidder", "context", "group", "time", "period", "throttled
 _POSITIVE = ("score", "value_scale")
 _AMOUNTS = ("quality", "weight", "reserve", "limit", "slot", "price", "budget", "pacing_multiplier", "true_value")
 COLUMNS = (*REQUIRED, *_LABELS[2:], *_POSITIVE, *_AMOUNTS)
-_FILLED = ("auction", "bidder", "context", "group", "time", "period", "score", "value_scale", "quality", "weight")
+_FILLED = ("auction", "bidder", "context", "time", "period", "score", "value_scale", "quality", "weight")
 _ALIASES = {
     "auction": ("auction_id",),
     "bidder": ("bidder_id",),

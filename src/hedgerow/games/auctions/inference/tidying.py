@@ -174,6 +174,8 @@ def tidy(table: LogTable, terms: Terms) -> Rows:
         bidders, kept = _numbered(frame["bidder"])
         frame, names = frame.with_columns(bidders), [names[int(number)] for number in kept]
     auctions = frame.select(pl.col("^(auction|time)$").gather(starts[:-1]))
+    if "group" in frame:
+        frame = frame.with_columns(pl.col("group").cast(pl.String).fill_null(""))
     words = [name for name in ("context", "group") if frame.schema.get(name) == pl.String]
     frame = frame.with_columns(pl.col(words).str.to_lowercase())
     groups = _numbered(frame["group"])[1] if "group" in frame else []
