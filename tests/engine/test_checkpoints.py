@@ -259,6 +259,11 @@ def test_a_certificate_resumes_with_its_benchmark(benchmark, tmp_path):
     )
 
 
+def test_a_certificate_on_roads_resumes(tmp_path):
+    changes = {"rounds": ROUNDS, "warmup": 0, "measure": "certificate", "population.turnover": 0.1}
+    assert_resumes(load_scenario("pigou", changes.items()), tmp_path / "a", 5)
+
+
 def test_a_crowd_with_two_learners_resumes(tmp_path):
     players = [{"learner": "hedge", "count": 70}, {}]
     scenario = CROWD | {"runs": 1, "game": CROWD["game"] | {"size": 301}, "players": players, "measure": ["swap"]}

@@ -169,6 +169,8 @@ def test_the_command_refuses_with_what_would_work_and_names_an_empty_bound(capsy
         (dilemma, {"regrets": 0.1}, "did you mean 'regret'"),
         (six_links(30), {}, "keep one type"),
         (drawn, {}, "list each bidder's own"),
+        (drawn | {"values": [1, 0.5], "risk": 0.5}, {}, "risk"),
+        (links((1, 1, 1), trips=2) | {"elastic": {"elasticity": 0.5}}, {}, "leave out classes and elastic"),
     ):
         with pytest.raises(hr.InputError, match=message):
             hr.solve(game, "guarantee", **options)
