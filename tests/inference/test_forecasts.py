@@ -127,7 +127,7 @@ def test_a_fit_that_misses_the_part_it_did_not_see_gives_no_forecast():
     assert "its revenue is off by -6" in proposal["reason"]
 
 
-@pytest.mark.parametrize("seed", [2049, 2054, 2072])
+@pytest.mark.parametrize("seed", [2049, 2054, 2067, 2076])
 def test_forecasts_match_a_separate_simulator(seed):
     market = reference.draw_market(seed, daily=200)
     now = reference.play(market, days=36, kept=18)
