@@ -16,12 +16,14 @@ nav:
       - learners.md
       - measures.md
       - certificates.md
+      - guarantees.md
       - sweeps.md
   - Games:
       - roads.md
       - roads-files.md
       - roads-solver.md
       - roads-interventions.md
+      - roads-report.md
       - auctions.md
       - oligopoly.md
   - Analysis:

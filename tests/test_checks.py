@@ -46,7 +46,8 @@ def test_every_learner_passes(name):
     elif needs := set(BUILT_IN[name].requires):
         # An autobidder that shades refuses bandit feedback.
         learner = {"learner": name} | ({"shade": False} if "shade" in BUILT_IN[name].model_fields else {})
-        hr.check_learner(learner, game=next(game for game in all_games() if needs <= set(game.plan().side)))
+        one_class = (game for game in all_games() if not getattr(game, "classes", ()))
+        hr.check_learner(learner, game=next(game for game in one_class if needs <= set(game.plan().side)))
     else:
         hr.check_learner(name)
 

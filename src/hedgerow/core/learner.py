@@ -132,8 +132,8 @@ class Learner(Registered, registry="learner"):
     """Whether `offer` and `learn` can take eight players at once, which is faster: they work by packs, never branch
     on a player's numbers, and use none of `action`, `key`, `seat` and `run`. A subclass must say so again."""
 
-    tunes_itself: ClassVar[bool] = False
-    """For a user's learner: whether shifting or scaling all payoffs leaves its play unchanged."""
+    tunes_itself: ClassVar[bool | None] = None
+    """Whether shifting or scaling all payoffs leaves its play unchanged. Unless said, only a built-in's does."""
 
     begin: ClassVar[Callable[..., None]] = staticmethod(_keep_start)
     offer: ClassVar[Callable[..., None]]

@@ -54,6 +54,7 @@ class Commuter(Learner):
 
     name = "commuter"
     feedback = ("full", "bandit", "expected")
+    tunes_itself = False
     rows = ("perceived", "known", "played", "appeal")
     numbers = ("first_payoff",)
 

@@ -101,7 +101,7 @@ def _has_rate(learner: Learner) -> bool:
 def tunes_itself(learner: Learner) -> bool:
     """Whether it promises that shifting or scaling all payoffs leaves its play unchanged."""
     promises = tunes_itself(learner.inner()) if isinstance(learner, Wrapper) else learner.is_built_in()
-    return (promises or learner.tunes_itself) and not _has_rate(learner)
+    return (promises if learner.tunes_itself is None else learner.tunes_itself) and not _has_rate(learner)
 
 
 class Discounted(Wrapper):

@@ -311,7 +311,9 @@ class RoadState(GameState):
         }
 
     def _solve(self, network: Network, name: str) -> Assignment:
-        gap = SAMPLED_GAP if self._setup.turnover and self.types_vary else DEFAULT_GAP
+        # With unequal car equivalents the optimum is only local, and its last digits come very slowly.
+        is_local = name == "optimum" and np.ptp(network.pce) > 0
+        gap = SAMPLED_GAP if is_local or (self._setup.turnover and self.types_vary) else DEFAULT_GAP
         start = self._solved.get(name) or self._solved.get("equilibrium")
         solved = assign(network, optimum=name == "optimum", gap=REGION_GAP if self._is_region else gap, start=start)
         self._solved[name], self._benchmark_gap = solved, max(self._benchmark_gap, solved.gap)
