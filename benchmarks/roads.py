@@ -43,7 +43,7 @@ def tap_b(binary, game, repeats):
         folder = Path(name)
         tags = f"<TOLL FACTOR> {game.get('toll_weight', 0)}\n<DISTANCE FACTOR> {game.get('distance_weight', 0)}\n"
         (folder / "net.txt").write_text(tags + network.read_text())
-        (folder / "trips.txt").write_text(tntp.beside_baseline(network, "trip").read_text())
+        (folder / "trips.txt").write_text(tntp.beside(network, "trip").read_text())
         settings = {"NETWORK FILE": "net.txt", "TRIPS FILE": "trips.txt", "FILE PATH": "./", "DATA PATH": "./"}
         settings |= {"CONVERGENCE GAP": 1e-10, "MAX ITERATIONS": 1000, "NUMBER OF THREADS": 1}
         (folder / "run.txt").write_text("".join(f"<{tag}> {value}\n" for tag, value in settings.items()))

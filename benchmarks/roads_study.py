@@ -48,7 +48,7 @@ def tap_b(binary, network):
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "net.txt").symlink_to(network.resolve())
-        (folder / "trips.txt").symlink_to(tntp.beside_baseline(network, "trip").resolve())
+        (folder / "trips.txt").symlink_to(tntp.beside(network, "trip").resolve())
         settings = {"NETWORK FILE": "net.txt", "TRIPS FILE": "trips.txt", "FILE PATH": "./", "DATA PATH": "./"}
         settings |= {"CONVERGENCE GAP": GAP, "MAX ITERATIONS": 1000, "NUMBER OF THREADS": 1}
         (folder / "run.txt").write_text("".join(f"<{tag}> {value}\n" for tag, value in settings.items()))

@@ -128,7 +128,7 @@ def test_files_are_found_beside_the_network(tmp_path):
     assert found.cost == pytest.approx(COST)
     assert found.network.roads.coordinates[[0, 2]].tolist() == [[-1.5, 2], [5, 6]]
     (tmp_path / "other_net.tntp").write_text(NET)
-    assert tntp.beside_baseline(tmp_path / "Old-Town_NET.tntp", "trips") is None
+    assert tntp.beside(tmp_path / "Old-Town_NET.tntp", "trips") is None
 
 
 @pytest.mark.parametrize(

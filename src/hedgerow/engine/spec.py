@@ -208,7 +208,6 @@ class RunSpec:
                     raise InputError(f"{learner.name} needs a game that offers {', '.join(sorted(missing))}")
                 if learner.start is not None:
                     situation.check_strategy("start", learner.start)
-                # Asked of the class, since a learner may have a setting called `memory`.
                 needs = learner.memory_needed(situation)
                 parts = Memory(*map(sum, zip(own, needs, *meters, strict=True)))
             record, shown = record_words(parts, width, 1), padded(plan.most_actions) * self.keeps_strategies

@@ -191,7 +191,7 @@ class Sources(Settings):
                     raise
                 note = f"No map is drawn: {error}".replace(str(places), places.name)
                 roads = replace(roads, notes=(*roads.notes, note))
-        return roads, self._read_trips(tntp.beside_baseline(path, "trip"))
+        return roads, self._read_trips(tntp.beside(path, "trip"))
 
     def _read_trips(self, beside: Path | Trips | None) -> list[Trips]:
         """The table that each class draws on."""

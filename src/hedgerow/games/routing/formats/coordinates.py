@@ -30,7 +30,7 @@ def nodes_beside(network: Path) -> Path | None:
         if is_geojson(file) and any(word in file.stem.lower() for word in ("node", "coord"))
     ]
     lone = len(found) == 1 and tntp.networks_in(network.parent) in ([], [network])
-    return tntp.beside_baseline(network, "node") or (found[0] if lone else None)
+    return tntp.beside(network, "node") or (found[0] if lone else None)
 
 
 def _from_geojson(path: Path, header: str | None) -> Places:

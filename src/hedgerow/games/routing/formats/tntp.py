@@ -82,7 +82,7 @@ class _File:
         return "TOTAL OD FLOW" in self.tags or bool(_ORIGIN.match(self.body.lstrip()))
 
 
-def beside_baseline(network: Path, kind: str) -> Path | None:
+def beside(network: Path, kind: str) -> Path | None:
     """The `trips` or `node` file that belongs to a network file, whatever the letter case."""
     files = [file for file in sorted(network.parent.iterdir()) if file.suffix.lower() == network.suffix.lower()]
     named = _NETWORK_STEM.fullmatch(network.stem.lower())
