@@ -233,6 +233,15 @@ def test_a_region_samples_its_pairs_and_keeps_its_trips(monkeypatch):
     assert [summary["events"][0][side]["trips"] for side in ("before", "after")] == [4000, 2000]
 
 
+def test_a_region_is_certified_on_the_pairs_that_it_samples(monkeypatch):
+    monkeypatch.setattr(sizing, "_REGION_PAIRS", 1)
+    game = parallel((50, 1), (70, 1), trips=100)
+    game["links"].insert(0, {"from": "a", "to": "b", "time": 1})
+    game["trips"]["a->b"] = 0.2
+    chain = hr.simulate(game, rounds=20, measure="certificate").summary()["certificate"]
+    assert chain["benchmark"] == pytest.approx(100 * 110)
+
+
 def test_a_run_that_cannot_fit_names_a_setting_that_does(monkeypatch):
     for module in (sizing, limits):
         monkeypatch.setattr(module, "usable_memory", lambda: 10**9)

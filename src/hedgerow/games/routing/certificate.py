@@ -233,7 +233,7 @@ class EquilibriumRoutes(Fitted):
     proved_changes = 0.0
 
     def prepare(self, game: Any, setup: Setup, tuning: Tuning) -> None:
-        self._networks, last = game.stages(setup.later), None
+        self._networks, last = self.game_state.networks, None
         uses: list[Ints] = []
         firsts, shares, links = [], [], len(self._networks[0].tolls)
         for network in self._networks:

@@ -129,6 +129,11 @@ class RoadState(GameState):
         )
         self._enter_stage(0)
 
+    @property
+    def networks(self) -> list[Network]:
+        """By stage, with the pairs that this run drives: on a region, only a sample of the game's."""
+        return self._networks
+
     def _first_drivers(self) -> Drivers:
         game, network, size = self._game, self._networks[0], self._setup.plan.size
         self._seating, pairs, codes = game.seating(self._networks), len(network.demand), network.codes
