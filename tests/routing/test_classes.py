@@ -10,6 +10,7 @@ from scipy.integrate import quad
 from scipy.optimize import brentq
 
 import hedgerow as hr
+from hedgerow.core.loading import load_scenario
 from hedgerow.errors import InputError
 from hedgerow.games.routing.elastic import DemandCurves
 
@@ -177,6 +178,17 @@ def test_a_cordon_charges_the_links_that_cross_it(tmp_path, direction, tolls):
     (file := tmp_path / "zone.geojson").write_text(json.dumps({"type": "FeatureCollection", "features": features}))
     for polygon in (SQUARE, geometry, file):
         assert street(polygon=polygon, direction=direction).road_network.tolls.tolist() == tolls
+
+
+def test_an_events_polygon_is_found_beside_its_scenario(tmp_path):
+    (tmp_path / "zone.geojson").write_text(json.dumps({"type": "Polygon", "coordinates": [[*SQUARE, SQUARE[0]]]}))
+    (file := tmp_path / "study.toml").write_text(
+        'events = [{ round = 5, cordon = { polygon = "zone.geojson", toll = 2 } }]\n'
+        '[game]\nkind = "routing"\ntrips = { "a->b" = 1 }\nlinks = [{ from = "a", to = "b", time = 1 }]\n'
+        'nodes = [{ id = "a", x = 0, y = 0 }, { id = "b", x = 1, y = 0 }]\n'
+    )
+    ((_, game),) = load_scenario(file).with_settings(rounds=10).changes
+    assert game.road_network.tolls.tolist() == [2]
 
 
 @pytest.mark.parametrize(
