@@ -147,3 +147,30 @@ def test_the_least_efficiency_is_a_little_below_the_true_one(rule, values):
     truth, found = (won @ [1, 0.6]).sum() / (best @ [1, 0.6]).sum(), hr.infer(log, rule, [1, 0.6], bootstrap=0)
     assert truth - 0.07 < found.summary()["efficiency"]["at_least"] < truth
     assert found.summary()["efficiency"]["estimate"] == pytest.approx(truth, abs=0.01)
+
+
+def test_a_tenders_reserve_that_is_constant_in_money_stays_so():
+    random = np.random.default_rng(0)
+    costs = random.random((1000, 3)) * (scales := random.choice([1.0, 3.0], (1000, 1)))
+    found = hr.infer(log_of(costs, value_scale=scales), "second-price", reserve=3, procurement=True, bootstrap=0)
+    first, second = np.sort(costs)[:, :2].T
+    truth = np.mean(np.minimum(second, 1.5) * (first <= 1.5)) / second.mean() - 1
+    assert [each["estimate"] for each in changes(found, reserve=[3, 1.5])] == pytest.approx([0, truth], abs=1e-9)
+
+
+def test_the_mean_value_scale_counts_weights():
+    random = np.random.default_rng(0)
+    values = random.random((1000, 3)) * (scales := np.resize([1.0, 3.0], (1000, 1)))
+    weights = np.where(scales == 1, 4, 1)
+    log = log_of(values, value_scale=scales, reserve=0.1 * scales, weight=weights)
+    shares = np.repeat(values / scales, (weights * scales).astype(int).ravel(), axis=0)
+    truth = second_price_revenue(shares, 0.5) / second_price_revenue(shares, 0.1) - 1
+    found = hr.infer(log, "second-price", bootstrap=0)
+    assert [each["estimate"] for each in changes(found, reserve=[0.14, 0.7])] == pytest.approx([0, truth], abs=1e-9)
+    assert found.scenario()["game"]["reserve"] == pytest.approx(0.14)
+
+
+def test_rivals_with_other_value_scales_are_met_in_money():
+    values = np.random.default_rng(0).random((3000, 2))
+    found = hr.infer(log_of(values / 2, value_scale=np.array([1.0, 2.0])), "first-price", bootstrap=0)
+    assert np.abs(found.bid_values()["value"].to_numpy() - values.ravel()).mean() < 0.03

@@ -129,6 +129,11 @@ class Log:
         """Each auction's mean of numbers that go by row."""
         return np.add.reduceat(self.by_row(numbers), self.book.starts[:-1]) / np.diff(self.book.starts)
 
+    def mean_scale(self, first: int = 0) -> float:
+        """Over the auctions from `first` on, by their weights."""
+        scales, weights = (self.by_auction(each)[first:] for each in (self.book.scales, self.book.weights))
+        return float(np.average(scales, weights=weights))
+
     def by_bidder(self, numbers: Any = 1.0) -> Any:
         """Each bidder's weighted sum of numbers that go by row."""
         return np.bincount(self.column("bidder"), self.by_row(numbers * self.book.weights), len(self.rows.names))

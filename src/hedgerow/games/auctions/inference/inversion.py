@@ -101,6 +101,9 @@ def has_independent_bids(log: Log, labels: SmallInts) -> bool:
         return False
     if max(len(book.scores), len(book.qualities), len(book.weights)) > 1 or np.ptp(log.reserves / book.scales) > 1e-9:
         return False
+    # Bids per unit of scale rank as the bids do only where an auction has one scale.
+    if len(book.scales) > 1 and (book.scales != book.scales[book.starts[book.auctions]]).any():
+        return False
     correlation, error = correlation_within_auctions(log, labels)
     return abs(correlation) < 4 * error
 

@@ -26,7 +26,7 @@ _LEAST_WITH_BIDS = 0.1
 
 def money_unit(log: Log) -> float:
     """A fitted market holds every auction at the mean value scale."""
-    return float(log.by_auction(log.book.scales).mean())
+    return log.mean_scale()
 
 
 def _quantiles(numbers: Floats, weights: Any, count: int) -> Floats:

@@ -13,9 +13,10 @@ def book_under(log: Log, rule: str | None = None, click_rates: Any = None, reser
     """Its ranking stays the log's. Where the logged reserve varies, `reserve` is for an auction of the mean scale."""
     book = log.book
     if reserve is not None:
-        follows = log.mirror or np.ptp(book.reserves) > 0
-        scales = log.by_auction(book.scales) if follows else np.ones(1)
-        book = book._replace(reserves=frozen(np.maximum(log.shown(reserve / scales.mean()), 0.0) * scales))
+        scales = log.by_auction(book.scales)
+        logged = log.mirror * scales - book.reserves if log.mirror else book.reserves
+        reserves = reserve * scales / log.mean_scale() if np.ptp(logged) > 1e-9 * logged.max() else reserve
+        book = book._replace(reserves=frozen(np.maximum(log.mirror * scales - reserves, 0) if log.mirror else reserves))
     slots = book.slots if click_rates is None else slots_of(np.asarray(click_rates, dtype=np.float64))
     return book._replace(rule=RULES[rule or log.terms.rule], slots=slots)
 
@@ -41,13 +42,12 @@ def replay(log: Log, values: Floats, first: int = 0, **rules: Any) -> dict[str, 
     """Means over the auctions from `first` on. `values` are each row's welfare per click and unit of scale."""
     book, cleared = log.book, replay_rows(log, **rules)
     later, weights = slice(book.starts[first], None), log.by_row(book.weights)
-    scales = log.by_auction(book.scales)
     # These auctions may be larger or smaller than the log's mean, at which a fitted market plays.
-    size = scales[first:].mean() / scales.mean()
+    size = log.mean_scale(first) / (scale := log.mean_scale())
     auctions = log.by_auction(book.weights)[first:].sum() * size
     revenue, welfare = payments(log, cleared.clicks, cleared.cost), values * book.scales * cleared.clicks
     return {
         "revenue": float(revenue[later] @ weights[later] / auctions),
         "welfare": float(welfare[later] @ weights[later] / auctions),
-        "mean_bid": float(np.average((log.column("bid") / book.scales)[later], weights=weights[later]) * scales.mean()),
+        "mean_bid": float(np.average((log.column("bid") / book.scales)[later], weights=weights[later]) * scale),
     }
