@@ -180,3 +180,9 @@ def test_first_price_pacing_solves_the_eisenberg_gale_dual(seed):
     )
     assert found["multipliers"] == pytest.approx(dual.x[:5], abs=1e-4)
     assert found["liquid_optimum"] == pytest.approx(best_liquid_welfare(weights, values, budgets))
+
+
+def test_scores_and_reserves_are_read_under_their_usual_headers(tmp_path):
+    (path := tmp_path / "queries.csv").write_text("query,weight,bidder,value,Scores,Reserve price\na,1,Ann,1,2,0.5\n")
+    game = hr.load_game(SALE | {"kind": "position-auction", "click_rates": [1], "queries": {"file": str(path)}})
+    assert (game.meetings.scores.tolist(), game.meetings.reserves.tolist()) == ([2], [0.5])

@@ -151,8 +151,8 @@ class QueryFile(Settings):
             Column("weight", aliases=("volume", "share"), blanks=True),
             Column("bidder", "text", aliases=("advertiser", "seat")),
             Column("value", aliases=("cost",), required=False),
-            Column("score", required=False),
-            Column("reserve", required=False, blanks=True),
+            Column("score", aliases=("scores", "quality_score"), required=False),
+            Column("reserve", aliases=("reserves", "reserve_price"), required=False, blanks=True),
         ]
         rows = read_columns(path, columns)
         if rows.is_empty():
