@@ -222,7 +222,7 @@ class Counting(hr.Game):
         def payoffs(data, seat):
             asked = hidden or data
             asked[0] += 1
-            seat.payoffs[0] = asked[0] % 3 - 1
+            seat.payoffs[:2] = asked[0] % 3 - 1, 0
 
         return hr.GameState(data=np.zeros(1), payoffs=payoffs, menu=lambda data, seat: 2)
 

@@ -111,6 +111,10 @@ def test_a_wrapper_takes_any_base(wrapper):
             with pytest.raises(hr.InputError, match="base: must keep a fixed number of rows"):
                 hr.Agent({"learner": wrapper, "base": base}, 3)
             continue
+        if (wrapper, base) == ("discounted", "commuter"):
+            with pytest.raises(hr.InputError, match="base: to be discounted"):
+                hr.Agent({"learner": wrapper, "base": base}, 3)
+            continue
         agent = hr.Agent({"learner": wrapper, "base": base}, 3, horizon=448)
         assert agent.replay(payoffs).strategies.mean(axis=0).argmax() == 1, base
         strategies = agent.replay(PAYOFFS[:, :3], VANISHING[:, :3] | [True, False, False]).strategies

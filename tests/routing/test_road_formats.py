@@ -189,7 +189,7 @@ def test_solve_writes_flows_and_a_report(tmp_path, capsys):
     command(capsys, "solve", tmp_path, "--flows", tmp_path / "flows.tntp")
     assert np.loadtxt(tmp_path / "flows.tntp", skiprows=1)[0] == pytest.approx([10, 30, 200, 30])
     code, said = command(capsys, "solve", tmp_path, "--flows", tmp_path / "flows.xls")
-    assert (code, ".csv or a .tntp" in said.err) == (2, True)
+    assert (code, ".csv" in said.err, ".tntp" in said.err) == (2, True, True)
     _, said = command(capsys, "solve", tmp_path, "--iterations", 0)
     assert "NOT CONVERGED" in " ".join(said.out.split())
 

@@ -78,7 +78,7 @@ def test_hedgerows_own_files_are_replaced_under_any_name():
 
 @pytest.mark.parametrize(("failure", "code"), [(KeyboardInterrupt, 130), (MemoryError, 2)])
 def test_a_finished_run_survives_its_report(failure, code, monkeypatch, capsys):
-    def fail(*arguments):
+    def fail(*arguments, **options):
         raise failure
 
     monkeypatch.setattr("hedgerow.report.page._render", fail)
