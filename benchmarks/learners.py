@@ -16,7 +16,8 @@ from timing import best_seconds, print_header, print_row, use_cores
 
 import hedgerow as hr
 
-GENERAL = [name for name, kind in hr.learners.Learner.by_name().items() if not kind.requires and name != "schedule"]
+SCRIPTED = ("schedule", "external")
+GENERAL = [name for name, kind in hr.learners.Learner.by_name().items() if not kind.requires and name not in SCRIPTED]
 ACTIONS = (3, 100, 1000)
 
 
