@@ -128,7 +128,7 @@ def cases():
     for label, (_, unit, usual, _) in inputs.GAMES.items():
         yield Case(f"run {label}", unit, usual, given(run_game, label))
     for name, learner in sorted(hr.Learner.by_name().items()):
-        if not learner.requires and name != "schedule":
+        if not learner.requires and name not in ("schedule", "external"):
             yield Case(f"learner {name}", "actions", 30, given(run_learner, name))
     for name, label in {"pacing": "single-item-auction", "perturbed-paths": "routing"}.items():
         _, unit, usual, _ = inputs.GAMES[label]

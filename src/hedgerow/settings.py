@@ -92,6 +92,10 @@ def relative_to(folder: Path) -> Iterator[None]:
         _folder.reset(token)
 
 
+def current_folder() -> Path:
+    return _folder.get().absolute()
+
+
 def _locate(path: Path) -> Path:
     return (_folder.get() / path.expanduser()).absolute()
 

@@ -160,3 +160,11 @@ def test_newcomers_of_the_same_type_start_afresh_and_leave_the_optimum_alone(exa
     assert same["optimum"] == pytest.approx(staying["optimum"], rel=1e-4)
     assert same["replacements"] == pytest.approx(0.3 * 11 * same["size"], rel=0.15)
     assert same["value"] != staying["value"]
+
+
+def test_an_events_file_is_sought_beside_its_scenario(tmp_path):
+    for name, payoff in (("before", 1), ("after", 2)):
+        (tmp_path / f"{name}.nfg").write_text('NFG 1 R "" { "A" "B" } { 2 2 }' + f" {payoff}" * 8)
+    game, event = '[game]\nkind = "matrix"\nfile = "before.nfg"', '[[events]]\nround = 5\nfile = "after.nfg"'
+    (tmp_path / "study.toml").write_text(f"rounds = 10\n[population]\nturnover = 0.1\n{game}\n{event}")
+    assert hr.run(tmp_path / "study.toml").summary()["value"] == 3

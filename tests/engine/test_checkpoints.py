@@ -111,7 +111,7 @@ def test_forgetting_resume_loses_no_work(tmp_path):
 @pytest.mark.parametrize("has_users_code", [False, True])
 def test_work_that_is_not_continued_is_set_aside(has_users_code, tmp_path):
     first = {"rounds": 12, "game": Counting()} if has_users_code else CROWD | {"seed": 1}
-    run_until(first, path := tmp_path / "work", 3)
+    run_until(first, path := tmp_path / "work", 6)
     saved = path.read_bytes()
     run_until(first | {"seed": 0}, path, 2, resume=False)
     assert (tmp_path / "work.old").read_bytes() == saved != path.read_bytes()

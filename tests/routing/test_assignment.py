@@ -16,9 +16,7 @@ from hedgerow.games.routing.trees import make_forest, make_graph, update_trees
 
 def public(data, name, **weights):
     (path,) = tntp.networks_in(data / "tntp" / name)
-    return make_network(
-        tntp.read_network(path), tntp.read_trips(tntp.beside(path, "trips")), **weights
-    ).checked()
+    return make_network(tntp.read_network(path), tntp.read_trips(tntp.beside(path, "trips")), **weights).checked()
 
 
 def random_network(seed):

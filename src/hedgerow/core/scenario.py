@@ -23,6 +23,8 @@ from hedgerow.settings import (
     Probability,
     SettingError,
     Settings,
+    current_folder,
+    relative_to,
     under,
     users_own,
 )
@@ -102,6 +104,11 @@ class Event(Settings):
     """How many rounds are played before the change."""
     turnover: Probability | None = None
     """The turnover from then on."""
+
+    @functools.cached_property
+    def _folder(self) -> Path:
+        """Where its files were first sought. A copy of its scenario reads them again."""
+        return current_folder()
 
 
 class Until(Settings):
@@ -189,7 +196,7 @@ class Scenario(Settings):
         """Each event in order of time, with the game that it leaves behind, if it changes the game."""
         game, changes = self.game, []
         for number, event in sorted(enumerate(self.events), key=lambda pair: pair[1].round):
-            with under("events", number):
+            with under("events", number), relative_to(event._folder):
                 game = game.after(event.model_extra) if event.model_extra else game
             changes.append((event, game if event.model_extra else None))
         return changes

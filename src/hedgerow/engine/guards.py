@@ -54,7 +54,7 @@ def _catching(function: Kernel, read: Kernel, name: str) -> Kernel:
             raise GameError(name, _RAISED, seat.play.round, seat.number)
         return answer
 
-    return kernel(catching)
+    return around(function, catching, kernel)
 
 
 @functools.cache
@@ -65,7 +65,8 @@ def _guard(function: Kernel, game: str, role: str) -> Kernel:
         "must return a whole number, 0 or more" if role in _COUNTING else "must write in place, and return nothing"
     )
     # The driver reports what plain Python raises.
-    ask = _catching(function, read, name) if is_compiled(function) else lambda data, seat: read(function(data, seat))
+    plain = around(function, lambda data, seat: read(function(data, seat)), None)
+    ask = _catching(function, read, name) if is_compiled(function) else plain
 
     def guarded(data: Any, seat: Seat) -> int:
         # An entry that is left unwritten would otherwise hold another player's payoff.

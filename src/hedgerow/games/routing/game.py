@@ -137,9 +137,6 @@ class Routing(Game, Sources, Interventions):
         if set(changes) - set(self.changeable):
             return super().after(changes)
         checked = Interventions(**changes)
-        if checked.cordon and isinstance(checked.cordon.polygon, Path) and isinstance(changes, dict):
-            # An event is read again whenever its scenario is copied, when its folder is no longer known.
-            changes["cordon"] = dict(changes["cordon"], polygon=checked.cordon.polygon)
         game = self.model_copy(update={key: getattr(checked, key) for key in changes})
         (game._network,) = game.stages()
         return game
