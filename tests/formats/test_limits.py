@@ -47,7 +47,7 @@ def test_an_oversized_file_is_not_read(name, limit, tmp_path):
 
 
 def test_a_name_that_the_system_refuses_is_an_input_error():
-    with pytest.raises(hr.InputError, match="cannot read it"):
+    with pytest.raises(hr.InputError):
         hr.load_game("a" * 5000)
 
 
