@@ -160,3 +160,9 @@ def solve_table(
     table = game.table()
     title = table.title or f"A {' x '.join(map(str, table.payoffs.shape[1:]))} {game.name} game"
     return TableAnswer(title, table.players, table.actions, solve_concepts(table, game.objective, concepts, **options))
+
+
+def summary_with_table(own: dict[str, Any], table: TableAnswer | None, skipped: dict[str, str]) -> dict[str, Any]:
+    """A family's own concepts together with those of its table of payoffs."""
+    data = table.summary() if table else {}
+    return data | own | {"skipped": data.get("skipped", {}) | skipped}

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from hedgerow.equilibria.answer import TableAnswer, solve_table
+from hedgerow.equilibria.answer import TableAnswer, solve_table, summary_with_table
 from hedgerow.equilibria.concepts import CONCEPTS, DEFAULT_CONCEPTS, Options
 from hedgerow.errors import InputError, choices
 from hedgerow.games.oligopoly import partitions, report
@@ -53,8 +53,7 @@ class MarketAnswer(Answer):
     skipped: dict[str, str]
 
     def summary(self) -> dict[str, Any]:
-        data = self.table.summary() if self.table else {}
-        return data | self.own | {"skipped": data.get("skipped", {}) | self.skipped}
+        return summary_with_table(self.own, self.table, self.skipped)
 
     def heading(self) -> str:
         return f"{counted(self.game.size, 'firm')} in a {self.game.name} game"

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from hedgerow.equilibria.answer import TableAnswer, solve_table
+from hedgerow.equilibria.answer import TableAnswer, solve_table, summary_with_table
 from hedgerow.equilibria.concepts import CONCEPTS, Options
 from hedgerow.errors import InputError, SolverError, choices
 from hedgerow.games.auctions.accounts import accounts_table
@@ -56,8 +56,7 @@ class AuctionAnswer(Answer):
     skipped: dict[str, str]
 
     def summary(self) -> dict[str, Any]:
-        data = self.table.summary() if self.table else {}
-        return data | self.own | {"skipped": data.get("skipped", {}) | self.skipped}
+        return summary_with_table(self.own, self.table, self.skipped)
 
     def heading(self) -> str:
         return self.title
